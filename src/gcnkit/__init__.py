@@ -1,0 +1,51 @@
+"""Fast graph convolutional networks: `read`, `fit` and `load` for data, and `nn` for PyTorch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gcnkit.errors import DataWarning, GcnkitError, InputError
+
+if TYPE_CHECKING:
+    from gcnkit import nn
+    from gcnkit.data.graph import Graph
+    from gcnkit.data.read import read
+    from gcnkit.graph import Adjacency
+    from gcnkit.model.fit import fit
+    from gcnkit.model.model import Model, load
+
+__all__ = [
+    "Adjacency",
+    "DataWarning",
+    "GcnkitError",
+    "Graph",
+    "InputError",
+    "Model",
+    "fit",
+    "load",
+    "nn",
+    "read",
+]
+
+# Imported on first use, so that the command's help needs no PyTorch, and the layers no pandas.
+_HOMES = {
+    "Adjacency": "graph",
+    "Graph": "data.graph",
+    "Model": "model.model",
+    "fit": "model.fit",
+    "load": "model.model",
+    "read": "data.read",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "nn":
+        return import_module("gcnkit.nn")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("gcnkit")
+    if name in _HOMES:
+        return getattr(import_module(f"gcnkit.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'gcnkit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

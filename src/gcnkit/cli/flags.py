@@ -1,0 +1,71 @@
+"""The flags, each described once."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+class PresetName(StrEnum):
+    auto = "auto"
+    kipf = "kipf"
+    arxiv = "arxiv"
+
+
+class NormalizationName(StrEnum):
+    symmetric = "symmetric"
+    mean = "mean"
+    sum = "sum"
+
+
+class UnknownName(StrEnum):
+    error = "error"
+    drop = "drop"
+    add = "add"
+
+
+def _option(name: str, panel: str, help: str, metavar: str | None = None) -> Any:
+    shown = panel == "Run" or name in ("preset", "unknown-nodes")
+    return typer.Option(
+        f"--{name}", help=help, metavar=metavar, rich_help_panel=panel, show_default=shown
+    )
+
+
+EdgeTables = Annotated[
+    list[Path] | None, _option("edges", "Data", "The edge table. May be repeated.", "FILE")
+]
+Id = Annotated[str | None, _option("id", "Data", "The column of node ids.", "COL")]
+Label = Annotated[list[str] | None, _option("label", "Data", "The column to predict.", "COL")]
+Split = Annotated[
+    str | None,
+    _option("split", "Data", "A column of train, valid and test. Otherwise 60/20/20.", "COL"),
+]
+Ignore = Annotated[
+    list[str] | None, _option("ignore", "Data", "A column to leave out. May be repeated.", "COL")
+]
+Source = Annotated[str | None, _option("source", "Data", "The edge column of senders.", "COL")]
+Target = Annotated[str | None, _option("target", "Data", "The edge column of receivers.", "COL")]
+Weight = Annotated[str | None, _option("weight", "Data", "The edge column of weights.", "COL")]
+Directed = Annotated[bool, _option("directed", "Data", "Pass messages from source to target only.")]
+Unknown = Annotated[
+    UnknownName, _option("unknown-nodes", "Data", "For an edge whose end is not a known node.")
+]
+
+Preset = Annotated[PresetName, _option("preset", "Recipe", "The flags below override it.")]
+Layers = Annotated[int | None, _option("layers", "Recipe", "Graph convolutions.", "N")]
+Hidden = Annotated[int | None, _option("hidden", "Recipe", "Width of the hidden layers.", "N")]
+Dropout = Annotated[float | None, _option("dropout", "Recipe", "Share of values dropped.", "P")]
+LearningRate = Annotated[float | None, _option("lr", "Recipe", "Adam's learning rate.", "X")]
+WeightDecay = Annotated[float | None, _option("weight-decay", "Recipe", "L2 penalty.", "X")]
+Epochs = Annotated[int | None, _option("epochs", "Recipe", "Train exactly this long.", "N")]
+Normalization = Annotated[
+    NormalizationName | None, _option("normalization", "Recipe", "How neighbours are weighed.")
+]
+
+OutFolder = Annotated[Path, _option("out", "Run", "The model folder to write.", "DIR")]
+OutFile = Annotated[Path, _option("out", "Run", "The .csv or .parquet file to write.", "FILE")]
+Seed = Annotated[int, _option("seed", "Run", "The same seed gives the same model.", "N")]
+Threads = Annotated[int | None, _option("threads", "Run", "By default, one for each core.", "N")]
+Overwrite = Annotated[bool, _option("overwrite", "Run", "Replace a model that is at --out.")]
+Json = Annotated[bool, _option("json", "Run", "Print one JSON object, and nothing else.")]

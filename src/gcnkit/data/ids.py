@@ -1,0 +1,65 @@
+"""Node ids and labels: whole numbers where the source has that type, and otherwise text."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gcnkit.data.table import Table, as_text, mask
+from gcnkit.errors import quoted
+
+USUAL_NAMES = "id", "node id", "node", "~id", ":id", "vertex"
+
+
+def as_keys(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Floats count as whole numbers where all are: pandas makes floats of integers with a gap."""
+    if pa.types.is_floating(cells.type):
+        cells = cells.cast(pa.float64())
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
+    elif not pa.types.is_integer(cells.type):
+        return as_text(cells)
+    try:
+        return cells.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return as_text(cells)
+
+
+def numbered(start: int, stop: int) -> pa.ChunkedArray:
+    return pa.chunked_array([np.arange(start, stop)], pa.int64())
+
+
+def positions(keys: pa.ChunkedArray, ids: pa.ChunkedArray) -> np.ndarray:
+    """Where each key is among the ids, or -1."""
+    keys, ids = _comparable(keys, ids)
+    return np.array(pc.index_in(keys, ids.combine_chunks()).fill_null(-1), np.int32)
+
+
+def joined(first: pa.ChunkedArray, second: pa.ChunkedArray) -> pa.ChunkedArray:
+    first, second = _comparable(first, second)
+    return pa.chunked_array([*first.chunks, *second.chunks], first.type)
+
+
+def filled_keys(table: Table, column: str) -> pa.ChunkedArray:
+    keys = as_keys(table[column])
+    if keys.null_count:
+        blank = mask(keys.is_null())
+        raise table.error(blank, f"{quoted(column)} is blank", "Fill it in, or remove the row.")
+    return keys
+
+
+def read_ids(table: Table, given: str | None, *usual: str) -> tuple[str, pa.ChunkedArray]:
+    """The id column's name and its values. Without a usual name, it is the first column."""
+    column = table.choose(given, "--id", (*usual, *USUAL_NAMES)) or table.columns[0]
+    ids = filled_keys(table, column)
+    first = positions(ids, ids)
+    if (repeated := first != np.arange(len(ids))).any():
+        index = int(repeated.argmax())
+        raise table.error(
+            repeated,
+            f"the id {quoted(ids[index])} is also at {table.place(first[index])}",
+            f"Give each node one row. If {quoted(column)} is not the id column, name it with --id.",
+        )
+    return column, ids
+
+
+def _comparable(a: pa.ChunkedArray, b: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
+    return (a, b) if a.type == b.type else (as_text(a), as_text(b))

@@ -1,0 +1,56 @@
+"""Labels as class numbers."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gcnkit.data.ids import as_keys, positions
+from gcnkit.errors import InputError, listed, warn
+
+USUAL_NAMES = "label", "class", "target"
+MAX_CLASSES = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Each node's position in ``classes``, or -1 where it has no label."""
+
+    codes: np.ndarray
+    classes: list[str] | list[int]
+
+
+def read_labels(cells: pa.ChunkedArray | np.ndarray, place: str) -> Labels:
+    keys = as_keys(pa.chunked_array([cells]) if isinstance(cells, np.ndarray) else cells)
+    classes = pc.unique(keys.drop_null()).to_pylist()
+    numbers = [_number(name) for name in classes]
+    fractions = None not in numbers and any(n is not None and n % 1 for n in numbers)
+    filled = len(keys) - keys.null_count
+    if len(classes) > min(MAX_CLASSES, 20 if fractions else max(filled // 2, 20)):
+        raise InputError(
+            f"{place} has {len(classes):,} different values in {filled:,} rows, so it looks like a "
+            f"quantity or a key.\ngcnkit predicts classes, at most {MAX_CLASSES:,}. Group the "
+            "values into classes, or name another column with --label."
+        )
+    classes.sort(key=str if None in numbers else lambda name: (float(name), str(name)))
+    _warn_of_odd_classes(classes, place)
+    return Labels(positions(keys, pa.chunked_array([classes], keys.type)), classes)
+
+
+def _number(name: str | int) -> float | None:
+    try:
+        value = float(name)
+    except ValueError:
+        return None
+    return value if np.isfinite(value) else None
+
+
+def _warn_of_odd_classes(classes: list[str | int], place: str) -> None:
+    meanings = [str(name).casefold() if (n := _number(name)) is None else n for name in classes]
+    counts = Counter(meanings)
+    if alike := [name for name, m in zip(classes, meanings, strict=True) if counts[m] > 1]:
+        warn(f"{place}: {listed(alike)} are separate classes. If they are one, spell them alike.")
+    if odd := [name for name in classes if str(name).lower() in ("na", "n/a", "nan", "null", "?")]:
+        warn(f"{place}: {listed(odd)} is taken as a class. Leave unknown labels blank.")

@@ -1,0 +1,43 @@
+"""The errors and warnings that users see."""
+
+import warnings
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+
+class GcnkitError(Exception):
+    """A failure whose message is written for the user."""
+
+
+class InputError(GcnkitError, ValueError):
+    """A file, column or argument can't be used. The message names the place and the remedy."""
+
+
+class DataWarning(UserWarning):
+    """The input was used, but perhaps not as its author meant."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, DataWarning, stacklevel=3)
+
+
+def quoted(value: object) -> str:
+    """A user's text for a message: in quotes, shortened, and with control characters escaped."""
+    text = str(value)
+    text = text if len(text) <= 60 else f"{text[:57]}..."
+    return '"' + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text) + '"'
+
+
+def listed(values: Sequence[object], most: int = 8) -> str:
+    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(quoted(value) for value in values[:most]) + rest
+
+
+def check_number(flag: str, value: Any, low: float, high: float) -> None:
+    """Check a setting's range. Limits that are integers ask for a whole number."""
+    whole = isinstance(low, int)
+    if not isinstance(value, Integral if whole else Real) or not low <= float(value) <= high:
+        what = "a whole number" if whole else "a number"
+        limits = f"of at least {low:g}" if high >= 10**9 else f"from {low:g} to {high:,}"
+        raise InputError(f"--{flag} is {value!r}. Use {what} {limits}.")

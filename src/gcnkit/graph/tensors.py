@@ -1,0 +1,187 @@
+"""Tensors, in the forms that PyTorch Geometric takes and by its rules, as kernel matrices."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnkit.errors import InputError
+from gcnkit.graph.adjacency import Adjacency, node_count
+from gcnkit.graph.cache import remembered, same_content
+from gcnkit.graph.normalization import normalize
+from gcnkit.kernels.csr import Csr, Pattern
+
+# What becomes of a self loop that is there already: it stands in for the new one, or adds to it.
+_Loops = Literal["keep", "add"]
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """How a layer prepares its graph. A loop weight of 0 adds no self loops."""
+
+    normalize: bool
+    loop_weight: float
+    reverse: bool = False
+
+
+AS_GIVEN = Scheme(normalize=False, loop_weight=0)
+
+
+def graph_matrix(graph: Any, weight: Tensor | None, num_nodes: int, scheme: Scheme) -> Csr:
+    """The matrix by which a layer multiplies, for any form of graph."""
+    if is_edge_index(graph):
+        if weight is not None and weight.shape not in ((graph.shape[1],), (graph.shape[1], 1)):
+            raise InputError(
+                f"There are {graph.shape[1]:,} edges, but edge_weight has shape "
+                f"{tuple(weight.shape)}."
+            )
+        weight = None if weight is None else weight.flatten()
+        return _matrix(_EdgeList(graph, (num_nodes, num_nodes), "keep"), weight, scheme)
+
+    if not isinstance(graph, Adjacency | Tensor):
+        raise InputError(
+            "The graph must be an edge_index, a sparse or dense matrix, or an Adjacency, "
+            f"not a {type(graph).__name__}."
+        )
+    if weight is not None:
+        raise InputError("edge_weight goes with an edge_index. Put the weights in the matrix.")
+    if scheme.reverse:
+        raise InputError('flow="target_to_source" needs an edge_index. Transpose the matrix.')
+    shape = graph._matrix.shape if isinstance(graph, Adjacency) else tuple(graph.shape)
+    if shape != (num_nodes, num_nodes):
+        raise InputError(
+            f"The graph has shape {shape}, but the features have {num_nodes:,} rows. Pass a "
+            f"({num_nodes}, {num_nodes}) matrix, or an integer edge_index of shape (2, edges)."
+        )
+    if isinstance(graph, Tensor):
+        return _from_matrix(graph, scheme)
+    if scheme.normalize and graph.normalization is None:
+        return graph._normalized("symmetric", scheme.loop_weight)._matrix
+    return graph._matrix
+
+
+def feature_matrix(x: Tensor | Csr) -> Tensor | Csr:
+    """Features as the operators take them: sparse ones stay sparse."""
+    if not isinstance(x, Tensor | Csr) or len(x.shape) < 2:
+        found = f"of shape {tuple(x.shape)}" if isinstance(x, Tensor) else f"a {type(x).__name__}"
+        raise InputError(f"The features must be a tensor of shape (nodes, width), not {found}.")
+    if isinstance(x, Csr) or x.layout == torch.strided:
+        return x
+    return _from_matrix(x, AS_GIVEN)
+
+
+def is_edge_index(graph: Any) -> bool:
+    return (
+        isinstance(graph, Tensor)
+        and graph.layout == torch.strided
+        and graph.dim() == 2
+        and len(graph) == 2
+        and not graph.is_floating_point()
+        and graph.dtype != torch.bool
+    )
+
+
+@dataclass(frozen=True)
+class _EdgeList:
+    """Senders and receivers: the two rows of one tensor, or the index tensors of a CSR matrix."""
+
+    ends: Tensor
+    shape: tuple[int, int]
+    loops: _Loops
+    starts: Tensor | None = None
+    receivers_first: bool = False
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """Receivers and senders."""
+        ends = self.ends.numpy(force=True)
+        if self.starts is not None:
+            return np.repeat(np.arange(self.shape[0]), np.diff(self.starts.numpy(force=True))), ends
+        return (ends[0], ends[1]) if self.receivers_first else (ends[1], ends[0])
+
+
+def _from_matrix(matrix: Tensor, scheme: Scheme) -> Csr:
+    if matrix.dim() != 2:
+        raise InputError(f"A sparse matrix must have two dimensions, not {matrix.dim()}.")
+    shape = matrix.shape[0], matrix.shape[1]
+    if matrix.layout == torch.strided:
+        if scheme.loop_weight:
+            matrix = matrix + torch.diag((matrix.diagonal() == 0) * scheme.loop_weight)
+        # A learned matrix has gradients at its zeros too.
+        ends = (torch.ones_like(matrix) if matrix.requires_grad else matrix).nonzero().T
+        edges = _EdgeList(ends, shape, "add", receivers_first=True)
+        return _matrix(edges, matrix[ends[0], ends[1]], Scheme(scheme.normalize, 0))
+    if matrix.layout == torch.sparse_csr:
+        edges = _EdgeList(matrix.col_indices(), shape, "add", starts=matrix.crow_indices())
+        return _matrix(edges, matrix.values(), scheme)
+    matrix = matrix.to_sparse_coo() if matrix.layout != torch.sparse_coo else matrix
+    if matrix.requires_grad:
+        matrix = matrix.coalesce()
+    values = matrix.values() if matrix.requires_grad else matrix._values()
+    return _matrix(_EdgeList(matrix._indices(), shape, "add", receivers_first=True), values, scheme)
+
+
+def _matrix(edges: _EdgeList, weight: Tensor | None, scheme: Scheme) -> Csr:
+    key = edges.shape, edges.loops, edges.receivers_first, scheme
+    layout = remembered(key, (edges.ends, edges.starts), lambda: _Layout.of(edges, scheme))
+    if weight is not None and weight.requires_grad and torch.is_grad_enabled():
+        return layout.fill(weight)
+    return layout.fill_constant(weight)
+
+
+@dataclass(eq=False)
+class _Layout:
+    """Where each given edge and each self loop goes in the matrix, whatever the weights."""
+
+    pattern: Pattern
+    slots: np.ndarray
+    scheme: Scheme
+    edges: int
+    # The given self loops that stand in for new ones: a mask of the edges, and their nodes.
+    kept_loops: tuple[np.ndarray, np.ndarray] | None
+    latest: tuple[Tensor | None, Csr] | None = None
+
+    @staticmethod
+    def of(edges: _EdgeList, scheme: Scheme) -> "_Layout":
+        receivers, senders = edges.arrays()
+        if scheme.reverse:
+            receivers, senders = senders, receivers
+        if edges.shape[0] == edges.shape[1]:
+            node_count(senders, receivers, edges.shape[0])
+        count, kept_loops = len(senders), None
+        if scheme.loop_weight:
+            if edges.loops == "keep" and (loop := receivers == senders).any():
+                kept_loops = loop, senders[loop].astype(np.int64)
+                receivers, senders = receivers[~loop], senders[~loop]
+            nodes = np.arange(edges.shape[0])
+            receivers, senders = np.append(receivers, nodes), np.append(senders, nodes)
+        pattern, slots = Pattern.of_entries(receivers, senders, edges.shape)
+        return _Layout(pattern, slots, scheme, count, kept_loops)
+
+    def fill(self, weight: Tensor) -> Csr:
+        weight = weight.to(torch.float32 if weight.is_mps else torch.float64)
+        if self.scheme.loop_weight:
+            loops = weight.new_full(self.pattern.shape[:1], self.scheme.loop_weight)
+            if self.kept_loops is not None:
+                loop, nodes = (torch.as_tensor(a, device=weight.device) for a in self.kept_loops)
+                weight, loops = weight[~loop], _last_of_each(loops, nodes, weight[loop])
+            weight = torch.cat([weight, loops])
+        matrix = Csr.of_slots(self.pattern, self.slots, weight)
+        return normalize(matrix, "symmetric") if self.scheme.normalize else matrix
+
+    def fill_constant(self, weight: Tensor | None) -> Csr:
+        latest = self.latest
+        if latest is None or not same_content(latest[0], weight):
+            with torch.inference_mode(False), torch.no_grad():
+                copy = None if weight is None else weight.clone()
+                ones = torch.from_numpy(np.ones(self.edges)) if copy is None else copy
+                latest = self.latest = copy, self.fill(ones)
+        return latest[1]
+
+
+def _last_of_each(loops: Tensor, nodes: Tensor, weight: Tensor) -> Tensor:
+    """Give each node the last of its weights. As in PyG, the earlier ones share its gradient."""
+    position = torch.arange(len(nodes), device=nodes.device)
+    last = nodes.new_zeros(len(loops)).scatter_reduce(0, nodes, position, "amax")
+    return loops.index_put((nodes,), weight - weight.detach() + weight.detach()[last[nodes]])

@@ -1,0 +1,199 @@
+"""The CPU kernels as functions of float32 tensors: allocate, launch, and add up partial sums.
+
+Shapes are checked by the callers in `gcnkit.ops`.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnkit.kernels.activation import Activation, Dropout
+from gcnkit.kernels.cpu import buffers, ranges
+from gcnkit.kernels.cpu.masks import Mask
+from gcnkit.kernels.cpu.tiles import TILE, Act, Array
+from gcnkit.kernels.csr import Csr
+from gcnkit.kernels.launch import chunks, launch
+
+# What a number costs when it comes from memory, in multiply-adds of a dense product.
+MEMORY_WORK = 12
+
+_NO_MATRIX = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32)
+_NO_MASK: Mask = np.zeros(0, np.int64), np.uint64(0), np.uint32(0), np.float32(1)
+
+
+class ConvGradients(NamedTuple):
+    z: Tensor | None
+    weight: Tensor | None
+    skip: Tensor | None
+    bias: Tensor
+    norm_weight: Tensor | None
+    norm_bias: Tensor | None
+
+
+def aggregate(matrix: Csr, x: Tensor, bias: Tensor | None) -> Tensor:
+    """``matrix @ x + bias``."""
+    out = buffers.matrix(matrix.shape[0], x.shape[1])
+    _aggregate(matrix, _array(x), _bias(bias, x.shape[1])[None], out)
+    return torch.from_numpy(out)
+
+
+def conv(
+    matrix: Csr | None,
+    z: Tensor,
+    activation: Activation,
+    weight: Tensor | None,
+    skip: Tensor | None,
+    bias: Tensor | None,
+) -> Tensor:
+    """``matrix @ (h @ weight.T) + h @ skip.T + bias``, where ``h = activation(z)``."""
+    (rows, depth), (sent_width, own_width) = z.shape, _widths(weight, skip)
+    source, act = _array(z), _act(activation, z)
+    weights = buffers.padded_copy(_stacked(weight, skip).T)
+    shift = _bias(bias, max(sent_width, own_width))
+    sent, own = buffers.matrix(rows, sent_width), buffers.matrix(rows, own_width)
+    width = sent_width + own_width
+
+    def project(lo: int, hi: int) -> None:
+        tiles = buffers.padded(TILE, depth), buffers.padded(TILE, width)
+        ranges.project(lo, hi, source, act, weights, shift, sent, own, tiles)
+
+    launch(project, chunks(rows, depth * width + MEMORY_WORK * (depth + width)))
+    if matrix is None:
+        return torch.from_numpy(own)
+    out = buffers.matrix(rows, sent_width) if skip is None else own
+    _aggregate(matrix, sent, shift[None] if skip is None else own, out)
+    return torch.from_numpy(out)
+
+
+def conv_backward(
+    matrix: Csr | None,
+    z: Tensor,
+    activation: Activation,
+    weight: Tensor | None,
+    skip: Tensor | None,
+    grad: Tensor,
+    to_input: bool,
+) -> ConvGradients:
+    """The gradients of `conv`. Those of z and of the norm are computed only with ``to_input``."""
+    (rows, depth), widths = z.shape, _widths(weight, skip)
+    width = sum(widths)
+    source, upstream, act = _array(z), _array(grad), _act(activation, z)
+    weights_t = buffers.padded_copy(_stacked(weight, skip))
+    transposed = _NO_MATRIX if matrix is None else matrix.transposed.arrays
+    grad_z = buffers.matrix(rows if to_input else 0, depth)
+
+    def backward(lo: int, hi: int) -> tuple[Array, Array, Array]:
+        sums = buffers.padded(depth, width), np.zeros(upstream.shape[1]), np.zeros((2, depth))
+        h, dt, dh = (buffers.padded(TILE, columns) for columns in (depth, width, depth))
+        tiles = h, dt, dh, np.zeros((1, width), np.float32)
+        ranges.conv_backward(
+            lo, hi, transposed, upstream, widths, source, act, weights_t, grad_z, sums, tiles
+        )
+        return sums
+
+    row_work = (1 + to_input) * depth * width + MEMORY_WORK * (depth + width)
+    starts = None if matrix is None else transposed[0]
+    cuts = chunks(rows, row_work, starts, MEMORY_WORK * widths[0], partial_size=depth * width)
+    weights, bias, norm_sums = map(_total, zip(*launch(backward, cuts), strict=True))
+
+    norm_weight = norm_bias = None
+    if to_input and activation.norm is not None:
+        norm_weight, norm_bias = _norm_backward(activation, act, source, grad_z, norm_sums)
+    return ConvGradients(
+        z=torch.from_numpy(grad_z) if to_input else None,
+        weight=None if weight is None else _tensor(weights[:depth, : widths[0]].T),
+        skip=None if skip is None else _tensor(weights[:depth, widths[0] : width].T),
+        bias=_tensor(bias),
+        norm_weight=norm_weight,
+        norm_bias=norm_bias,
+    )
+
+
+def moments(z: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean and the biased variance of each column, summed in float64."""
+    source, (rows, width) = _array(z), z.shape
+
+    def add(lo: int, hi: int) -> Array:
+        totals = np.zeros((2, width))
+        ranges.column_sums(lo, hi, source, totals)
+        return totals
+
+    mean, square = _total(launch(add, chunks(rows, MEMORY_WORK * width))) / rows
+    return _tensor(mean), _tensor(np.maximum(square - mean**2, 0))
+
+
+def drop_entries(matrix: Csr, dropout: Dropout) -> Tensor:
+    """The values of a sparse feature matrix after dropout."""
+    arrays, rows = matrix.arrays, matrix.shape[0]
+    out, mask = np.empty_like(arrays[2]), _mask(dropout, rows)
+    cuts = chunks(rows, MEMORY_WORK, arrays[0], MEMORY_WORK)
+    launch(lambda lo, hi: ranges.drop_entries(lo, hi, arrays, mask, out), cuts)
+    return torch.from_numpy(out)
+
+
+def _aggregate(matrix: Csr, x: Array, base: Array, out: Array) -> None:
+    arrays, work = matrix.arrays, MEMORY_WORK * x.shape[1]
+    base_row = x.shape[1] if base is out else 0
+    cuts = chunks(len(out), work, arrays[0], work)
+    launch(lambda lo, hi: ranges.aggregate(lo, hi, arrays, x, base, base_row, out), cuts)
+
+
+def _norm_backward(
+    activation: Activation, act: Act, z: Array, grad: Array, sums: Array
+) -> tuple[Tensor, Tensor]:
+    """Take ``grad`` back through the norm, in place; return the gradients of its parameters."""
+    norm = activation.norm
+    assert norm is not None
+    mean, scale = act[:2]
+    inverse = (_array(norm.variance).astype(np.float64) + norm.eps) ** -0.5
+    grad_bias, grad_weight = sums[0], sums[1] * inverse
+    share = -scale / len(z) if norm.of_batch else 0
+    terms = np.array([scale, mean, share * grad_weight * inverse, share * grad_bias], np.float32)
+    cuts = chunks(len(z), MEMORY_WORK * z.shape[1])
+    launch(lambda lo, hi: ranges.norm_backward(lo, hi, grad, z, terms), cuts)
+    return _tensor(grad_weight), _tensor(grad_bias)
+
+
+def _act(activation: Activation, z: Tensor) -> Act:
+    norm, (rows, width) = activation.norm, z.shape
+    mask = _NO_MASK if activation.dropout is None else _mask(activation.dropout, rows)
+    if norm is None:
+        zeros = np.zeros(width, np.float32)
+        return zeros, np.ones(width, np.float32), zeros, activation.relu, mask
+    scale = _array(norm.weight) / np.sqrt(_array(norm.variance) + np.float32(norm.eps))
+    return _array(norm.mean), scale, _array(norm.bias), activation.relu, mask
+
+
+def _mask(dropout: Dropout, rows: int) -> Mask:
+    key, cut = np.uint64(dropout.key), np.uint32(dropout.cut)
+    return dropout.nodes_of(rows), key, cut, np.float32(dropout.gain)
+
+
+def _widths(weight: Tensor | None, skip: Tensor | None) -> tuple[int, int]:
+    return 0 if weight is None else len(weight), 0 if skip is None else len(skip)
+
+
+def _stacked(weight: Tensor | None, skip: Tensor | None) -> Array:
+    return np.concatenate([_array(part) for part in (weight, skip) if part is not None])
+
+
+def _bias(bias: Tensor | None, width: int) -> Array:
+    return np.zeros(width, np.float32) if bias is None else _array(bias)
+
+
+def _total(parts: Sequence[Array]) -> Array:
+    # Fixed chunks, summed in order: the result is the same for any number of threads.
+    for part in parts[1:]:
+        np.add(parts[0], part, out=parts[0])
+    return parts[0]
+
+
+def _array(tensor: Tensor) -> Array:
+    return tensor.detach().contiguous().numpy()
+
+
+def _tensor(array: Array) -> Tensor:
+    return torch.from_numpy(np.ascontiguousarray(array, np.float32))

@@ -1,0 +1,96 @@
+"""Steps on a tile: a few rows of a matrix, copied to a padded buffer that stays in cache."""
+
+import numpy as np
+
+from gcnkit.kernels.cpu.jit import step
+from gcnkit.kernels.cpu.masks import Mask, is_kept, row_key
+from gcnkit.kernels.cpu.simd import (
+    BLOCK_ROWS,
+    BLOCK_VECTORS,
+    LANES,
+    STRIP_VECTORS,
+    gather_strip,
+    multiply_block,
+)
+
+TILE = 16 * BLOCK_ROWS
+DEPTH = 256  # Terms of a product that are summed in one pass over its result.
+ZERO = np.float32(0)
+
+Array = np.ndarray
+Sparse = tuple[Array, Array, Array]
+# Each column's mean, scale and shift; whether ReLU follows; and the dropout mask.
+Act = tuple[Array, Array, Array, bool, Mask]
+
+
+@step
+def multiply(
+    out: Array, a: Array, b: Array, rows: int, depth: int, width: int, add_transposed: bool
+) -> None:
+    """``out = a @ b``, or ``out += a.T @ b``. All three are padded to whole blocks."""
+    a_row, a_column = (1, a.shape[1]) if add_transposed else (a.shape[1], 1)
+    for k in range(0, max(depth, 1), DEPTH):
+        for j in range(0, width, BLOCK_VECTORS * LANES):
+            shape = min(DEPTH, depth - k), min(BLOCK_VECTORS, (width - j + LANES - 1) // LANES)
+            b_at = k * b.shape[1] + j, b.shape[1]
+            for i in range(0, rows, BLOCK_ROWS):
+                out_at = i * out.shape[1] + j, out.shape[1]
+                a_at = i * a_row + k * a_column, a_row, a_column
+                multiply_block(out, out_at, a, a_at, b, b_at, shape, add_transposed or k > 0)
+
+
+@step
+def gather(out: Array, matrix: Sparse, first: int, x: Array, base: Array, base_row: int) -> None:
+    """``out = base + matrix[first:first + len(out)] @ x``; ``base_row`` is base's stride."""
+    starts, columns, values = matrix
+    width = x.shape[1]
+    for r in range(len(out)):
+        lo, hi = starts[first + r], starts[first + r + 1]
+        for j in range(0, width, STRIP_VECTORS * LANES):
+            row = columns, values, lo, hi, min(STRIP_VECTORS * LANES, width - j)
+            gather_strip(
+                out, (r * out.shape[1] + j,), base, (r * base_row + j,), x, (j, width), row
+            )
+
+
+@step
+def activate(h: Array, z: Array, first: int, act: Act) -> None:
+    """``h = dropout(relu(norm(z)))``, for rows that start at row ``first`` of the graph."""
+    mean, scale, shift, relu, (nodes, seed, cut, gain) = act
+    for r in range(len(z)):
+        key = row_key(seed, nodes[first + r]) if cut else seed
+        for j in range(z.shape[1]):
+            value = (z[r, j] - mean[j]) * scale[j] + shift[j]
+            dead = (relu & (value <= 0)) | (not is_kept(key, j, cut))
+            h[r, j] = ZERO if dead else value * gain
+
+
+@step
+def deactivate(out: Array, dh: Array, h: Array, first: int, act: Act) -> None:
+    """The gradient before ReLU and dropout, from the gradient ``dh`` after them."""
+    _, _, _, relu, (nodes, seed, cut, gain) = act
+    for r in range(len(out)):
+        key = row_key(seed, nodes[first + r]) if cut else seed
+        for j in range(out.shape[1]):
+            dead = (relu & (h[r, j] <= 0)) | (not is_kept(key, j, cut))
+            out[r, j] = ZERO if dead else dh[r, j] * gain
+
+
+@step
+def copy_columns(out: Array, to: int, source: Array, start: int, rows: int, width: int) -> None:
+    """``out[:rows, to:to + width] = source[:rows, start:start + width]``."""
+    # Unsigned offsets spare each index the test for a negative value, which blocks vectorising.
+    left, right = np.uint64(to), np.uint64(start)
+    for r in range(rows):
+        for j in range(width):
+            out[r, left + np.uint64(j)] = source[r, right + np.uint64(j)]
+
+
+@step
+def add_sums(totals: Array, a: Array, b: Array, centre: Array) -> None:
+    """Add each column's sums of ``a`` and of ``a * (b - centre)`` to float64 totals."""
+    for r in range(len(a)):
+        for j in range(a.shape[1]):
+            value = np.float64(a[r, j])
+            totals[0, j] += value
+            totals[1, j] += value * np.float64(b[r, j] - centre[j])

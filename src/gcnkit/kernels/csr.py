@@ -1,0 +1,121 @@
+"""Sparse matrices in the form that kernels read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+MAX_SIDE = 2**31 - 1  # Column numbers are stored in 32 bits.
+
+
+@dataclass(frozen=True, eq=False)
+class Pattern:
+    """Where a matrix's entries are: row ``r`` has the columns ``columns[starts[r]:starts[r+1]]``.
+
+    Kernels check no bounds, so a pattern is made only by the methods here, which do.
+    """
+
+    starts: np.ndarray
+    columns: np.ndarray
+    shape: tuple[int, int]
+
+    @staticmethod
+    def of_entries(
+        rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
+    ) -> tuple[Pattern, np.ndarray]:
+        """Return the pattern, and each entry's slot in it. Repeated entries share a slot."""
+        _check_bounds(rows, shape[0])
+        _check_bounds(columns, shape[1])
+        keys = rows.astype(np.int64) * shape[1] + columns.astype(np.int64, copy=False)
+        keys, slots = np.unique(keys, return_inverse=True)
+        starts = np.searchsorted(keys, np.arange(shape[0] + 1) * shape[1])
+        return Pattern(starts, (keys % max(shape[1], 1)).astype(np.int32), shape), slots
+
+    @staticmethod
+    def of_scipy(matrix: sp.csr_array) -> Pattern:
+        matrix.check_format(full_check=True)
+        _check_bounds(matrix.indices, matrix.shape[1])
+        return Pattern(
+            matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.shape
+        )
+
+    def rows(self) -> np.ndarray:
+        """The row of each entry."""
+        return np.repeat(np.arange(self.shape[0], dtype=np.int32), np.diff(self.starts))
+
+    def to_scipy(self, values: np.ndarray) -> sp.csr_array:
+        starts = self.starts.astype(np.int32) if len(values) <= MAX_SIDE else self.starts
+        return sp.csr_array((values, self.columns, starts), shape=self.shape, copy=True)
+
+    @cached_property
+    def transposition(self) -> tuple[Pattern, np.ndarray]:
+        """The transposed pattern, and the slot here of each of its entries."""
+        flipped = self.to_scipy(np.arange(len(self.columns))).T.tocsr()
+        return Pattern.of_scipy(flipped), flipped.data
+
+
+@dataclass(frozen=True, eq=False)
+class Csr:
+    """A pattern and a value for each entry. The values may be part of an autograd graph."""
+
+    pattern: Pattern
+    values: Tensor
+    symmetric: bool = False
+
+    def __post_init__(self) -> None:
+        if self.values.shape != self.pattern.columns.shape:
+            raise ValueError(f"{len(self.pattern.columns)} entries got {self.values.shape} values")
+
+    @staticmethod
+    def of_slots(pattern: Pattern, slots: np.ndarray, values: Tensor) -> Csr:
+        """Add up the values that share a slot."""
+        index = torch.as_tensor(slots, device=values.device)
+        return Csr(pattern, values.new_zeros(len(pattern.columns)).index_add(0, index, values))
+
+    @staticmethod
+    def of_scipy(matrix: sp.csr_array, symmetric: bool = False) -> Csr:
+        return Csr(Pattern.of_scipy(matrix), torch.from_numpy(matrix.data), symmetric)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pattern.shape
+
+    @property
+    def learned(self) -> bool:
+        return self.values.requires_grad
+
+    @property
+    def transposed(self) -> Csr:
+        if self.learned:
+            return self._flip()
+        return self if self.symmetric else self._constant_transpose
+
+    @cached_property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Row starts, columns and float32 values, for the CPU kernels."""
+        values = self.values.detach().to("cpu", torch.float32).contiguous()
+        return self.pattern.starts, self.pattern.columns, values.numpy()
+
+    def to_scipy(self) -> sp.csr_array:
+        return self.pattern.to_scipy(self.values.numpy(force=True))
+
+    @cached_property
+    def _constant_transpose(self) -> Csr:
+        with torch.inference_mode(False):  # What is kept may later meet autograd.
+            return self._flip()
+
+    def _flip(self) -> Csr:
+        pattern, slots = self.pattern.transposition
+        return Csr(pattern, self.values[torch.from_numpy(slots)])
+
+
+def _check_bounds(indices: np.ndarray, size: int) -> None:
+    if size > MAX_SIDE:
+        raise ValueError(f"a sparse matrix has at most {MAX_SIDE:,} rows and columns")
+    if len(indices) and not 0 <= indices.min() <= indices.max() < size:
+        raise IndexError(f"an index of a sparse matrix is outside 0 to {size - 1}")

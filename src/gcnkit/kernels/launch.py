@@ -1,0 +1,78 @@
+"""The one launcher: runs a serial kernel over ranges of rows, on as many threads as PyTorch has.
+
+Numba's own threading would reset PyTorch's thread count and hang forked DataLoader workers.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+MAX_CHUNKS = 48
+CHUNK_WORK = 4_000_000  # Multiply-adds that are worth waking a thread for.
+PARTIAL_SUMS = 2**24  # The most numbers that all chunks' partial sums may hold together.
+
+Result = TypeVar("Result")
+
+
+def chunks(
+    rows: int,
+    row_work: int,
+    starts: np.ndarray | None = None,
+    entry_work: int = 0,
+    partial_size: int = 1,
+) -> list[int]:
+    """Cut ``rows`` into ranges of equal work; ``starts`` gives a sparse matrix's entries.
+
+    The cuts depend on the problem alone, so sums are the same for any number of threads.
+    """
+    work = rows * row_work + (0 if starts is None else int(starts[-1]) * entry_work)
+    count = min(work // CHUNK_WORK, MAX_CHUNKS, rows, max(PARTIAL_SUMS // max(partial_size, 1), 4))
+    if count < 2:
+        return [0, rows]
+    if starts is None:
+        return [rows * k // count for k in range(count + 1)]
+    marks = np.linspace(0, rows, min(rows, 64 * count) + 1).astype(np.int64)
+    done = marks * row_work + starts[marks] * entry_work
+    inner = marks[np.searchsorted(done, np.arange(1, count) * (work / count))]
+    return sorted({0, *inner.tolist(), rows})
+
+
+def launch(kernel: Callable[[int, int], Result], cuts: list[int]) -> list[Result]:
+    """Call ``kernel(lo, hi)`` for each range, and return the results in the ranges' order."""
+    helpers = min(torch.get_num_threads(), len(cuts) - 1) - 1
+    if helpers < 1:
+        return [kernel(lo, hi) for lo, hi in pairwise(cuts)]
+
+    waiting = deque(range(len(cuts) - 1))
+    results: dict[int, Result] = {}
+
+    def work() -> None:
+        while True:
+            try:
+                index = waiting.popleft()
+            except IndexError:
+                return
+            results[index] = kernel(cuts[index], cuts[index + 1])
+
+    futures = [_pool(os.getpid()).submit(work) for _ in range(helpers)]
+    try:
+        work()
+    finally:
+        waiting.clear()
+        for future in futures:
+            if not future.cancel():
+                future.result()
+    return [results[index] for index in range(len(cuts) - 1)]
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool for each process, since a forked child inherits none of its parent's threads."""
+    return ThreadPoolExecutor(MAX_CHUNKS, thread_name_prefix="gcnkit")

@@ -1,0 +1,1 @@
+"""The fitted model: fitting it, scoring with it, and its folder."""

@@ -1,0 +1,141 @@
+"""`fit`: a graph goes in, and a trained model comes out."""
+
+import logging
+import statistics
+from dataclasses import asdict, replace
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from gcnkit.data.features import Encoder, fit_encoder
+from gcnkit.data.graph import Graph, Matrix
+from gcnkit.data.split import complete_split
+from gcnkit.data.table import Table
+from gcnkit.errors import InputError, check_number, listed, warn
+from gcnkit.graph.normalization import Normalization
+from gcnkit.model.model import Model
+from gcnkit.model.state import State
+from gcnkit.model.threads import thread_limit
+from gcnkit.training.classification import Classification
+from gcnkit.training.inputs import compact
+from gcnkit.training.loop import train
+from gcnkit.training.progress import epoch_display
+from gcnkit.training.recipes import Preset, Recipe, build_network, choose_recipe
+from gcnkit.training.whole_graph import WholeGraph
+
+log = logging.getLogger(__name__)
+
+
+def fit(
+    graph: Graph,
+    preset: Preset = "auto",
+    seed: int = 0,
+    *,
+    layers: int | None = None,
+    hidden: int | None = None,
+    dropout: float | None = None,
+    lr: float | None = None,
+    weight_decay: float | None = None,
+    epochs: int | None = None,
+    normalization: Normalization | None = None,
+    threads: int | None = None,
+    progress: bool = False,
+) -> Model:
+    """Train a GCN on a graph from `read`, and keep the epoch that is best on validation.
+
+    Args:
+        graph: The data.
+        preset: The recipe. ``layers`` to ``normalization`` override its settings.
+        seed: Decides the initial weights, dropout, and the split where the data has none.
+        threads: By default, as many as PyTorch uses. The result doesn't depend on it.
+        progress: Show the epochs on standard error.
+    """
+    _check_graph(graph)
+    check_number("seed", seed, 0, 2**62)
+    assert graph.labels is not None
+    seed, classes = int(seed), len(graph.labels.classes)
+    split = complete_split(graph.split, graph.labels, seed, graph.name)
+    task = Classification(graph.labels.codes, split)
+    encoder, features = _features(graph, task)
+    graph = replace(graph, features=features, split=split)
+
+    overrides = {
+        "layers": layers,
+        "hidden": hidden,
+        "dropout": dropout,
+        "lr": lr,
+        "weight_decay": weight_decay,
+        "epochs": epochs,
+        "normalization": normalization,
+    }
+    featureless = encoder is not None and not encoder.names
+    rows = len(task.rows["train"])
+    recipe = choose_recipe(preset, overrides, rows, sp.issparse(features), featureless)
+    _describe(graph, features, task, preset, recipe)
+
+    # Leaving inference mode also turns gradients on, whatever the caller has set.
+    with thread_limit(threads), torch.inference_mode(False), torch.autocast("cpu", enabled=False):
+        network = build_network(recipe, features.shape[1], classes, seed)
+        steps = WholeGraph(network, recipe, graph.adjacency, features, task, seed)
+        with epoch_display(recipe.epochs, progress) as report:
+            history, best_epoch = train(network, recipe, steps, report)
+        del steps
+        state = State(network, recipe, seed, graph, encoder, metrics={})
+        probabilities = state.probabilities(graph)
+
+    metrics = {
+        "task": task.name,
+        "nodes": graph.num_nodes,
+        "edges": graph.adjacency.num_edges,
+        "best_epoch": best_epoch,
+        "epoch_seconds": statistics.median(epoch.seconds for epoch in history[1:] or history),
+        **task.full_scores(probabilities),
+        "baselines": task.baselines(),
+        "history": [asdict(epoch) for epoch in history],
+    }
+    return Model(replace(state, metrics=metrics), probabilities)
+
+
+def _check_graph(graph: Graph) -> None:
+    if not isinstance(graph, Graph):
+        raise InputError(f"fit takes the result of gcnkit.read, not a {type(graph).__name__}.")
+    if graph.labels is None:
+        others = graph.features.columns if isinstance(graph.features, Table) else []
+        raise InputError(
+            f'{graph.name} has no column called "label".\nName the column to predict with --label'
+            + (f", from {listed(others, 12)}." if others else ".")
+        )
+
+
+def _features(graph: Graph, task: Classification) -> tuple[Encoder | None, Matrix]:
+    if graph.features is None:
+        encoder = Encoder([], [])
+    elif isinstance(graph.features, Table):
+        encoder = fit_encoder(graph.features, task.rows["train"], task.labels)
+        if encoder.names:
+            return encoder, compact(encoder.encode(graph.features))
+    else:
+        return None, compact(graph.features)
+    log.info("There are no features, so the model learns from the edges alone.")
+    return encoder, sp.eye_array(graph.num_nodes, dtype=np.float32, format="csr")
+
+
+def _describe(
+    graph: Graph, features: Matrix, task: Classification, preset: str, recipe: Recipe
+) -> None:
+    assert graph.labels is not None
+    edges = graph.adjacency.num_edges
+    if not edges:
+        warn(f"{graph.name} has no edges between nodes, so the model sees each node alone.")
+    kind = ("directed" if graph.edges.directed else "undirected") + (
+        "" if graph.edges.weight is None else ", weighted"
+    )
+    parts = ", ".join(f"{len(rows):,} {part}" for part, rows in task.rows.items())
+    log.info(f"{graph.num_nodes:,} nodes, {edges:,} {kind} edges, {features.shape[1]:,} features.")
+    log.info(f"Classifying into {len(graph.labels.classes):,} classes, with {parts} nodes.")
+    extras = ", BatchNorm" * recipe.batch_norm + ", skips" * recipe.skip
+    log.info(
+        f"Recipe {preset}: {recipe.layers} layers of width {recipe.hidden}{extras}, "
+        f"{recipe.normalization} normalization, dropout {recipe.dropout:g}."
+    )

@@ -1,0 +1,90 @@
+"""``manifest.json``: marks a folder as a model, gives its format, and vouches for its files."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from gcnkit.errors import InputError
+
+NAME = "manifest.json"
+FORMAT = "gcnkit-model"
+FORMAT_VERSION = 1
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)
+    path.write_text(f"{text}\n", encoding="utf-8", newline="\n")
+
+
+def write_manifest(folder: Path, content: dict[str, Any], files: Iterable[str]) -> None:
+    content = {"format": FORMAT, "format_version": FORMAT_VERSION, **content}
+    checksums = {name: _checksum(folder / name) for name in files}
+    write_json(folder / NAME, {**content, "sha256": {NAME: _json_checksum(content), **checksums}})
+
+
+def is_model(folder: Path) -> bool:
+    try:
+        return _read_json(folder / NAME).get("format") == FORMAT
+    except (OSError, ValueError):
+        return False
+
+
+def read_manifest(folder: Path, files: Iterable[str]) -> dict[str, Any]:
+    """The manifest's content, once it and ``files`` have been found unchanged."""
+    if not (folder / NAME).is_file():
+        cause = (
+            f"has no {NAME}, so it is not a gcnkit model" if folder.exists() else "does not exist"
+        )
+        raise InputError(f"{folder} {cause}.\nName a folder that gcnkit train wrote.")
+    try:
+        content = _read_json(folder / NAME)
+    except (OSError, ValueError):
+        raise damaged(folder, f"{NAME} can't be read") from None
+    if content.get("format") != FORMAT:
+        raise InputError(f"{folder} is not a gcnkit model.\nName a folder that gcnkit train wrote.")
+    version = content.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} was saved by a newer gcnkit, in format version {version}; this one reads "
+            f"version {FORMAT_VERSION}.\nUpgrade gcnkit."
+        )
+    checksums = content.pop("sha256", None)
+    if not isinstance(checksums, dict) or checksums.get(NAME) != _json_checksum(content):
+        raise damaged(folder, f"{NAME} has been changed")
+    for name in files:
+        try:
+            if checksums.get(name) != _checksum(folder / name):
+                raise damaged(folder, f"{name} has been changed or cut short")
+        except (OSError, ValueError):
+            raise damaged(folder, f"{name} is missing or can't be read") from None
+    return content
+
+
+def damaged(folder: Path, cause: str) -> InputError:
+    return InputError(
+        f"The model in {folder} is damaged: {cause}.\nRestore a copy, or train again."
+    )
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except RecursionError:
+        content = None
+    if not isinstance(content, dict):
+        raise ValueError(f"{path} holds no JSON object")
+    return content
+
+
+def _checksum(path: Path) -> str:
+    if path.suffix == ".json":
+        return _json_checksum(_read_json(path))
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _json_checksum(content: dict[str, Any]) -> str:
+    """Of the values and not the bytes, so that it survives other line ends and indentation."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,63 @@
+"""Writing a table of results as CSV or Parquet."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+import pyarrow.parquet as parquet
+
+from gcnkit.data.sources import PARQUET_SUFFIXES
+from gcnkit.errors import InputError, warn
+from gcnkit.model.atomic import check_writable, new_file
+
+_NEEDS_QUOTES = r'[",;\t\r\n]'  # Some spreadsheets also split at semicolons and tabs.
+_FORMULA = r"^[=+\-@\t\r]"
+_PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+
+
+def check_output(path: Path) -> None:
+    if path.is_dir() or path.suffix.lower() not in (".csv", *PARQUET_SUFFIXES):
+        raise InputError(f"{path} is not the name of a table.\nEnd it with .csv or .parquet.")
+    check_writable(path)
+
+
+def write_table(frame: pd.DataFrame, path: Path) -> None:
+    check_output(path)
+    with new_file(path) as staged:
+        if path.suffix.lower() in PARQUET_SUFFIXES:
+            parquet.write_table(pa.Table.from_pandas(frame, preserve_index=False), staged)
+        else:
+            write_csv(frame, staged)
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    table, escaped, quoting = pa.Table.from_pandas(frame, preserve_index=False), 0, "none"
+    for position, name in enumerate(table.column_names):
+        if table[position].type not in (pa.string(), pa.large_string()):
+            continue
+        text = table[position].cast(pa.string())
+        risky = pc.and_not(*(pc.match_substring_regex(text, p) for p in (_FORMULA, _PLAIN_NUMBER)))
+        escaped += pc.sum(risky, min_count=0).as_py()
+        text = pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
+        if pc.any(pc.match_substring_regex(text, _NEEDS_QUOTES)).as_py():
+            quoting = "needed"
+        table = table.set_column(position, name, text)
+    if escaped:
+        warn(
+            f"{escaped:,} ids or labels start like a formula, and are written to CSV with a ' in "
+            "front so that a spreadsheet shows them as text. For the exact values, predict to a "
+            ".parquet file."
+        )
+    header = ",".join(_cell(name) for name in table.column_names)
+    with path.open("wb") as file:
+        file.write(f"{header}\n".encode())
+        options = arrow_csv.WriteOptions(include_header=False, quoting_style=quoting)
+        arrow_csv.write_csv(table, file, options)
+
+
+def _cell(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if re.search(_NEEDS_QUOTES, text) else text

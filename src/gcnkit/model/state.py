@@ -1,0 +1,43 @@
+"""What a fitted model consists of."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from gcnkit.data.features import Encoder
+from gcnkit.data.graph import Graph
+from gcnkit.errors import InputError, quoted
+from gcnkit.nn.stack import Stack
+from gcnkit.training.inputs import network_input
+from gcnkit.training.recipes import Recipe
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """``graph`` has encoded features and a full split. Features given as a matrix need no encoder.
+
+    An encoder without columns means that the data had no features: each stored node then has a
+    feature of its own, and a new node has none.
+    """
+
+    network: Stack
+    recipe: Recipe
+    seed: int
+    graph: Graph
+    encoder: Encoder | None
+    metrics: dict[str, Any]
+
+    def probabilities(self, graph: Graph) -> np.ndarray:
+        """Each node's class probabilities, from one pass over ``graph``."""
+        with torch.no_grad(), torch.autocast("cpu", enabled=False):
+            x = network_input(graph._matrix, self.recipe)
+            logits = self.network.eval()(x, graph.adjacency.normalized(self.recipe.normalization))
+            probabilities = logits.softmax(dim=1).numpy()
+        if len(broken := np.flatnonzero(np.isnan(probabilities[:, 0]))):
+            raise InputError(
+                f"The scores of the node {quoted(graph.ids[int(broken[0])])} overflow.\n"
+                "Look for a huge feature or edge weight at that node and its neighbours."
+            )
+        return probabilities

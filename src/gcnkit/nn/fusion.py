@@ -1,0 +1,45 @@
+"""When a sub-module's work may be done inside the fused operator instead of by calling it."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules import module as torch_module
+
+from gcnkit import ops
+from gcnkit.kernels.activation import Norm
+
+_HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
+
+
+def is_plain(module: nn.Module, kind: type) -> bool:
+    """Whether the module is exactly a ``kind``, and nobody would notice that it isn't called."""
+    return (
+        type(module) is kind
+        and "forward" not in vars(module)
+        and not any(getattr(module, h) or getattr(torch_module, f"_global{h}") for h in _HOOKS)
+    )
+
+
+def defer_norm(bn: nn.Module, z: Tensor) -> tuple[Tensor, Norm | None]:
+    """Either ``z`` and the `Norm` that stands for ``bn(z)``, or ``bn(z)`` and None."""
+    if not (
+        isinstance(bn, nn.BatchNorm1d)
+        and is_plain(bn, nn.BatchNorm1d)
+        and bn.weight is not None
+        and bn.bias is not None
+        and bn.track_running_stats
+        and bn.momentum is not None
+        and z.shape[1:] == bn.weight.shape
+    ):
+        return bn(z), None
+    mean, variance, steps = bn.running_mean, bn.running_var, bn.num_batches_tracked
+    assert mean is not None and variance is not None and steps is not None
+    if not bn.training or len(z) < 2:  # One row has no variance: the running figures serve.
+        return z, Norm(mean.clone(), variance.clone(), bn.weight, bn.bias, bn.eps, of_batch=False)
+    if not ops.compiled_for(z, mean, variance):
+        return bn(z), None
+    norm = Norm(*ops.batch_moments(z), bn.weight, bn.bias, bn.eps, of_batch=True)
+    with torch.no_grad():
+        mean.lerp_(norm.mean, bn.momentum)
+        variance.lerp_(norm.variance * (len(z) / (len(z) - 1)), bn.momentum)
+        steps.add_(1)
+    return z, norm

@@ -1,0 +1,66 @@
+"""The sparse product and the dot product along edges. Each one's gradients are made of the two."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gcnkit.errors import InputError
+from gcnkit.kernels import cpu, reference
+from gcnkit.kernels.csr import Csr, Pattern
+from gcnkit.ops.dispatch import compiled_for
+
+
+def aggregate(matrix: Csr, x: Tensor, bias: Tensor | None = None) -> Tensor:
+    """``matrix @ x + bias``, for x of shape (..., nodes, width)."""
+    check_rows(matrix, x)
+    if bias is not None and bias.shape != x.shape[-1:]:
+        raise InputError(f"The bias has shape {tuple(bias.shape)}, for a width of {x.shape[-1]}.")
+    if x.dim() == 2:
+        return _Aggregate.apply(matrix, matrix.values, x, bias)
+    nodes_first = x.movedim(-2, 0)
+    out = aggregate(matrix, nodes_first.flatten(1))
+    out = out.view(matrix.shape[0], *nodes_first.shape[1:]).movedim(0, -2).contiguous()
+    return out if bias is None else out + bias
+
+
+def check_rows(matrix: Csr, x: Tensor) -> None:
+    if x.dim() < 2 or x.shape[-2] != matrix.shape[1]:
+        raise InputError(
+            f"The features have shape {tuple(x.shape)}, but ({matrix.shape[1]}, width) is needed: "
+            "one row for each node of the graph."
+        )
+
+
+class _Aggregate(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, matrix: Csr, values: Tensor, x: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.matrix = matrix
+        ctx.save_for_backward(values, x if ctx.needs_input_grad[1] else None)
+        backend = cpu if compiled_for(x, bias) else reference
+        return backend.aggregate(matrix, x, bias)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        values, x = ctx.saved_tensors
+        _, to_values, to_x, to_bias = ctx.needs_input_grad
+        return (
+            None,
+            _EdgeDot.apply(ctx.matrix.pattern, grad, x).to(values) if to_values else None,
+            aggregate(ctx.matrix.transposed, grad) if to_x else None,
+            grad.sum(0) if to_bias else None,
+        )
+
+
+class _EdgeDot(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
+        ctx.pattern = pattern
+        ctx.save_for_backward(left, right)
+        return reference.edge_dot(pattern, left, right)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        left, right = ctx.saved_tensors
+        matrix = Csr(ctx.pattern, grad)
+        return None, aggregate(matrix, right), aggregate(matrix.transposed, left)

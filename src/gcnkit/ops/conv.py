@@ -1,0 +1,135 @@
+"""The fused operator: normalise, ReLU, drop, multiply by the weights and aggregate.
+
+It saves only its input. The backward pass computes the activations again, tile by tile.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from gcnkit.errors import InputError
+from gcnkit.kernels import cpu, reference
+from gcnkit.kernels.activation import IDENTITY, Activation
+from gcnkit.kernels.csr import Csr
+from gcnkit.ops.aggregate import aggregate, check_rows
+from gcnkit.ops.dispatch import compiled_for
+
+
+def graph_conv(
+    matrix: Csr,
+    z: Tensor | Csr,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    skip: Tensor | None = None,
+    activation: Activation = IDENTITY,
+) -> Tensor:
+    """``matrix @ (h @ weight.T) + h @ skip.T + bias``, where ``h = activation(z)``."""
+    _check_widths(z, weight, bias, skip, activation)
+    if isinstance(z, Csr):
+        h = _activate_sparse(z, activation)
+        out = aggregate(matrix, aggregate(h, weight.T), bias)
+        return out if skip is None else out + aggregate(h, skip.T)
+    check_rows(matrix, z)
+    if activation.is_identity and skip is None and weight.shape[1] < weight.shape[0]:
+        return project(aggregate(matrix, z), weight, bias)  # Aggregate on the narrower side.
+    return _conv(matrix, z, weight, skip, bias, activation)
+
+
+def project(z: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """``z @ weight.T + bias``."""
+    _check_widths(z, weight, bias, None, IDENTITY)
+    return _conv(None, z, None, weight, bias, IDENTITY)
+
+
+def batch_moments(z: Tensor) -> tuple[Tensor, Tensor]:
+    """Each column's mean and biased variance, for a `Norm` of a matrix that is `compiled_for`."""
+    return cpu.moments(z)
+
+
+def _conv(
+    matrix: Csr | None,
+    z: Tensor,
+    weight: Tensor | None,
+    skip: Tensor | None,
+    bias: Tensor | None,
+    activation: Activation,
+) -> Tensor:
+    norm = activation.norm
+    affine = (None, None) if norm is None else (norm.weight, norm.bias)
+    fixed = matrix is None or (matrix.shape[0] == matrix.shape[1] and not matrix.learned)
+    if fixed and z.dim() == 2 and compiled_for(z, weight, skip, bias, *affine):
+        return _FusedConv.apply(matrix, activation, z, weight, skip, bias, *affine)
+    return _plain_conv(matrix, activation, z, weight, skip, bias)
+
+
+def _plain_conv(
+    matrix: Csr | None,
+    activation: Activation,
+    z: Tensor,
+    weight: Tensor | None,
+    skip: Tensor | None,
+    bias: Tensor | None,
+) -> Tensor:
+    h = reference.activate(z, activation)
+    if matrix is None or weight is None:
+        assert skip is not None
+        return F.linear(h, skip, bias)
+    out = aggregate(matrix, F.linear(h, weight), bias)
+    return out if skip is None else out + F.linear(h, skip)
+
+
+class _FusedConv(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, matrix: Csr | None, activation: Activation, *inputs: Any) -> Tensor:
+        ctx.matrix, ctx.activation = matrix, activation
+        ctx.save_for_backward(*inputs)
+        z, weight, skip, bias = inputs[:4]
+        return cpu.conv(matrix, z, activation, weight, skip, bias)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        inputs, needed = ctx.saved_tensors, ctx.needs_input_grad[2:]
+        z, weight, skip, bias, norm_weight, norm_bias = inputs
+        activation = ctx.activation
+        if activation.norm is not None:
+            norm = replace(activation.norm, weight=norm_weight, bias=norm_bias)
+            activation = replace(activation, norm=norm)
+
+        if torch.is_grad_enabled():  # A second derivative follows, and needs a recorded first one.
+            out = _plain_conv(ctx.matrix, activation, z, weight, skip, bias)
+            wanted = [tensor for tensor, need in zip(inputs, needed, strict=True) if need]
+            found = iter(torch.autograd.grad(out, wanted, grad, create_graph=True))
+            return None, None, *(next(found) if need else None for need in needed)
+
+        to_input = needed[0] or needed[4] or needed[5]
+        grads = cpu.conv_backward(ctx.matrix, z, activation, weight, skip, grad, to_input)
+        return None, None, *(g if need else None for g, need in zip(grads, needed, strict=True))
+
+
+def _activate_sparse(z: Csr, activation: Activation) -> Csr:
+    if activation.norm is not None or activation.relu:
+        raise ValueError("sparse features take dropout, and no other activation")
+    if activation.dropout is None:
+        return z
+    backend = cpu if compiled_for(z.values) and not z.learned else reference
+    return Csr(z.pattern, backend.drop_entries(z, activation.dropout))
+
+
+def _check_widths(
+    z: Tensor | Csr, weight: Tensor, bias: Tensor | None, skip: Tensor | None, act: Activation
+) -> None:
+    """Kernels check no bounds, so every shape is checked here."""
+    outputs, inputs = weight.shape
+    if not z.shape or z.shape[-1] != inputs:
+        raise InputError(
+            f"The features have shape {tuple(z.shape)}, but the layer takes {inputs} columns."
+        )
+    norm = act.norm
+    per_input = () if norm is None else (norm.mean, norm.variance, norm.weight, norm.bias)
+    expected = [(bias, (outputs,)), (skip, (outputs, inputs)), *((t, (inputs,)) for t in per_input)]
+    for tensor, shape in expected:
+        if tensor is not None and tensor.shape != shape:
+            raise InputError(f"A parameter has shape {tuple(tensor.shape)}, but {shape} is needed.")

@@ -1,0 +1,1 @@
+"""Recipes, the task, the source of steps, and the one loop that joins them."""

@@ -1,0 +1,59 @@
+"""The one training loop."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from gcnkit.errors import GcnkitError
+from gcnkit.nn.stack import Stack
+from gcnkit.training.classification import Scores
+from gcnkit.training.recipes import Recipe, build_optimizer
+from gcnkit.training.whole_graph import WholeGraph
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """A training step, and then an evaluation of every node. Epochs count from 1."""
+
+    epoch: int
+    loss: float
+    seconds: float
+    train: Scores
+    valid: Scores
+    test: Scores
+
+
+def train(
+    network: Stack, recipe: Recipe, steps: WholeGraph, report: Callable[[Epoch], None]
+) -> tuple[list[Epoch], int]:
+    """Train, and leave the network as it was at the best epoch. Returns the history and that."""
+    optimizer, task = build_optimizer(recipe, network), steps.task
+    history: list[Epoch] = []
+    best_merit, best_epoch, best_state = (-math.inf, -math.inf), 0, {}
+    for epoch in range(1, recipe.epochs + 1):
+        start = time.perf_counter()
+        loss = task.loss(steps.training_logits(epoch))
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+        logits = steps.logits()
+        scores = task.quick_scores(logits)
+        merit = task.merit(logits, scores)
+        del logits
+        if not math.isfinite(loss.item() + sum(merit)):
+            raise GcnkitError(
+                f"The loss became NaN or infinite in epoch {epoch}, so training stopped.\n"
+                f"Try a smaller --lr than {recipe.lr:g}, features and weights of a smaller size, "
+                "or another --normalization."
+            )
+        if merit > best_merit:
+            best_merit, best_epoch = merit, epoch
+            best_state = {name: value.clone() for name, value in network.state_dict().items()}
+        history.append(Epoch(epoch, loss.item(), time.perf_counter() - start, **scores))
+        report(history[-1])
+        if recipe.patience is not None and epoch - best_epoch >= recipe.patience:
+            break
+    network.load_state_dict(best_state)
+    return history, best_epoch

@@ -1,0 +1,78 @@
+"""Steps on the whole graph at once, with the savings that an unchanging input allows."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnkit.data.graph import Matrix
+from gcnkit.graph import Adjacency
+from gcnkit.graph.selection import community_order, into, reordered
+from gcnkit.nn.stack import Stack
+from gcnkit.training.classification import Classification
+from gcnkit.training.inputs import network_input
+from gcnkit.training.recipes import Recipe
+
+CACHED_FLOATS = 2**21  # A nodes by width matrix above this size is read faster once reordered.
+
+
+class WholeGraph:
+    """Runs a network for training and for evaluation. Rows are in the order of ``task``."""
+
+    def __init__(
+        self,
+        network: Stack,
+        recipe: Recipe,
+        adjacency: Adjacency,
+        features: Matrix,
+        task: Classification,
+        seed: int,
+    ) -> None:
+        graph, self._nodes = adjacency.normalized(recipe.normalization), np.arange(len(task.labels))
+        if adjacency.num_nodes * recipe.hidden > CACHED_FLOATS:
+            self._nodes = order = community_order(graph)
+            graph, features, task = reordered(graph, order), features[order], task.reordered(order)
+        self.task, self._network, self._seed = task, network, seed
+        self._graphs = [graph] * recipe.layers
+        # The loss reads only the training rows of the last layer.
+        self._training_graphs = [*self._graphs[1:], into(graph, task.rows["train"])]
+
+        # Without input dropout, ÂX never changes, and the first layer's output depends on its
+        # weights alone. An evaluation then computes it for the next step as well.
+        self._x = network_input(features, recipe)
+        self._is_aggregated = not network.input_dropout and isinstance(self._x, Tensor)
+        if self._is_aggregated:
+            assert isinstance(self._x, Tensor)
+            self._x = network._aggregated_input(self._x, graph)
+        self._next_first: Tensor | None = None
+
+    def training_logits(self, step: int) -> Tensor:
+        """Logits with dropout and gradients. Only the training rows are meaningful."""
+        self._network.train()
+        entropy = np.random.SeedSequence([self._seed, step])
+        keys = entropy.generate_state(len(self._graphs), np.uint64).tolist()
+        z, self._next_first = self._next_first, None
+        if z is None:
+            z = self._first(keys[0])
+        for index in range(1, len(keys)):
+            z = self._network._layer(
+                index, z, self._training_graphs[index], keys[index], self._nodes
+            )
+        return z
+
+    def logits(self) -> Tensor:
+        """Every node's logits. The weights must not change before the next `training_logits`."""
+        self._network.eval()
+        shared = not self._network.input_dropout
+        with torch.set_grad_enabled(shared):
+            z = self._first(None)
+        self._next_first = z if shared else None
+        with torch.no_grad():
+            for index in range(1, len(self._graphs)):
+                z = self._network._layer(index, z, self._graphs[index])
+        return z.detach()
+
+    def _first(self, key: int | None) -> Tensor:
+        if self._is_aggregated:
+            assert isinstance(self._x, Tensor)
+            return self._network._first_layer(self._x)
+        return self._network._layer(0, self._x, self._graphs[0], key, self._nodes)
