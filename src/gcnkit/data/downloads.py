@@ -7,8 +7,6 @@ import zipfile
 import zlib
 from pathlib import Path
 
-import pooch
-
 from gcnkit.errors import GcnkitError
 
 log = logging.getLogger(__name__)
@@ -24,6 +22,8 @@ MAX_UNPACKED = 2**34
 
 def download(name: str) -> Path:
     """The data set's folder in the cache. It appears there only once it is whole."""
+    import pooch  # Imported late, as it brings an HTTP client that most runs don't need.
+
     cache = Path(os.environ.get("GCNKIT_CACHE") or pooch.os_cache("gcnkit"))
     folder = cache / name
     if folder.is_dir():
@@ -66,6 +66,8 @@ def _fetch_ogb(name: str, url: str, scratch: Path) -> Path:
 
 
 def _fetch(url: str, path: Path, sha256: str | None) -> None:
+    import pooch
+
     path.parent.mkdir(exist_ok=True)
     pooch.HTTPDownloader()(url, str(path), None)
     if sha256 is not None and pooch.file_hash(str(path)) != sha256:

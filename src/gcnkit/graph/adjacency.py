@@ -54,8 +54,8 @@ class Adjacency:
         with torch.inference_mode(False):
             if weight is None:
                 return cls(_unweighted(senders, receivers, count, directed), directed)
-            pattern, slots = Pattern.of_entries(receivers, senders, (count, count))
-            matrix = Csr.of_slots(pattern, slots, _weights(weight, len(senders)))
+            values = _weights(weight, len(senders))
+            matrix = Csr.of_entries(receivers, senders, values, (count, count))
             return cls(matrix if directed else _larger_direction(matrix), directed)
 
     @property
@@ -170,7 +170,8 @@ def _unweighted(senders: np.ndarray, receivers: np.ndarray, count: int, directed
         ends = [senders.astype(np.int32), receivers.astype(np.int32)]
         senders, receivers = np.concatenate(ends), np.concatenate(ends[::-1])
     pattern, _ = Pattern.of_entries(receivers, senders, (count, count))
-    return Csr(pattern, torch.from_numpy(np.ones(len(pattern.columns))), symmetric=not directed)
+    ones = torch.from_numpy(np.ones(1)).expand(len(pattern.columns))
+    return Csr(pattern, ones, symmetric=not directed)
 
 
 def _larger_direction(matrix: Csr) -> Csr:
@@ -179,7 +180,7 @@ def _larger_direction(matrix: Csr) -> Csr:
         np.append(rows, columns), np.append(columns, rows), matrix.shape
     )
     both = matrix.values.repeat(2)
-    index = torch.as_tensor(slots, device=both.device)
+    index = torch.as_tensor(slots, dtype=torch.int64, device=both.device)
     larger = both.new_full((len(pattern.columns),), -torch.inf).scatter_reduce(
         0, index, both, "amax"
     )

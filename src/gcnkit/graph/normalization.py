@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from gcnkit.errors import InputError
-from gcnkit.kernels.csr import Csr, Pattern
+from gcnkit.kernels.csr import Csr
 
 Normalization = Literal["symmetric", "mean", "sum"]
 NORMALIZATIONS: tuple[Normalization, ...] = get_args(Normalization)
@@ -36,11 +36,9 @@ def add_missing_loops(matrix: Csr, weight: float) -> Csr:
     bare = np.ones(matrix.shape[0], bool)
     bare[rows[rows == columns]] = False
     nodes = np.flatnonzero(bare).astype(np.int32)
-    pattern, slots = Pattern.of_entries(
-        np.append(rows, nodes), np.append(columns, nodes), matrix.shape
-    )
     values = torch.cat([matrix.values, matrix.values.new_full((len(nodes),), weight)])
-    return Csr(pattern, Csr.of_slots(pattern, slots, values).values, matrix.symmetric)
+    ends = np.append(rows, nodes), np.append(columns, nodes)
+    return Csr.of_entries(*ends, values, matrix.shape, matrix.symmetric)
 
 
 def _power(degrees: Tensor, exponent: float) -> Tensor:

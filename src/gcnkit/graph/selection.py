@@ -1,31 +1,40 @@
-"""Reordering a graph's nodes, and leaving rows out."""
+"""Copies of a graph that are quicker to train on."""
+
+from dataclasses import replace
 
 import numpy as np
-import scipy.sparse as sp
+import torch
 
 from gcnkit.graph.adjacency import Adjacency
-from gcnkit.kernels import cpu
+from gcnkit.kernels.cpu.communities import communities
 from gcnkit.kernels.csr import Csr
 
 
 def community_order(adjacency: Adjacency) -> np.ndarray:
     """An order in which neighbours sit close together, so that their rows are found in cache."""
-    return np.argsort(cpu.communities(adjacency._matrix.pattern), kind="stable")
+    return np.argsort(communities(adjacency._matrix.pattern), kind="stable")
 
 
 def reordered(adjacency: Adjacency, order: np.ndarray) -> Adjacency:
     """The same graph, in which node ``k`` is the old node ``order[k]``."""
-    matrix = adjacency._matrix.to_scipy()[order][:, order]
-    return _like(adjacency, matrix, adjacency._matrix.symmetric)
+    matrix, position = adjacency._matrix, np.argsort(order).astype(np.int32)
+    ends = position[matrix.pattern.rows()], position[matrix.pattern.columns]
+    moved = Csr.of_entries(*ends, matrix.values, matrix.shape, matrix.symmetric)
+    return Adjacency(moved, adjacency.directed, adjacency.normalization)
 
 
 def into(adjacency: Adjacency, nodes: np.ndarray) -> Adjacency:
     """Only the edges that end at one of ``nodes``, with their weights unchanged."""
-    chosen = np.zeros(adjacency.num_nodes)
-    chosen[nodes] = 1
-    return _like(adjacency, sp.diags_array(chosen) @ adjacency._matrix.to_scipy(), symmetric=False)
+    matrix, chosen = adjacency._matrix, np.zeros(adjacency.num_nodes, bool)
+    chosen[nodes] = True
+    rows = matrix.pattern.rows()
+    keep = chosen[rows]
+    values = matrix.values[torch.from_numpy(keep)]
+    fewer = Csr.of_entries(rows[keep], matrix.pattern.columns[keep], values, matrix.shape)
+    return Adjacency(fewer, adjacency.directed, adjacency.normalization)
 
 
-def _like(adjacency: Adjacency, matrix: sp.sparray, symmetric: bool) -> Adjacency:
-    csr = Csr.of_scipy(matrix.tocsr().sorted_indices(), symmetric)
-    return Adjacency(csr, adjacency.directed, adjacency.normalization)
+def in_float32(adjacency: Adjacency) -> Adjacency:
+    """A copy in the precision of the CPU kernels, which then need no second set of weights."""
+    matrix = replace(adjacency._matrix, values=adjacency._matrix.values.float())
+    return Adjacency(matrix, adjacency.directed, adjacency.normalization)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
+
+from gcnkit.kernels.cpu.sorting import sort_entries
 
 MAX_SIDE = 2**31 - 1  # Column numbers are stored in 32 bits.
 
@@ -31,10 +33,10 @@ class Pattern:
         """Return the pattern, and each entry's slot in it. Repeated entries share a slot."""
         _check_bounds(rows, shape[0])
         _check_bounds(columns, shape[1])
-        keys = rows.astype(np.int64) * shape[1] + columns.astype(np.int64, copy=False)
-        keys, slots = np.unique(keys, return_inverse=True)
-        starts = np.searchsorted(keys, np.arange(shape[0] + 1) * shape[1])
-        return Pattern(starts, (keys % max(shape[1], 1)).astype(np.int32), shape), slots
+        if rows.shape != columns.shape:
+            raise ValueError(f"{rows.shape} rows got {columns.shape} columns")
+        starts, distinct, slots = sort_entries(rows, columns, shape)
+        return Pattern(starts, distinct, shape), slots
 
     @staticmethod
     def of_scipy(matrix: sp.csr_array) -> Pattern:
@@ -48,15 +50,10 @@ class Pattern:
         """The row of each entry."""
         return np.repeat(np.arange(self.shape[0], dtype=np.int32), np.diff(self.starts))
 
-    def to_scipy(self, values: np.ndarray) -> sp.csr_array:
-        starts = self.starts.astype(np.int32) if len(values) <= MAX_SIDE else self.starts
-        return sp.csr_array((values, self.columns, starts), shape=self.shape, copy=True)
-
     @cached_property
     def transposition(self) -> tuple[Pattern, np.ndarray]:
-        """The transposed pattern, and the slot here of each of its entries."""
-        flipped = self.to_scipy(np.arange(len(self.columns))).T.tocsr()
-        return Pattern.of_scipy(flipped), flipped.data
+        """The transposed pattern, and each entry's slot in it."""
+        return Pattern.of_entries(self.columns, self.rows(), (self.shape[1], self.shape[0]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,14 +69,26 @@ class Csr:
             raise ValueError(f"{len(self.pattern.columns)} entries got {self.values.shape} values")
 
     @staticmethod
+    def of_entries(
+        rows: np.ndarray,
+        columns: np.ndarray,
+        values: Tensor,
+        shape: tuple[int, int],
+        symmetric: bool = False,
+    ) -> Csr:
+        """Repeated entries add up."""
+        matrix = Csr.of_slots(*Pattern.of_entries(rows, columns, shape), values)
+        return replace(matrix, symmetric=symmetric)
+
+    @staticmethod
     def of_slots(pattern: Pattern, slots: np.ndarray, values: Tensor) -> Csr:
         """Add up the values that share a slot."""
         index = torch.as_tensor(slots, device=values.device)
         return Csr(pattern, values.new_zeros(len(pattern.columns)).index_add(0, index, values))
 
     @staticmethod
-    def of_scipy(matrix: sp.csr_array, symmetric: bool = False) -> Csr:
-        return Csr(Pattern.of_scipy(matrix), torch.from_numpy(matrix.data), symmetric)
+    def of_scipy(matrix: sp.csr_array) -> Csr:
+        return Csr(Pattern.of_scipy(matrix), torch.from_numpy(matrix.data))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -101,17 +110,13 @@ class Csr:
         values = self.values.detach().to("cpu", torch.float32).contiguous()
         return self.pattern.starts, self.pattern.columns, values.numpy()
 
-    def to_scipy(self) -> sp.csr_array:
-        return self.pattern.to_scipy(self.values.numpy(force=True))
-
     @cached_property
     def _constant_transpose(self) -> Csr:
         with torch.inference_mode(False):  # What is kept may later meet autograd.
             return self._flip()
 
     def _flip(self) -> Csr:
-        pattern, slots = self.pattern.transposition
-        return Csr(pattern, self.values[torch.from_numpy(slots)])
+        return Csr.of_slots(*self.pattern.transposition, self.values)
 
 
 def _check_bounds(indices: np.ndarray, size: int) -> None:

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from gcnkit.errors import InputError
-from gcnkit.kernels import cpu, reference
+from gcnkit.kernels import reference
+from gcnkit.kernels.cpu import calls as cpu
 from gcnkit.kernels.csr import Csr, Pattern
 from gcnkit.ops.dispatch import compiled_for
 

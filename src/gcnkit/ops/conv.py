@@ -11,8 +11,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gcnkit.errors import InputError
-from gcnkit.kernels import cpu, reference
+from gcnkit.kernels import reference
 from gcnkit.kernels.activation import IDENTITY, Activation
+from gcnkit.kernels.cpu import calls as cpu
 from gcnkit.kernels.csr import Csr
 from gcnkit.ops.aggregate import aggregate, check_rows
 from gcnkit.ops.dispatch import compiled_for

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from gcnkit.errors import GcnkitError
+from gcnkit.kernels.cpu.buffers import reusing_buffers
 from gcnkit.nn.stack import Stack
 from gcnkit.training.classification import Scores
-from gcnkit.training.recipes import Recipe, build_optimizer
+from gcnkit.training.optimizer import Adam
+from gcnkit.training.recipes import Recipe
 from gcnkit.training.whole_graph import WholeGraph
 
 
@@ -24,11 +26,12 @@ class Epoch:
     test: Scores
 
 
+@reusing_buffers()
 def train(
     network: Stack, recipe: Recipe, steps: WholeGraph, report: Callable[[Epoch], None]
 ) -> tuple[list[Epoch], int]:
     """Train, and leave the network as it was at the best epoch. Returns the history and that."""
-    optimizer, task = build_optimizer(recipe, network), steps.task
+    optimizer, task = Adam(recipe, network), steps.task
     history: list[Epoch] = []
     best_merit, best_epoch, best_state = (-math.inf, -math.inf), 0, {}
     for epoch in range(1, recipe.epochs + 1):
@@ -36,7 +39,6 @@ def train(
         loss = task.loss(steps.training_logits(epoch))
         loss.backward()
         optimizer.step()
-        optimizer.zero_grad()
 
         logits = steps.logits()
         scores = task.quick_scores(logits)

@@ -93,13 +93,3 @@ def build_network(recipe: Recipe, features: int, classes: int, seed: int) -> Sta
     with _seeding, torch.random.fork_rng(devices=[]), torch.device("cpu"):
         torch.default_generator.manual_seed(seed)
         return Stack(widths, recipe.dropout, input_dropout, recipe.batch_norm, recipe.skip).float()
-
-
-def build_optimizer(recipe: Recipe, network: Stack) -> torch.optim.Optimizer:
-    decayed = network.convs[0] if recipe.decay_first_only else network
-    chosen = set(decayed.parameters())
-    groups: list[dict[str, Any]] = [
-        {"params": list(decayed.parameters()), "weight_decay": recipe.weight_decay},
-        {"params": [p for p in network.parameters() if p not in chosen]},
-    ]
-    return torch.optim.Adam(groups, lr=recipe.lr, fused=True)

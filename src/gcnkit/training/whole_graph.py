@@ -6,7 +6,7 @@ from torch import Tensor
 
 from gcnkit.data.graph import Matrix
 from gcnkit.graph import Adjacency
-from gcnkit.graph.selection import community_order, into, reordered
+from gcnkit.graph.selection import community_order, in_float32, into, reordered
 from gcnkit.nn.stack import Stack
 from gcnkit.training.classification import Classification
 from gcnkit.training.inputs import network_input
@@ -27,10 +27,11 @@ class WholeGraph:
         task: Classification,
         seed: int,
     ) -> None:
-        graph, self._nodes = adjacency.normalized(recipe.normalization), np.arange(len(task.labels))
+        graph, self._nodes = adjacency, np.arange(adjacency.num_nodes)
         if adjacency.num_nodes * recipe.hidden > CACHED_FLOATS:
             self._nodes = order = community_order(graph)
             graph, features, task = reordered(graph, order), features[order], task.reordered(order)
+        graph = in_float32(graph.normalized(recipe.normalization))
         self.task, self._network, self._seed = task, network, seed
         self._graphs = [graph] * recipe.layers
         # The loss reads only the training rows of the last layer.

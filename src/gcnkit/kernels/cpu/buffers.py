@@ -1,10 +1,35 @@
 """Memory for the CPU kernels' results and tiles."""
 
+import ctypes
+import sys
+import weakref
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 import numpy as np
 
 from gcnkit.kernels.cpu.simd import BLOCK_ROWS
 
 _LINE = 16  # Floats in a cache line, which is also the longest vector.
+_WORTH_REUSING = 2**18  # Floats.
+
+_spare: ContextVar[dict[int, list[np.ndarray]] | None] = ContextVar("spare", default=None)
+
+
+@contextmanager
+def reusing_buffers() -> Iterator[None]:
+    """Within this, the memory of a matrix that is no longer used serves the next of its size.
+
+    The system would take it back, and clear every page of it again.
+    """
+    _release_freed_memory()
+    token = _spare.set(defaultdict(list))
+    try:
+        yield
+    finally:
+        _spare.reset(token)
 
 
 def matrix(rows: int, columns: int) -> np.ndarray:
@@ -13,7 +38,7 @@ def matrix(rows: int, columns: int) -> np.ndarray:
     NumPy asks Linux for huge pages and PyTorch doesn't, which makes the first write to a large
     matrix several times as fast.
     """
-    flat = np.empty(rows * columns + _LINE, np.float32)
+    flat = _block(rows * columns + _LINE)
     start = -flat.__array_interface__["data"][0] // flat.itemsize % _LINE
     return flat[start : start + rows * columns].reshape(rows, columns)
 
@@ -33,6 +58,23 @@ def padded_copy(source: np.ndarray) -> np.ndarray:
     out = padded(*source.shape)
     out[: source.shape[0], : source.shape[1]] = source
     return out
+
+
+def _release_freed_memory() -> None:
+    """glibc keeps freed arrays of up to 32 MiB for itself, though large matrices can't use them."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
+
+
+def _block(size: int) -> np.ndarray:
+    spare = _spare.get()
+    if spare is None or size < _WORTH_REUSING:
+        return np.empty(size, np.float32)
+    block = spare[size].pop() if spare[size] else np.empty(size, np.float32)
+    # Through a memoryview, every view and tensor keeps `lent` alive, and not only the block.
+    lent = np.frombuffer(block.data, np.float32)
+    weakref.finalize(lent, spare[size].append, block)
+    return lent
 
 
 def _whole_blocks(count: int) -> int:

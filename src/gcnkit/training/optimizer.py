@@ -1,0 +1,53 @@
+"""The recipe's optimizer."""
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+from gcnkit.nn.stack import Stack
+from gcnkit.training.recipes import Recipe
+
+
+class Adam:
+    """PyTorch's fused Adam, with its default settings.
+
+    It is called as a function because ``torch.optim.Adam`` imports PyTorch's compiler, which
+    takes longer than training a small graph does.
+    """
+
+    def __init__(self, recipe: Recipe, network: Stack) -> None:
+        self._lr = recipe.lr
+        decayed = set((network.convs[0] if recipe.decay_first_only else network).parameters())
+        self._groups: dict[float, list[Tensor]] = {}
+        for parameter in network.parameters():
+            decay = recipe.weight_decay if parameter in decayed else 0.0
+            self._groups.setdefault(decay, []).append(parameter)
+        self._state: dict[Tensor, tuple[Tensor, Tensor, Tensor]] = {
+            p: (torch.zeros_like(p), torch.zeros_like(p), p.new_zeros(()))
+            for p in network.parameters()
+        }
+
+    @torch.no_grad()
+    def step(self) -> None:
+        """Apply the gradients, and clear them."""
+        for decay, parameters in self._groups.items():
+            means, squares, steps = map(list, zip(*map(self._state.get, parameters), strict=True))
+            gradients = [p.grad.contiguous() for p in parameters if p.grad is not None]
+            adam(
+                parameters,
+                gradients,
+                means,
+                squares,
+                [],
+                steps,
+                fused=True,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                lr=self._lr,
+                weight_decay=decay,
+                eps=1e-8,
+                maximize=False,
+            )
+            for parameter in parameters:
+                parameter.grad = None
