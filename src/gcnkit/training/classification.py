@@ -1,10 +1,9 @@
 """The task of giving each node one class: its loss and its scores."""
 
 import numpy as np
-import torch
-import torch.nn.functional as F
 from torch import Tensor
 
+from gcnkit import ops
 from gcnkit.data.split import PARTS
 
 Scores = dict[str, float]
@@ -19,13 +18,13 @@ class Classification:
         self.labels, self.split = labels.astype(np.int64), split
         self.rows = {p: np.flatnonzero((split == k) & (labels >= 0)) for k, p in enumerate(PARTS)}
         self._targets = {part: self.labels[rows] for part, rows in self.rows.items()}
+        self._masked = {p: np.where(split == k, self.labels, -1) for k, p in enumerate(PARTS[:2])}
 
     def reordered(self, order: np.ndarray) -> "Classification":
         return Classification(self.labels[order], self.split[order])
 
     def loss(self, logits: Tensor, part: str = "train") -> Tensor:
-        chosen = logits.index_select(0, torch.from_numpy(self.rows[part]))
-        return F.cross_entropy(chosen, torch.from_numpy(self._targets[part]))
+        return ops.cross_entropy(logits, self._masked[part])
 
     def quick_scores(self, logits: Tensor) -> dict[str, Scores]:
         """Each part's accuracy, which is cheap enough for every epoch."""

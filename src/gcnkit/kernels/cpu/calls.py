@@ -19,6 +19,7 @@ from gcnkit.kernels.launch import chunks, launch
 
 # What a number costs when it comes from memory, in multiply-adds of a dense product.
 MEMORY_WORK = 12
+EXP_WORK = 200
 
 _NO_MATRIX = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32)
 _NO_MASK: Mask = np.zeros(0, np.int64), np.uint64(0), np.uint32(0), np.float32(1)
@@ -132,6 +133,16 @@ def drop_entries(matrix: Csr, dropout: Dropout) -> Tensor:
     cuts = chunks(rows, MEMORY_WORK, arrays[0], MEMORY_WORK)
     launch(lambda lo, hi: ranges.drop_entries(lo, hi, arrays, mask, out), cuts)
     return torch.from_numpy(out)
+
+
+def cross_entropy(logits: Tensor, targets: Array, with_grad: bool) -> tuple[Tensor, Tensor]:
+    """The mean loss of the rows whose target isn't negative, and its gradient if that is wanted."""
+    source, (rows, classes) = _array(logits), logits.shape
+    count = int(np.count_nonzero(targets >= 0))
+    grad, share = buffers.matrix(rows * with_grad, classes), np.float32(1 / count)
+    cuts = chunks(rows, EXP_WORK * classes * count // rows)
+    sums = launch(lambda lo, hi: ranges.cross_entropy(lo, hi, source, targets, share, grad), cuts)
+    return torch.tensor(sum(sums) / count, dtype=torch.float32), torch.from_numpy(grad)
 
 
 def _aggregate(matrix: Csr, x: Array, base: Array, out: Array) -> None:

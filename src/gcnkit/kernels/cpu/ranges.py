@@ -120,3 +120,32 @@ def drop_entries(lo: int, hi: int, matrix: Sparse, mask: Mask, out: Array) -> No
         for entry in range(np.uint64(starts[r]), np.uint64(starts[r + 1])):
             value = values[entry] * gain
             out[entry] = value if is_kept(key, columns[entry], cut) else ZERO
+
+
+@kernel
+def cross_entropy(
+    lo: int, hi: int, logits: Array, targets: Array, share: np.float32, grad: Array
+) -> float:
+    """The summed loss of rows with a target. Where ``grad`` has rows, ``share`` of its gradient."""
+    total, classes, with_grad = 0.0, logits.shape[1], len(grad) > 0
+    for r in range(lo, hi):
+        if targets[r] < 0:
+            for j in range(classes * with_grad):
+                grad[r, j] = 0
+            continue
+        largest, mass = logits[r, 0], ZERO
+        for j in range(classes):
+            largest = max(largest, logits[r, j])
+        for j in range(classes):
+            # Chances below e^-60 count as 0, or gradients would be subnormal, which is slow.
+            gap = logits[r, j] - largest
+            odds = ZERO if gap < -60 else np.exp(gap)
+            mass += odds
+            if with_grad:
+                grad[r, j] = odds
+        total += np.log(np.float64(mass)) + (largest - logits[r, targets[r]])
+        if with_grad:
+            for j in range(classes):
+                grad[r, j] *= share / mass
+            grad[r, targets[r]] -= share
+    return total
