@@ -87,7 +87,7 @@ def complete_split(given: np.ndarray | None, labels: Labels, seed: int, place: s
             f"{place}: there are too few labels to hold any out for validation.\n"
             "Label more nodes, or give a split with --split."
         )
-    members = np.bincount(labels.codes[labelled])
+    members = np.bincount(labels.codes[labelled], minlength=len(sizes))
     if single := [labels.classes[k] for k in np.flatnonzero(members == 1)]:
         warn(f"{place}: a class has one member only, too few to learn and test: {listed(single)}.")
     if unseen := [labels.classes[k] for k in np.flatnonzero((sizes == 0) & (members > 1))]:

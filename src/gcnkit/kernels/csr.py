@@ -19,7 +19,7 @@ MAX_SIDE = 2**31 - 1  # Column numbers are stored in 32 bits.
 class Pattern:
     """Where a matrix's entries are: row ``r`` has the columns ``columns[starts[r]:starts[r+1]]``.
 
-    Kernels check no bounds, so a pattern is made only by the methods here, which do.
+    Kernels check no bounds, so a pattern is made only by `of_entries`, which does.
     """
 
     starts: np.ndarray
@@ -38,22 +38,17 @@ class Pattern:
         starts, distinct, slots = sort_entries(rows, columns, shape)
         return Pattern(starts, distinct, shape), slots
 
-    @staticmethod
-    def of_scipy(matrix: sp.csr_array) -> Pattern:
-        matrix.check_format(full_check=True)
-        _check_bounds(matrix.indices, matrix.shape[1])
-        return Pattern(
-            matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.shape
-        )
-
     def rows(self) -> np.ndarray:
         """The row of each entry."""
         return np.repeat(np.arange(self.shape[0], dtype=np.int32), np.diff(self.starts))
 
     @cached_property
     def transposition(self) -> tuple[Pattern, np.ndarray]:
-        """The transposed pattern, and each entry's slot in it."""
-        return Pattern.of_entries(self.columns, self.rows(), (self.shape[1], self.shape[0]))
+        """The transposed pattern, and the slot here of each of its entries."""
+        pattern, slots = Pattern.of_entries(self.columns, self.rows(), self.shape[::-1])
+        origins = np.empty_like(slots)
+        origins[slots] = np.arange(len(slots), dtype=slots.dtype)
+        return pattern, origins
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +83,8 @@ class Csr:
 
     @staticmethod
     def of_scipy(matrix: sp.csr_array) -> Csr:
-        return Csr(Pattern.of_scipy(matrix), torch.from_numpy(matrix.data))
+        entries = matrix.tocoo()
+        return Csr.of_entries(entries.row, entries.col, torch.tensor(entries.data), matrix.shape)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -116,7 +112,9 @@ class Csr:
             return self._flip()
 
     def _flip(self) -> Csr:
-        return Csr.of_slots(*self.pattern.transposition, self.values)
+        pattern, origins = self.pattern.transposition
+        index = torch.as_tensor(origins, device=self.values.device)
+        return Csr(pattern, self.values.index_select(0, index))
 
 
 def _check_bounds(indices: np.ndarray, size: int) -> None:

@@ -70,8 +70,8 @@ def fit(
         "normalization": normalization,
     }
     featureless = encoder is not None and not encoder.names
-    rows = len(task.rows["train"])
-    recipe = choose_recipe(preset, overrides, rows, sp.issparse(features), featureless)
+    counts = sp.issparse(features) and features.min() >= 0
+    recipe = choose_recipe(preset, overrides, len(task.rows["train"]), counts, featureless)
     _describe(graph, features, task, preset, recipe)
 
     # Leaving inference mode also turns gradients on, whatever the caller has set.

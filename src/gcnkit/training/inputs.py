@@ -30,5 +30,5 @@ def network_input(features: Matrix, recipe: Recipe) -> Tensor | Csr:
         scale = sp.diags_array(1 / np.where(sums > 0, sums, 1))
         features = (scale @ features).astype(np.float32)
     if sp.issparse(features):
-        return Csr.of_scipy(sp.csr_array(features).sorted_indices())
+        return Csr.of_scipy(features)
     return torch.from_numpy(np.require(features, requirements=["C", "W"]))

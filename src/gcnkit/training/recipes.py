@@ -14,7 +14,7 @@ from gcnkit.nn.stack import Stack
 Preset = Literal["auto", "kipf", "arxiv"]
 
 MAX_LAYERS, MAX_HIDDEN = 1024, 65_536
-FEW_LABELS = 1000  # With fewer training rows than this, `auto` takes a small, decayed network.
+FEW_LABELS = 2000  # With fewer training rows than this, word counts overfit a deeper network.
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,14 @@ ARXIV = Recipe(layers=3, hidden=256, epochs=100, batch_norm=True)
 
 
 def choose_recipe(
-    preset: Preset, overrides: dict[str, Any], train_rows: int, sparse: bool, featureless: bool
+    preset: Preset, overrides: dict[str, Any], train_rows: int, counts: bool, featureless: bool
 ) -> Recipe:
-    """The preset's recipe, with each override that isn't None."""
+    """The preset's recipe, with each override that isn't None.
+
+    ``counts`` says that the features are sparse and never negative, as counts of words are.
+    """
     if preset == "auto":
-        recipe = _auto(train_rows, sparse, featureless)
+        recipe = _auto(train_rows, counts, featureless)
     elif preset in ("kipf", "arxiv"):
         recipe = KIPF if preset == "kipf" else ARXIV
     else:
@@ -75,12 +78,13 @@ def choose_recipe(
     return replace(recipe, **given)
 
 
-def _auto(train_rows: int, sparse: bool, featureless: bool) -> Recipe:
+def _auto(train_rows: int, counts: bool, featureless: bool) -> Recipe:
     if featureless:
         return Recipe(layers=2, hidden=64, epochs=300, drop_input=True, patience=50)
-    if sparse and train_rows < FEW_LABELS:
+    if counts and train_rows < FEW_LABELS:
         return replace(KIPF, hidden=64, epochs=400, patience=100)
-    return Recipe(layers=3, hidden=64, epochs=400, batch_norm=True, skip=True, patience=50)
+    deep = Recipe(layers=3, hidden=64, epochs=400, batch_norm=True, skip=True, patience=50)
+    return replace(deep, drop_input=True, weight_decay=5e-4) if counts else deep
 
 
 _seeding = threading.Lock()

@@ -1,0 +1,57 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+import gcnkit
+from gcnkit.data.example import example_tables
+from gcnkit.kernels import launch
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def real_data():
+    folder = os.environ.get("GCNKIT_TEST_DATA")
+    if not folder:
+        pytest.skip("GCNKIT_TEST_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture
+def many_chunks(monkeypatch):
+    """Cut even a small job into ranges, and run them on several threads."""
+    monkeypatch.setattr(launch, "CHUNK_WORK", 50)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    """Write a file in the current folder, which is a new one."""
+    monkeypatch.chdir(tmp_path)
+
+    def write_file(name, text):
+        Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return name
+
+    return write_file
+
+
+@pytest.fixture
+def tables():
+    """The example's node and edge frames."""
+    return tuple(example_tables().values())
+
+
+@pytest.fixture(scope="session")
+def example_model():
+    nodes, edges = example_tables().values()
+    return gcnkit.fit(gcnkit.read(nodes, edges=edges), epochs=15)

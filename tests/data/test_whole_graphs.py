@@ -1,0 +1,203 @@
+"""The formats that hold a whole graph, and their downloads."""
+
+import functools
+import http.server
+import os
+import pickle
+import shutil
+import threading
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+
+import gcnkit
+from gcnkit import GcnkitError, InputError
+from gcnkit.data import downloads
+
+ARRAYS = {
+    "edges": np.array([[0, 1, 2], [1, 2, 3]]),
+    "x": np.arange(8.0).reshape(4, 2),
+    "y": np.array([1, 5, 5, 1]),
+    "train": np.array([0, 1]),
+    "valid": np.array([3]),
+    "test": np.array([2]),
+}
+
+
+def assert_is_the_sample(graph):
+    assert graph.adjacency.to_dense().triu().nonzero().T.tolist() == ARRAYS["edges"].tolist()
+    assert graph.features.tolist() == ARRAYS["x"].tolist()
+    assert (graph.labels.classes, graph.labels.codes.tolist()) == ([1, 5], [0, 1, 1, 0])
+    assert graph.split.tolist() == [0, 0, 2, 1]
+
+
+def read_npz(**changes):
+    np.savez("g.npz", **{k: v for k, v in (ARRAYS | changes).items() if v is not None})
+    return gcnkit.read("g.npz")
+
+
+def test_npz(write):
+    assert_is_the_sample(read_npz())
+    mask, column = np.arange(4) < 2, ARRAYS["y"][:, None] * 1.0
+    assert_is_the_sample(
+        read_npz(edges=ARRAYS["edges"].T, train=mask, y=column, valid=None, val=[3])
+    )
+    for blank in np.nan, -1:
+        assert read_npz(y=[1, 5, blank, 1], test=None).labels.codes.tolist() == [0, 1, -1, 0]
+    assert read_npz(y=["a", "b", "", "a"]).labels.codes.tolist() == [0, 1, -1, 0]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"edges": [[0, 1], [1, 4]]}, "g.npz: Edge 1 has the target 4, which is out of range"),
+        ({"edges": [[0, -1], [1, 2]]}, "source -1"),
+        ({"edges": [[0.5], [1]]}, "integers"),
+        ({"edges": None}, 'no array "edges"'),
+        ({"weight": [1, -1, 1]}, "edge 1 has the weight -1"),
+        ({"weight": [1, 1, np.nan]}, "edge 2 has the weight nan"),
+        ({"x": [[0, 1]] * 3 + [[1, np.nan]]}, "feature 1 of node 3 is nan"),
+        ({"x": np.ones((3, 2))}, "4 labels"),
+        ({"x": np.array([{}] * 4)}, "can't be read"),
+        ({"y": np.ones((4, 3))}, "one class"),
+        ({"test": [4]}, '"test" has the node 4, which is out of range'),
+        ({"test": [1]}, 'also in "train"'),
+        ({"train": [1, 1, 0, 0]}, "mask as booleans"),
+    ],
+)
+def test_bad_npz(write, changes, message):
+    with pytest.raises(InputError, match=message):
+        read_npz(**changes)
+
+
+def test_a_table_flag_is_refused_and_not_ignored(write):
+    read_npz()
+    with pytest.raises(InputError, match="Leave out --label"):
+        gcnkit.read("g.npz", label="topic")
+    with pytest.raises(InputError, match="can't be read"):
+        gcnkit.read(write("g.npz", "not a zip file"))
+
+
+def write_ogb(folder):
+    files = {f"split/time/{part}": ARRAYS[part] for part in ("train", "valid", "test")}
+    files |= {
+        "raw/edge": ARRAYS["edges"].T,
+        "raw/node-feat": ARRAYS["x"],
+        "raw/node-label": ARRAYS["y"],
+    }
+    for name, array in (files | {"raw/num-node-list": [4], "raw/num-edge-list": [3]}).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        pd.DataFrame(array).to_csv(folder / f"{name}.csv.gz", header=False, index=False)
+    return folder
+
+
+def test_ogb_in_both_layouts(tmp_path):
+    assert_is_the_sample(gcnkit.read(write_ogb(tmp_path), split="time"))
+    with pytest.raises(InputError, match='no split "random"'):
+        gcnkit.read(tmp_path, split="random")
+    (tmp_path / "raw/node-label.csv.gz").write_bytes(b"\x1f\x8b")
+    with pytest.raises(InputError, match=r"node-label\.csv\.gz can't be read"):
+        gcnkit.read(tmp_path)
+    arrays = {"edge_index": ARRAYS["edges"], "node_feat": ARRAYS["x"], "num_nodes_list": [4]}
+    np.savez(tmp_path / "raw/data.npz", num_edges_list=[3], **arrays)
+    np.savez(tmp_path / "raw/node-label.npz", node_label=ARRAYS["y"][:, None])
+    assert_is_the_sample(gcnkit.read(tmp_path))
+
+
+@pytest.mark.parametrize("name", ["cora", "citeseer", "pubmed"])
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_planetoid_equals_pygs_reading(real_data, name):
+    from torch_geometric.io import read_planetoid_data
+
+    graph = gcnkit.read(real_data / "planetoid" / name)
+    data, labelled = (
+        read_planetoid_data(str(real_data / "planetoid" / name), name),
+        graph.labels.codes >= 0,
+    )
+    np.testing.assert_array_equal(graph.features.toarray(), data.x)
+    np.testing.assert_array_equal(graph.labels.codes[labelled], data.y[labelled])
+    assert np.count_nonzero(~labelled) == (15 if name == "citeseer" else 0)
+    assert graph.adjacency.num_edges == data.num_edges // 2
+    for part, mask in enumerate([data.train_mask, data.val_mask, data.test_mask]):
+        np.testing.assert_array_equal(graph.split == part, mask)
+
+
+def write_planetoid(folder, **changes):
+    x, y = sp.csr_matrix(np.arange(10, dtype="f4").reshape(5, 2)), np.eye(2)[[0, 1, 0, 1, 0]]
+    parts = {"allx": x[:3], "tx": x[3:], "ally": y[:3], "ty": y[3:], "y": y[:2], "graph": {0: [5]}}
+    for name, value in (parts | changes).items():
+        (folder / f"ind.tiny.{name}").write_bytes(pickle.dumps(value, protocol=2))
+    (folder / "ind.tiny.test.index").write_text("5\n3\n")
+    return folder
+
+
+def test_planetoid_test_rows_follow_their_index(tmp_path):
+    graph = gcnkit.read(write_planetoid(tmp_path))
+    assert graph.features.toarray()[3:].tolist() == [[8, 9], [0, 0], [6, 7]]
+    assert graph.labels.codes.tolist() == [0, 1, 0, 0, -1, 1]
+    assert graph.split.tolist() == [0, 0, 1, 2, -1, 2]
+
+
+def test_a_planetoid_pickle_runs_no_code(tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    with pytest.raises(InputError, match=r"ind\.tiny\.tx.*mkdir, which no Planetoid file needs"):
+        gcnkit.read(write_planetoid(tmp_path, tx=MakesAFolder()))
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """A mirror on loopback. Yields its folder and the requests that it has had."""
+    served, requests = tmp_path / "served", []
+    served.mkdir()
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_message(self, *arguments):
+            requests.append(self.path)
+
+    with http.server.HTTPServer(
+        ("127.0.0.1", 0), functools.partial(Handler, directory=served)
+    ) as httpd:
+        threading.Thread(target=httpd.serve_forever, args=[0.01]).start()
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setenv("GCNKIT_MIRROR", f"http://127.0.0.1:{httpd.server_port}")
+        monkeypatch.setenv("GCNKIT_CACHE", str(tmp_path / "cache"))
+        yield served, requests
+        httpd.shutdown()
+
+
+def test_an_ogb_data_set_is_downloaded_once(server):
+    served, requests = server
+    shutil.make_archive(served / "arxiv", "zip", write_ogb(Path("source/arxiv")).parent)
+    for _ in range(2):
+        assert_is_the_sample(gcnkit.read("ogbn-arxiv"))
+    assert requests == ["/arxiv.zip"]
+
+
+def test_the_real_planetoid_files_pass_their_checksums(server, real_data):
+    for name in downloads.PLANETOID:
+        for file in (real_data / "planetoid" / name).iterdir():
+            shutil.copyfile(file, server[0] / file.name)
+    assert [gcnkit.read(name).num_nodes for name in ("Cora", "citeseer", "pubmed")] == [
+        2708,
+        3327,
+        19717,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("cora", "checksum"), ("pubmed", "404"), ("ogbn-arxiv", "zip")]
+)
+def test_a_failed_download_leaves_nothing_in_the_cache(server, name, message):
+    for file in "ind.cora.allx", "arxiv.zip":
+        (server[0] / file).write_text("something else")
+    with pytest.raises(GcnkitError, match=message):
+        gcnkit.read(name)
+    assert not list(Path("cache").iterdir())

@@ -1,0 +1,59 @@
+"""Each of these compiles the kernels afresh, in a process of its own."""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import gcnkit
+
+ROOT = Path(__file__).parents[2]
+PROBE = """
+import gcnkit
+from gcnkit.kernels.cpu.sorting import _sort_entries as kernel
+assert gcnkit.Adjacency.from_edges([0], [1]).num_edges == 1
+print(sum(kernel.stats.cache_hits.values()))
+"""
+
+
+def python(*arguments, **environment):
+    command, merged = [sys.executable, *arguments], os.environ | environment
+    done = subprocess.run(command, env=merged, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()
+
+
+@pytest.fixture
+def package_copy(tmp_path):
+    ignore = shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(Path(gcnkit.__file__).parent, tmp_path / "gcnkit", ignore=ignore)
+
+
+def test_kernels_are_cached_until_any_of_their_sources_changes(package_copy):
+    path = str(package_copy.parent)
+    assert [python("-c", PROBE, PYTHONPATH=path) for _ in range(2)] == ["0", "1"]
+    with (package_copy / "kernels/cpu/tiles.py").open("a") as file:
+        file.write("# changed\n")
+    assert python("-c", PROBE, PYTHONPATH=path) == "0"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems keep the cache elsewhere")
+def test_kernels_run_where_no_cache_can_be_written(package_copy):
+    blocked = package_copy / "kernels/cpu/__pycache__"
+    blocked.touch()  # A file in the folder's place stops even the superuser.
+    places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
+    assert python("-c", PROBE, PYTHONPATH=str(package_copy.parent), **places) == "0"
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs an x86 CPU")
+@pytest.mark.parametrize(
+    ("cpu", "features"), [("haswell", "+sse2,+avx,+avx2,+fma"), ("x86-64", "+sse2")]
+)
+def test_kernels_are_right_with_shorter_vectors(cpu, features, tmp_path):
+    settings = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
+    arguments = "-m", "pytest", "-q", "tests/ops/test_conv.py", "-k", "every_width or sparse"
+    assert " passed" in python(*arguments, NUMBA_CACHE_DIR=str(tmp_path), **settings)

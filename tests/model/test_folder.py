@@ -1,0 +1,116 @@
+import errno
+import json
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import gcnkit
+from gcnkit import DataWarning, GcnkitError, InputError
+from gcnkit.model import folder, manifest
+from gcnkit.model.output import write_table
+
+FILES = {*folder.NEEDED, "manifest.json", "predictions.csv"}
+
+
+@pytest.fixture
+def saved(example_model, tmp_path):
+    example_model.save(tmp_path / "model")
+    return tmp_path / "model"
+
+
+def contents(path):
+    return {file: file.is_file() and file.read_bytes() for file in path.rglob("*")}
+
+
+def test_a_loaded_model_is_the_saved_one(example_model, saved):
+    assert {file.name for file in saved.iterdir()} == FILES
+    assert len({file.stat().st_mode for file in saved.iterdir()}) == 1
+    (saved / "predictions.csv").unlink()
+    loaded = gcnkit.load(saved)
+    assert loaded.metrics == example_model.metrics
+    assert_frame_equal(loaded.predict(), example_model.predict(), check_exact=True)
+
+
+def test_a_model_is_replaced_only_on_request_and_other_files_stay(example_model, saved):
+    (saved / "notes.txt").write_text("mine")
+    (saved / "metrics.json").write_text("broken")
+    with pytest.raises(InputError, match="--overwrite"):
+        example_model.save(saved)
+    example_model.save(saved, overwrite=True)
+    assert gcnkit.load(saved).metrics == example_model.metrics
+    assert (saved / "notes.txt").read_text() == "mine"
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize("target", ["app", "app/manifest.json"])
+def test_overwrite_replaces_nothing_but_a_model(example_model, tmp_path, target):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/manifest.json").write_text('{"name": "my app"}')
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match="not a gcnkit model"):
+        example_model.save(tmp_path / target, overwrite=True)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("step", ["write", "flush", "rename"])
+def test_a_failed_save_leaves_the_old_model(example_model, saved, monkeypatch, step):
+    def fail(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before, rename = contents(saved.parent), Path.rename
+    if step == "rename":
+        monkeypatch.setattr(
+            Path, "rename", lambda a, b: fail() if a.suffix == ".tmp" else rename(a, b)
+        )
+    else:
+        monkeypatch.setattr(*((folder, "write_csv") if step == "write" else (os, "fsync")), fail)
+    with pytest.raises(GcnkitError, match="No space left"):
+        example_model.save(saved, overwrite=True)
+    assert contents(saved.parent) == before
+
+
+@pytest.mark.parametrize("name", sorted(FILES - {"predictions.csv"}))
+@pytest.mark.parametrize("damage", ["cut", "change", "remove"])
+def test_damage_to_any_file_is_found(saved, name, damage):
+    content = (saved / name).read_bytes()
+    if damage == "remove":
+        (saved / name).unlink()
+    elif damage == "cut":
+        (saved / name).write_bytes(content[: len(content) // 2])
+    else:
+        (saved / name).write_bytes(content[:60] + content[60:].replace(b"3", b"4", 1))
+    with pytest.raises(InputError, match=name):
+        gcnkit.load(saved)
+
+
+def test_other_line_ends_are_no_damage(saved):
+    for file in saved.glob("*.json"):
+        file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    assert len(gcnkit.load(saved).predict()) == 2000
+
+
+def test_a_newer_format_asks_for_an_upgrade(saved):
+    content = json.loads((saved / "manifest.json").read_text())
+    (saved / "manifest.json").write_text(json.dumps(content | {"format_version": 99}))
+    with pytest.raises(InputError, match=r"(?s)newer gcnkit, in format version 99.*Upgrade"):
+        gcnkit.load(saved)
+
+
+def test_parts_that_do_not_fit_are_refused_despite_good_checksums(saved):
+    content = manifest.read_manifest(saved, [])
+    manifest.write_manifest(saved, content | {"classes": ["one", "two"]}, folder.NEEDED)
+    with pytest.raises(InputError, match="don't fit together"):
+        gcnkit.load(saved)
+
+
+def test_formulas_stay_text_in_csv_and_exact_in_parquet(tmp_path):
+    frame = pd.DataFrame({"id": ["=1+1", "@a", "-1", "+2.5", 'a,"b"\n', "-x"], "p_a,b": -0.5})
+    with pytest.warns(DataWarning, match=r"3 ids or labels.*\.parquet"):
+        write_table(frame, tmp_path / "out.csv")
+    expected = frame.assign(id=["'=1+1", "'@a", "-1", "+2.5", 'a,"b"\n', "'-x"])
+    assert_frame_equal(pd.read_csv(tmp_path / "out.csv"), expected)
+    write_table(frame, tmp_path / "out.parquet")
+    assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), frame)
