@@ -66,6 +66,16 @@ def test_a_stray_word_among_numbers_is_an_error():
         fitted(age=[*map(str, rng.random(ROWS - 1)), "old"])
 
 
+def test_a_column_of_numbers_and_words_is_not_left_out_quietly():
+    with pytest.warns(DataWarning, match='"size" mixes numbers'):
+        fitted(size=[f"{k}{'kg' * (k % 2)}" for k in range(ROWS)])
+
+
+def test_one_letter_in_two_unicode_forms_is_one_category():
+    encoder, _ = fitted(town=rng.choice(["Caf\u00e9", "cafe\u0301", "bar"], ROWS))
+    assert len(encoder.categories[0].values) == 2
+
+
 def numbers(*cells):
     return read_numbers(read_tables(pd.DataFrame({"v": cells}), "node"), "v", "").tolist()
 
@@ -76,6 +86,8 @@ def numbers(*cells):
         ("1234.5", "-0.5"),
         ("+1.2345E3", "\N{MINUS SIGN}.5"),
         ("1234,5", "-0,5"),
+        ("$1,234.50", "($0.50)"),
+        ("1234.5 %", "0.5-"),
         ("1,234.5", "-0.5"),
         ("1.234,5", "-0,5"),
         ("1\N{NO-BREAK SPACE}234,5", "-0,500"),

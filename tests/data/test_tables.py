@@ -176,3 +176,8 @@ def test_a_quantity_is_not_taken_for_classes(read):
 def test_suspect_classes_get_a_warning(read, label, message):
     with pytest.warns(DataWarning, match=message):
         read(NODES + f"z,{label},1\n")
+
+
+def test_a_row_of_totals_gets_a_warning(read):
+    with pytest.warns(DataWarning, match='row 6: "Total" is read as a node'):
+        read(NODES + "Total,,7.5\n")

@@ -117,11 +117,14 @@ def _fit_column(table: Table, name: str, train: np.ndarray) -> Number | Category
     cells = table[name]
     if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
         return "neither numbers nor text"
-    if numeric_share(cells) >= MOSTLY and not _is_code(name, cells):
+    share = 0 if _is_code(name, cells) else numeric_share(cells)
+    if share >= MOSTLY:
         return _fit_number(name, read_numbers(table, name, _REMEDY), train)
     counts = pc.value_counts(_categories(cells).drop_null())
     filled = len(cells) - cells.null_count
     if len(counts) > max(filled // 2, 10):
+        if share > 1 - MOSTLY:
+            warn(f"{table.name}: {quoted(name)} mixes numbers with other text, and is left out.")
         return "keys or free text"
     if len(counts) + (cells.null_count > 0) < 2:
         return "constant"
@@ -154,7 +157,7 @@ def _is_code(name: str, cells: pa.ChunkedArray) -> bool:
 
 
 def _categories(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.utf8_lower(as_text(as_keys(cells)))
+    return pc.utf8_lower(pc.utf8_normalize(as_text(as_keys(cells)), "NFKD"))
 
 
 def _gives_away(values: pa.ChunkedArray, labels: np.ndarray) -> bool:

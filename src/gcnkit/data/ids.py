@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gcnkit.data.table import Table, as_text, mask
-from gcnkit.errors import quoted
+from gcnkit.errors import quoted, warn
 
 USUAL_NAMES = "id", "node id", "node", "~id", ":id", "vertex"
 
@@ -58,6 +58,14 @@ def read_ids(table: Table, given: str | None, *usual: str) -> tuple[str, pa.Chun
             f"the id {quoted(ids[index])} is also at {table.place(first[index])}",
             f"Give each node one row. If {quoted(column)} is not the id column, name it with --id.",
         )
+    if len(ids) and str(ids[-1]).casefold().rstrip(":") in (
+        "total",
+        "totals",
+        "grand total",
+        "sum",
+    ):
+        place = table.place(len(ids) - 1)
+        warn(f"{place}: {quoted(ids[-1])} is read as a node. If it is a row of sums, remove it.")
     return column, ids
 
 

@@ -19,7 +19,7 @@ def numeric_share(cells: pa.ChunkedArray) -> float:
     """The share of the filled cells that are numbers."""
     if _is_numeric(cells.type) or _plain_numbers(cells) is not None:
         return 1.0
-    text = _without_blanks(cells)
+    text = _cleaned(cells)
     found = _matches(text, _WITH_POINT) | _matches(text, _WITH_COMMA)
     return found.sum() / max(len(text) - text.null_count, 1)
 
@@ -40,7 +40,7 @@ def read_numbers(table: Table, column: str, remedy: str) -> np.ndarray:
 
 
 def _spelled_numbers(table: Table, column: str, remedy: str) -> pa.ChunkedArray:
-    text = _without_blanks(table[column])
+    text = _cleaned(table[column])
     filled = mask(text.is_valid())
     not_point = filled & ~_matches(text, _WITH_POINT)
     not_comma = filled & ~_matches(text, _WITH_COMMA)
@@ -71,10 +71,12 @@ def _plain_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
         return None
 
 
-def _without_blanks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+def _cleaned(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     text = pc.replace_substring(pc.utf8_lower(as_text(cells)), "\N{MINUS SIGN}", "-")
     text = pc.replace_substring_regex(text, r"\p{Zs}", " ")
-    return pc.if_else(pc.is_in(text, BLANKS), None, text)
+    text = pc.if_else(pc.is_in(text, BLANKS), None, text)
+    text = pc.replace_substring_regex(text, r" ?[\p{Sc}%] ?", "")  # Units: scaling undoes them.
+    return pc.replace_substring_regex(text, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")  # Accounting.
 
 
 def _matches(text: pa.ChunkedArray, pattern: str) -> np.ndarray:
