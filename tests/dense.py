@@ -24,6 +24,17 @@ def normalized(a, kind):
     return a / degree[:, None] if kind == "mean" else a
 
 
+def directions(a, kind="mean"):
+    """The incoming and the outgoing edges, each normalised alone."""
+    a = a - a.diagonal().diag()
+    scales = {
+        "sum": lambda part: 1,
+        "mean": lambda part: part.sum(1, keepdim=True),
+        "symmetric": lambda part: (part.sum(1, keepdim=True) * part.sum(0)).sqrt(),
+    }
+    return [(part / scales[kind](part)).nan_to_num() for part in (a, a.T)]
+
+
 def network(parameters, a, x, layers, training=True, masks=None):
     """The logits of a stack of layers, from a state dict. ``masks`` include dropout's gain."""
     for k in range(layers):
@@ -35,7 +46,10 @@ def network(parameters, a, x, layers, training=True, masks=None):
             x = x + parameters[f"{bn}.bias"]
         h = F.relu(x) if k else x
         h = h if masks is None else h * masks[k]
-        x = a @ h @ parameters[f"convs.{k}.lin.weight"].T + parameters[f"convs.{k}.bias"]
+        incoming, outgoing = a if isinstance(a, list) else (a, None)
+        x = incoming @ h @ parameters[f"convs.{k}.lin.weight"].T + parameters[f"convs.{k}.bias"]
+        if outgoing is not None:
+            x = x + outgoing @ h @ parameters[f"outgoing.{k}.lin.weight"].T
         if f"skips.{k}.weight" in parameters:
             x = x + h @ parameters[f"skips.{k}.weight"].T
     return x

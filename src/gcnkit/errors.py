@@ -34,10 +34,10 @@ def listed(values: Sequence[object], most: int = 8) -> str:
     return ", ".join(quoted(value) for value in values[:most]) + rest
 
 
-def check_number(flag: str, value: Any, low: float, high: float) -> None:
+def check_number(flag: str, value: Any, low: float, high: float, prefix: str = "--") -> None:
     """Check a setting's range. Limits that are integers ask for a whole number."""
     whole = isinstance(low, int)
     if not isinstance(value, Integral if whole else Real) or not low <= float(value) <= high:
         what = "a whole number" if whole else "a number"
         limits = f"of at least {low:g}" if high >= 10**9 else f"from {low:g} to {high:,}"
-        raise InputError(f"--{flag} is {value!r}. Use {what} {limits}.")
+        raise InputError(f"{prefix}{flag} is {value!r}. Use {what} {limits}.")

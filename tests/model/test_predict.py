@@ -32,7 +32,7 @@ def test_new_nodes_score_as_in_one_dense_pass_over_the_joined_graph(write, direc
     scored = model.predict("new.npz")
 
     a = dense.matrix(old, old_weight, 60) + dense.matrix(new, new_weight, 60)
-    a = dense.normalized(a if directed else a.maximum(a.T), "symmetric")
+    a = dense.directions(a) if directed else dense.normalized(a.maximum(a.T), "symmetric")
     state = dense.exact_state(model._state.network)
     expected = dense.network(state, a, torch.tensor(x).double(), 3, training=False).softmax(1)
     assert scored["id"].tolist() == list(range(50, 60))

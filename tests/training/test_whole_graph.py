@@ -23,6 +23,8 @@ RECIPES = {
     "kipf": replace(KIPF, epochs=6, weight_decay=0.05),
     "skips, mean": replace(SMALL, skip=True, normalization="mean", weight_decay=0.05),
     "sum": replace(SMALL, normalization="sum", layers=4),
+    "directed": replace(SMALL, directed=True, normalization="mean"),
+    "directed kipf": replace(KIPF, epochs=6, weight_decay=0.05, directed=True),
     "one layer": replace(SMALL, layers=1, skip=True),
 }
 
@@ -52,11 +54,12 @@ def test_every_shortcut_leaves_the_loss_curve_as_it_is(monkeypatch, recipe, form
     steps = whole_graph.WholeGraph(network, recipe, adjacency, form(x.numpy()), task, SEED)
     history, _ = train(network, recipe, steps, lambda epoch: None)
 
-    a = dense.normalized(dense.matrix(ends, weight, NODES), recipe.normalization)
+    prepare = dense.directions if recipe.directed else dense.normalized
+    a = prepare(dense.matrix(ends, weight, NODES), recipe.normalization)
     x = F.normalize(x.double(), p=1) if recipe.unit_rows else x.double()
     rows, groups = (split == 0) & (labels >= 0), []
     for name, value in learned.items():
-        decays = name.startswith("convs.0") or not recipe.decay_first_only
+        decays = ".0." in name or not recipe.decay_first_only
         groups.append({"params": [value], "weight_decay": recipe.weight_decay * decays})
     optimizer = torch.optim.Adam(groups, recipe.lr)
     for epoch in history:

@@ -36,8 +36,8 @@ def example(
 ) -> None:
     """Write a small generated nodes.csv and edges.csv to train on."""
     with reporting():
+        from gcnkit.atomic import new_file
         from gcnkit.data.example import example_tables
-        from gcnkit.model.atomic import new_file
 
         files = {
             folder / name: table.to_csv(index=False, lineterminator="\n").encode()

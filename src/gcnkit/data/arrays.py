@@ -11,7 +11,7 @@ from gcnkit.data.labels import read_labels
 from gcnkit.data.numbers import LARGEST
 from gcnkit.data.split import NO_PART, split_from_indices
 from gcnkit.errors import InputError, warn
-from gcnkit.graph.adjacency import node_count
+from gcnkit.graph.edge_list import node_count
 
 
 def array_graph(

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import operator
-from typing import Any, overload
+from dataclasses import replace
+from typing import overload
 
 import numpy as np
 import torch
@@ -11,10 +11,13 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from gcnkit import ops
-from gcnkit.errors import InputError, warn
-from gcnkit.graph.normalization import Normalization, add_missing_loops, normalize
+from gcnkit.errors import InputError, check_number
+from gcnkit.graph.edge_list import edge_list_matrix
+from gcnkit.graph.hops import all_distances, distances_from, within_hops
+from gcnkit.graph.normalization import Normalization, add_missing_loops, normalize, power, row_sums
+from gcnkit.graph.partitions import Strategy, partition
 from gcnkit.kernels import reference
-from gcnkit.kernels.csr import MAX_SIDE, Csr, Pattern
+from gcnkit.kernels.csr import Csr
 
 
 class Adjacency:
@@ -34,6 +37,7 @@ class Adjacency:
         self._normalized_forms: dict[tuple[str, float], Adjacency] = {}
 
     @classmethod
+    @ops.untraced
     def from_edges(
         cls,
         source: ArrayLike | Tensor,
@@ -47,16 +51,8 @@ class Adjacency:
         Without weights, an edge that is listed twice is one edge. With weights, repeats of an
         ordered pair add up, and an undirected pair takes the larger of its two directions.
         """
-        senders, receivers = _indices(source, "source"), _indices(target, "target")
-        if len(senders) != len(receivers):
-            raise InputError(f"There are {len(senders):,} sources but {len(receivers):,} targets.")
-        count = node_count(senders, receivers, num_nodes)
-        with torch.inference_mode(False):
-            if weight is None:
-                return cls(_unweighted(senders, receivers, count, directed), directed)
-            values = _weights(weight, len(senders))
-            matrix = Csr.of_entries(receivers, senders, values, (count, count))
-            return cls(matrix if directed else _larger_direction(matrix), directed)
+        with torch.inference_mode(False):  # What is kept may later meet autograd.
+            return cls(edge_list_matrix(source, target, num_nodes, weight, directed), directed)
 
     @property
     def num_nodes(self) -> int:
@@ -91,10 +87,62 @@ class Adjacency:
         rows, columns = reference.entries(self._matrix.pattern, values.device)
         return values.new_zeros(self._matrix.shape).index_put((rows, columns), values)
 
+    def degree_power(self, exponent: float, self_loops: bool = True) -> Adjacency:
+        """The diagonal matrix D^exponent of row sums: of A + I, or without ``self_loops`` of A.
+
+        A node of degree 0 gets 0. A normalised matrix gets no further self loops.
+        """
+        looped = self_loops and self._normalization is None
+        degrees = row_sums(add_missing_loops(self._matrix, 1.0) if looped else self._matrix)
+        nodes = np.arange(self.num_nodes)
+        diagonal = Csr.of_entries(nodes, nodes, power(degrees, exponent), self._matrix.shape, True)
+        return Adjacency(diagonal, directed=False, normalization="sum")
+
+    def hop_distances(self, center: int | None = None) -> Tensor:
+        """The fewest edges from ``center`` to each node, or infinity where there is no path.
+
+        Without a center, the nodes by nodes matrix of hops from a column's node to a row's.
+        """
+        matrix = self._matrix
+        hops = all_distances(matrix) if center is None else distances_from(matrix, center, True)
+        return torch.as_tensor(hops, dtype=torch.get_default_dtype())
+
+    def within_hops(self, max_hops: int, decay: float = 1.0) -> Adjacency:
+        """Also join nodes up to ``max_hops`` apart, with the weight ``decay ** (hops - 1)``."""
+        check_number("decay", decay, 0.0, 1.0, prefix="")
+        reach, hops = within_hops(self._raw_matrix(), max_hops)
+        return self._with(_scaled(reach, decay ** np.maximum(hops - 1, 0)))
+
+    def distance_weighted(self, center: int, decay: float = 0.5) -> Adjacency:
+        """Multiply each edge's weight by ``decay ** hops``, from ``center`` to its nearer end.
+
+        Hops ignore direction. An edge that has no path to the center gets 0.
+        """
+        check_number("decay", decay, 0.0, 1.0, prefix="")
+        distance, pattern = distances_from(self._matrix, center, False), self._matrix.pattern
+        hops = np.minimum(distance[pattern.rows()], distance[pattern.columns])
+        return self._with(_scaled(self._matrix, np.where(np.isinf(hops), 0, decay**hops)))
+
+    def partition(
+        self, strategy: Strategy, center: int | None = None, max_hops: int = 1
+    ) -> tuple[Adjacency, ...]:
+        """Split the neighbours within ``max_hops`` into mean-normalised parts.
+
+        ``uniform``: one part. ``distance``: one for each hop count, from 0. ``spatial``: the node
+        itself, neighbours at least as far from ``center``, and nearer ones. Those add up to the
+        mean matrix. ``direction``: the node itself, incoming edges and outgoing edges, each
+        normalised alone.
+        """
+        directed = self._directed or strategy == "spatial"
+        with torch.inference_mode(False):
+            parts = partition(self._raw_matrix(), strategy, center, max_hops)
+        return tuple(Adjacency(part, directed, "mean") for part in parts)
+
     @overload
     def __matmul__(self, x: Tensor) -> Tensor: ...
     @overload
     def __matmul__(self, x: np.ndarray) -> np.ndarray: ...
+    @ops.untraced
     def __matmul__(self, x: Tensor | np.ndarray) -> Tensor | np.ndarray:
         """Each node's weighted sum of x over its neighbours; x is (nodes,) or (..., nodes, C)."""
         if not isinstance(x, Tensor):
@@ -111,82 +159,29 @@ class Adjacency:
             f"directed={self._directed}, normalization={self._normalization!r})"
         )
 
-    def _normalized(self, kind: Normalization, loop_weight: float) -> Adjacency:
+    def _with(self, matrix: Csr) -> Adjacency:
+        return Adjacency(matrix, self._directed, self._normalization)
+
+    def _raw_matrix(self) -> Csr:
         if self._normalization is not None:
             raise InputError(
                 f"This Adjacency is normalized already ({self._normalization}). "
-                "Normalize the one that it was made from."
+                "Use the one that it was made from."
             )
+        return self._matrix
+
+    @ops.untraced
+    def _normalized(self, kind: Normalization, loop_weight: float) -> Adjacency:
+        raw = self._raw_matrix()
         if (known := self._normalized_forms.get((kind, loop_weight))) is not None:
             return known
         with torch.inference_mode(False):
-            matrix = add_missing_loops(self._matrix, loop_weight) if loop_weight else self._matrix
+            matrix = add_missing_loops(raw, loop_weight) if loop_weight else raw
             form = Adjacency(normalize(matrix, kind), self._directed, kind)
         if not self._matrix.learned:  # An autograd graph serves one backward pass only.
             self._normalized_forms[kind, loop_weight] = form
         return form
 
 
-def node_count(senders: np.ndarray, receivers: np.ndarray, num_nodes: int | None) -> int:
-    """The number of nodes, after checking that every edge joins two of them."""
-    if num_nodes is None:
-        count = max(int(senders.max()), int(receivers.max()), 0) + 1 if len(senders) else 0
-    else:
-        count = operator.index(num_nodes)
-    if not 0 <= count <= MAX_SIDE:
-        raise InputError(f"A graph has 0 to {MAX_SIDE:,} nodes, not {count:,}.")
-    for name, ends in ("source", senders), ("target", receivers):
-        if len(ends) and not 0 <= ends.min() <= ends.max() < count:
-            edge = int(np.flatnonzero((ends < 0) | (ends >= count))[0])
-            raise InputError(
-                f"Edge {edge:,} has the {name} {ends[edge]}, which is out of range for "
-                f"{count:,} nodes. Number the nodes from 0 to {count - 1:,}."
-            )
-    return count
-
-
-def _indices(given: Any, name: str) -> np.ndarray:
-    ends = given.numpy(force=True) if isinstance(given, Tensor) else np.asarray(given)
-    if ends.ndim != 1 or (len(ends) and ends.dtype.kind not in "iu"):
-        raise InputError(
-            f"The {name} must be a list of whole node numbers, not {ends.dtype} values of shape "
-            f"{ends.shape}. For other ids, use gcnkit.read."
-        )
-    return ends if len(ends) else ends.astype(np.int64)
-
-
-def _weights(given: Any, count: int) -> Tensor:
-    weight = given if isinstance(given, Tensor) else torch.from_numpy(np.array(given, np.float64))
-    if weight.shape != (count,):
-        raise InputError(f"There are {count:,} edges, but weights of shape {tuple(weight.shape)}.")
-    if not weight.isfinite().all():
-        edge = int(torch.nonzero(~weight.isfinite())[0])
-        raise InputError(f"Edge {edge:,} has the weight {weight[edge].item()}. Use finite weights.")
-    return weight.to(torch.float32 if weight.is_mps else torch.float64)
-
-
-def _unweighted(senders: np.ndarray, receivers: np.ndarray, count: int, directed: bool) -> Csr:
-    if not directed:
-        ends = [senders.astype(np.int32), receivers.astype(np.int32)]
-        senders, receivers = np.concatenate(ends), np.concatenate(ends[::-1])
-    pattern, _ = Pattern.of_entries(receivers, senders, (count, count))
-    ones = torch.from_numpy(np.ones(1)).expand(len(pattern.columns))
-    return Csr(pattern, ones, symmetric=not directed)
-
-
-def _larger_direction(matrix: Csr) -> Csr:
-    rows, columns = matrix.pattern.rows(), matrix.pattern.columns
-    pattern, slots = Pattern.of_entries(
-        np.append(rows, columns), np.append(columns, rows), matrix.shape
-    )
-    both = matrix.values.repeat(2)
-    index = torch.as_tensor(slots, dtype=torch.int64, device=both.device)
-    larger = both.new_full((len(pattern.columns),), -torch.inf).scatter_reduce(
-        0, index, both, "amax"
-    )
-    if differing := int((~torch.isclose(larger[index], both, rtol=1e-6, atol=0)).sum()) // 2:
-        warn(
-            f"{differing:,} of the node pairs have a different weight in each direction, and the "
-            "larger was taken. To keep both, pass --directed (directed=True)."
-        )
-    return Csr(pattern, larger, symmetric=True)
+def _scaled(matrix: Csr, factors: np.ndarray) -> Csr:
+    return replace(matrix, values=matrix.values * torch.from_numpy(factors * 1.0).to(matrix.values))

@@ -1,8 +1,8 @@
 """The one normalisation, for every form of input. Gradients pass through it."""
 
+from dataclasses import replace
 from typing import Literal, get_args
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,35 +13,43 @@ Normalization = Literal["symmetric", "mean", "sum"]
 NORMALIZATIONS: tuple[Normalization, ...] = get_args(Normalization)
 
 
-def normalize(matrix: Csr, kind: Normalization) -> Csr:
-    """Scale by the row sums D: not at all, by D⁻¹ on the left, or by D^-½ on both sides."""
+def normalize(matrix: Csr, kind: Normalization, one_way: bool = False) -> Csr:
+    """Scale by the row sums D: not at all, by D⁻¹ on the left, or by D^-½ on both sides.
+
+    With ``one_way`` the right side has the column sums, so a node that only sends is still heard.
+    """
     if kind not in NORMALIZATIONS:
         raise InputError(f'"{kind}" is not a normalization. Use symmetric, mean or sum.')
     if kind == "sum":
         return matrix
     values = matrix.values
     rows = torch.as_tensor(matrix.pattern.rows(), device=values.device)
-    degrees = values.new_zeros(matrix.shape[0]).index_add(0, rows, values)
+    left = power(_sums(matrix, rows), -1 if kind == "mean" else -0.5)
     if kind == "mean":
-        return Csr(matrix.pattern, values * _power(degrees, -1).index_select(0, rows))
-    root = _power(degrees, -0.5)
+        return Csr(matrix.pattern, values * left.index_select(0, rows))
     columns = torch.as_tensor(matrix.pattern.columns, device=values.device)
-    scale = root.index_select(0, rows) * root.index_select(0, columns)
+    right = power(_sums(matrix, columns), -0.5) if one_way else left
+    scale = left.index_select(0, rows) * right.index_select(0, columns)
     return Csr(matrix.pattern, values * scale, matrix.symmetric)
+
+
+def row_sums(matrix: Csr) -> Tensor:
+    return _sums(matrix, torch.as_tensor(matrix.pattern.rows(), device=matrix.values.device))
+
+
+def _sums(matrix: Csr, nodes: Tensor) -> Tensor:
+    return matrix.values.new_zeros(matrix.shape[0]).index_add(0, nodes, matrix.values)
 
 
 def add_missing_loops(matrix: Csr, weight: float) -> Csr:
     """Give a self loop to each node that has none."""
-    rows, columns = matrix.pattern.rows(), matrix.pattern.columns
-    bare = np.ones(matrix.shape[0], bool)
-    bare[rows[rows == columns]] = False
-    nodes = np.flatnonzero(bare).astype(np.int32)
-    values = torch.cat([matrix.values, matrix.values.new_full((len(nodes),), weight)])
-    ends = np.append(rows, nodes), np.append(columns, nodes)
-    return Csr.of_entries(*ends, values, matrix.shape, matrix.symmetric)
+    pattern, slots = matrix.pattern.looped
+    loops = matrix.values.new_full((len(slots) - len(matrix.values),), weight)
+    looped = Csr.of_slots(pattern, slots, torch.cat([matrix.values, loops]))
+    return replace(looped, symmetric=matrix.symmetric)
 
 
-def _power(degrees: Tensor, exponent: float) -> Tensor:
+def power(degrees: Tensor, exponent: float) -> Tensor:
     """``degrees ** exponent``, with 0 and no gradient for a node of degree 0."""
     if (degrees < 0).any():
         node = int(torch.nonzero(degrees < 0)[0])

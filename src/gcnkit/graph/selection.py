@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from gcnkit.graph.adjacency import Adjacency
 from gcnkit.kernels.cpu.communities import communities
@@ -19,22 +18,16 @@ def reordered(adjacency: Adjacency, order: np.ndarray) -> Adjacency:
     """The same graph, in which node ``k`` is the old node ``order[k]``."""
     matrix, position = adjacency._matrix, np.argsort(order).astype(np.int32)
     ends = position[matrix.pattern.rows()], position[matrix.pattern.columns]
-    moved = Csr.of_entries(*ends, matrix.values, matrix.shape, matrix.symmetric)
-    return Adjacency(moved, adjacency.directed, adjacency.normalization)
+    return adjacency._with(Csr.of_entries(*ends, matrix.values, matrix.shape, matrix.symmetric))
 
 
 def into(adjacency: Adjacency, nodes: np.ndarray) -> Adjacency:
     """Only the edges that end at one of ``nodes``, with their weights unchanged."""
     matrix, chosen = adjacency._matrix, np.zeros(adjacency.num_nodes, bool)
     chosen[nodes] = True
-    rows = matrix.pattern.rows()
-    keep = chosen[rows]
-    values = matrix.values[torch.from_numpy(keep)]
-    fewer = Csr.of_entries(rows[keep], matrix.pattern.columns[keep], values, matrix.shape)
-    return Adjacency(fewer, adjacency.directed, adjacency.normalization)
+    return adjacency._with(matrix.select(chosen[matrix.pattern.rows()]))
 
 
 def in_float32(adjacency: Adjacency) -> Adjacency:
     """A copy in the precision of the CPU kernels, which then need no second set of weights."""
-    matrix = replace(adjacency._matrix, values=adjacency._matrix.values.float())
-    return Adjacency(matrix, adjacency.directed, adjacency.normalization)
+    return adjacency._with(replace(adjacency._matrix, values=adjacency._matrix.values.float()))

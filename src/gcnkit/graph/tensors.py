@@ -8,13 +8,15 @@ import torch
 from torch import Tensor
 
 from gcnkit.errors import InputError
-from gcnkit.graph.adjacency import Adjacency, node_count
+from gcnkit.graph.adjacency import Adjacency
 from gcnkit.graph.cache import remembered, same_content
+from gcnkit.graph.edge_list import node_count
 from gcnkit.graph.normalization import normalize
 from gcnkit.kernels.csr import Csr, Pattern
 
-# What becomes of a self loop that is there already: it stands in for the new one, or adds to it.
-_Loops = Literal["keep", "add"]
+# What becomes of a self loop that is there already: it stands in for the new one, is added
+# to it, or is replaced by it. PyG's choice depends on the form of the graph.
+_Loops = Literal["keep", "add", "replace"]
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,10 @@ def graph_matrix(graph: Any, weight: Tensor | None, num_nodes: int, scheme: Sche
                 f"{tuple(weight.shape)}."
             )
         weight = None if weight is None else weight.flatten()
+        graph = getattr(graph, "as_tensor", lambda: graph)()  # PyG's EdgeIndex wraps a tensor.
         return _matrix(_EdgeList(graph, (num_nodes, num_nodes), "keep"), weight, scheme)
 
-    if not isinstance(graph, Adjacency | Tensor):
+    if not isinstance(graph, Adjacency | Tensor) and not hasattr(graph, "sparse_sizes"):
         raise InputError(
             "The graph must be an edge_index, a sparse or dense matrix, or an Adjacency, "
             f"not a {type(graph).__name__}."
@@ -49,17 +52,28 @@ def graph_matrix(graph: Any, weight: Tensor | None, num_nodes: int, scheme: Sche
         raise InputError("edge_weight goes with an edge_index. Put the weights in the matrix.")
     if scheme.reverse:
         raise InputError('flow="target_to_source" needs an edge_index. Transpose the matrix.')
-    shape = graph._matrix.shape if isinstance(graph, Adjacency) else tuple(graph.shape)
-    if shape != (num_nodes, num_nodes):
+    shape = _shape(graph)
+    # Only normalising needs a square. A dense oblong is more likely a mistaken edge_index.
+    square = scheme.normalize or getattr(graph, "layout", None) == torch.strided
+    if shape[1:] != (num_nodes,) or (square and shape[0] != num_nodes):
         raise InputError(
             f"The graph has shape {shape}, but the features have {num_nodes:,} rows. Pass a "
             f"({num_nodes}, {num_nodes}) matrix, or an integer edge_index of shape (2, edges)."
         )
     if isinstance(graph, Tensor):
         return _from_matrix(graph, scheme)
+    if not isinstance(graph, Adjacency):  # A torch_sparse.SparseTensor.
+        rows, columns, values = graph.coo()
+        return _matrix(_EdgeList(torch.stack([columns, rows]), shape, "replace"), values, scheme)
     if scheme.normalize and graph.normalization is None:
         return graph._normalized("symmetric", scheme.loop_weight)._matrix
     return graph._matrix
+
+
+def signal_matrix(graph: Any, num_nodes: int) -> Csr:
+    """For layers that take a tensor as it is, but normalise an `Adjacency` that isn't yet."""
+    scheme = Scheme(normalize=True, loop_weight=1) if isinstance(graph, Adjacency) else AS_GIVEN
+    return graph_matrix(graph, None, num_nodes, scheme)
 
 
 def feature_matrix(x: Tensor | Csr) -> Tensor | Csr:
@@ -81,6 +95,12 @@ def is_edge_index(graph: Any) -> bool:
         and not graph.is_floating_point()
         and graph.dtype != torch.bool
     )
+
+
+def _shape(graph: Any) -> Any:
+    if isinstance(graph, Adjacency):
+        return graph._matrix.shape
+    return tuple(graph.shape if isinstance(graph, Tensor) else graph.sparse_sizes())
 
 
 @dataclass(frozen=True)
@@ -138,8 +158,8 @@ class _Layout:
     slots: np.ndarray
     scheme: Scheme
     edges: int
-    # The given self loops that stand in for new ones: a mask of the edges, and their nodes.
-    kept_loops: tuple[np.ndarray, np.ndarray] | None
+    # The given self loops that aren't added: a mask of the edges, and their nodes if they are kept.
+    own_loops: tuple[np.ndarray, np.ndarray | None] | None
     latest: tuple[Tensor | None, Csr] | None = None
 
     @staticmethod
@@ -149,23 +169,27 @@ class _Layout:
             receivers, senders = senders, receivers
         if edges.shape[0] == edges.shape[1]:
             node_count(senders, receivers, edges.shape[0])
-        count, kept_loops = len(senders), None
+        count, own_loops = len(senders), None
         if scheme.loop_weight:
-            if edges.loops == "keep" and (loop := receivers == senders).any():
-                kept_loops = loop, senders[loop].astype(np.int64)
+            if edges.loops != "add" and (loop := receivers == senders).any():
+                own_loops = loop, senders[loop].astype(np.int64) if edges.loops == "keep" else None
                 receivers, senders = receivers[~loop], senders[~loop]
             nodes = np.arange(edges.shape[0])
             receivers, senders = np.append(receivers, nodes), np.append(senders, nodes)
         pattern, slots = Pattern.of_entries(receivers, senders, edges.shape)
-        return _Layout(pattern, slots, scheme, count, kept_loops)
+        return _Layout(pattern, slots, scheme, count, own_loops)
 
     def fill(self, weight: Tensor) -> Csr:
         weight = weight.to(torch.float32 if weight.is_mps else torch.float64)
         if self.scheme.loop_weight:
             loops = weight.new_full(self.pattern.shape[:1], self.scheme.loop_weight)
-            if self.kept_loops is not None:
-                loop, nodes = (torch.as_tensor(a, device=weight.device) for a in self.kept_loops)
-                weight, loops = weight[~loop], _last_of_each(loops, nodes, weight[loop])
+            if self.own_loops is not None:
+                loop, nodes = torch.as_tensor(self.own_loops[0]), self.own_loops[1]
+                if nodes is not None:
+                    loops = _last_of_each(
+                        loops, torch.as_tensor(nodes).to(loops.device), weight[loop]
+                    )
+                weight = weight[~loop]
             weight = torch.cat([weight, loops])
         matrix = Csr.of_slots(self.pattern, self.slots, weight)
         return normalize(matrix, "symmetric") if self.scheme.normalize else matrix

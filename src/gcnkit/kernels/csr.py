@@ -50,6 +50,16 @@ class Pattern:
         origins[slots] = np.arange(len(slots), dtype=slots.dtype)
         return pattern, origins
 
+    @cached_property
+    def looped(self) -> tuple[Pattern, np.ndarray]:
+        """The pattern with its whole diagonal; the slots of these entries and then of the new."""
+        rows, bare = self.rows(), np.ones(self.shape[0], bool)
+        bare[rows[rows == self.columns]] = False
+        nodes = np.flatnonzero(bare).astype(np.int32)
+        return Pattern.of_entries(
+            np.append(rows, nodes), np.append(self.columns, nodes), self.shape
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Csr:
@@ -99,6 +109,12 @@ class Csr:
         if self.learned:
             return self._flip()
         return self if self.symmetric else self._constant_transpose
+
+    def select(self, keep: np.ndarray) -> Csr:
+        """Only the entries of the mask ``keep``."""
+        rows, columns = self.pattern.rows()[keep], self.pattern.columns[keep]
+        values = self.values[torch.as_tensor(keep, device=self.values.device)]
+        return Csr.of_entries(rows, columns, values, self.shape)
 
     @cached_property
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -13,24 +13,19 @@ BLOCK = 2**22  # Elements of the largest temporary in `edge_dot`.
 
 
 def aggregate(matrix: Csr, x: Tensor, bias: Tensor | None) -> Tensor:
-    """``matrix @ x + bias``, summed in at least float32: a hub's sum stalls in half precision."""
-    exact = torch.promote_types(x.dtype, torch.float32)
-    sparse = torch.sparse_coo_tensor(
-        entries(matrix.pattern, x.device),
-        matrix.values.detach().to(x.device, exact),
-        matrix.shape,
-        check_invariants=False,
-    )
+    """``matrix @ x + bias``."""
+    values = matrix.values.detach().to(x)
+    indices = entries(matrix.pattern, x.device)
+    sparse = torch.sparse_coo_tensor(indices, values, matrix.shape, check_invariants=False)
     with torch.autocast(x.device.type, enabled=False):
-        out = torch.sparse.mm(sparse, x.to(exact))
-    return (out if bias is None else out + bias).to(x.dtype)
+        out = torch.sparse.mm(sparse, x)
+    return out if bias is None else out + bias
 
 
 def edge_dot(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
     """``left[row] · right[column]`` for each entry."""
-    exact = torch.promote_types(left.dtype, torch.float32)
     blocks = entries(pattern, left.device).split(max(BLOCK // max(left.shape[1], 1), 1), dim=1)
-    return torch.cat([(left[row].to(exact) * right[column]).sum(1) for row, column in blocks])
+    return torch.cat([(left[row] * right[column]).sum(1) for row, column in blocks])
 
 
 def activate(z: Tensor, activation: Activation) -> Tensor:

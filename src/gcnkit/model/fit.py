@@ -71,7 +71,8 @@ def fit(
     }
     featureless = encoder is not None and not encoder.names
     counts = sp.issparse(features) and features.min() >= 0
-    recipe = choose_recipe(preset, overrides, len(task.rows["train"]), counts, featureless)
+    rows, directed = len(task.rows["train"]), graph.edges.directed
+    recipe = choose_recipe(preset, overrides, rows, counts, featureless, directed)
     _describe(graph, features, task, preset, recipe)
 
     # Leaving inference mode also turns gradients on, whatever the caller has set.
@@ -135,6 +136,7 @@ def _describe(
     log.info(f"{graph.num_nodes:,} nodes, {edges:,} {kind} edges, {features.shape[1]:,} features.")
     log.info(f"Classifying into {len(graph.labels.classes):,} classes, with {parts} nodes.")
     extras = ", BatchNorm" * recipe.batch_norm + ", skips" * recipe.skip
+    extras += ", weights for each direction" * recipe.directed
     log.info(
         f"Recipe {preset}: {recipe.layers} layers of width {recipe.hidden}{extras}, "
         f"{recipe.normalization} normalization, dropout {recipe.dropout:g}."

@@ -15,12 +15,12 @@ import safetensors.numpy
 import safetensors.torch
 import scipy.sparse as sp
 
+from gcnkit.atomic import check_writable, new_folder
 from gcnkit.data.features import Encoder
 from gcnkit.data.graph import Columns, Edges, Graph
 from gcnkit.data.labels import Labels
 from gcnkit.errors import InputError
 from gcnkit.model import manifest
-from gcnkit.model.atomic import check_writable, new_folder
 from gcnkit.model.output import write_csv
 from gcnkit.model.state import State
 from gcnkit.training.recipes import Recipe, build_network

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as parquet
 
+from gcnkit.atomic import check_writable, new_file
 from gcnkit.data.sources import PARQUET_SUFFIXES
 from gcnkit.errors import InputError, warn
-from gcnkit.model.atomic import check_writable, new_file
 
 _NEEDS_QUOTES = r'[",;\t\r\n]'  # Some spreadsheets also split at semicolons and tabs.
 _FORMULA = r"^[=+\-@\t\r]"

@@ -10,7 +10,7 @@ from gcnkit.data.features import Encoder
 from gcnkit.data.graph import Graph
 from gcnkit.errors import InputError, quoted
 from gcnkit.nn.stack import Stack
-from gcnkit.training.inputs import network_input
+from gcnkit.training.inputs import network_graphs, network_input
 from gcnkit.training.recipes import Recipe
 
 
@@ -33,7 +33,7 @@ class State:
         """Each node's class probabilities, from one pass over ``graph``."""
         with torch.no_grad(), torch.autocast("cpu", enabled=False):
             x = network_input(graph._matrix, self.recipe)
-            logits = self.network.eval()(x, graph.adjacency.normalized(self.recipe.normalization))
+            logits = self.network.eval()._logits(x, network_graphs(graph.adjacency, self.recipe))
             probabilities = logits.softmax(dim=1).numpy()
         if len(broken := np.flatnonzero(np.isnan(probabilities[:, 0]))):
             raise InputError(

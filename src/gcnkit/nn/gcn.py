@@ -1,10 +1,10 @@
 """A whole network for node classification."""
 
+from typing import Any
+
 from torch import Tensor
 
 from gcnkit.errors import InputError
-from gcnkit.graph import Adjacency
-from gcnkit.kernels.csr import Csr
 from gcnkit.nn.stack import Stack
 
 
@@ -33,6 +33,6 @@ class GCN(Stack):
         super().__init__([input_dim, *[hidden_dim] * (num_layers - 1), output_dim], dropout)
         self.return_embeds = return_embeds
 
-    def forward(self, x: Tensor | Csr, adj_t: Tensor | Adjacency) -> Tensor:
-        out = super().forward(x, adj_t)
+    def forward(self, x: Tensor, adj_t: Any) -> Tensor:
+        out = self._logits(x, [adj_t])
         return out if self.return_embeds else out.log_softmax(dim=-1)

@@ -23,6 +23,8 @@ class Stack(nn.Module):
     """Convolutions with BatchNorm, ReLU and dropout between them, and a linear skip beside each.
 
     A layer is cut where the fused operator is: from one convolution's output to the next one's.
+    A ``directed`` stack runs on the direction partition, given as the pair (incoming, outgoing):
+    ``convs`` weigh the incoming edges, ``outgoing`` the others, and ``skips`` the node itself.
     """
 
     def __init__(
@@ -32,6 +34,7 @@ class Stack(nn.Module):
         input_dropout: float = 0.0,
         batch_norm: bool = True,
         skip: bool = False,
+        directed: bool = False,
     ) -> None:
         super().__init__()
         if not (0 <= dropout <= 1 and 0 <= input_dropout <= 1):
@@ -41,25 +44,27 @@ class Stack(nn.Module):
         shapes = list(pairwise(widths))
         self.convs = nn.ModuleList(GCNConv(*shape) for shape in shapes)
         self.bns = nn.ModuleList(nn.BatchNorm1d(width) for width in widths[1:-1] if batch_norm)
-        self.skips = nn.ModuleList(nn.Linear(*shape, bias=False) for shape in shapes if skip)
+        self.skips = _optional([nn.Linear(*s, bias=False) for s in shapes if skip or directed])
+        self.outgoing = _optional([GCNConv(*shape, bias=False) for shape in shapes if directed])
 
     def reset_parameters(self) -> None:
         module: Any
-        for module in (*self.convs, *self.bns, *self.skips):
+        for module in (*self.convs, *self.bns, *self.skips, *self.outgoing):
             if hasattr(module, "reset_parameters"):
                 module.reset_parameters()
 
-    def forward(self, x: Tensor | Csr, graph: Tensor | Adjacency) -> Tensor:
-        z = self._layer(0, x, graph)
+    def _logits(self, x: Tensor | Csr, graphs: Sequence[Any]) -> Tensor:
+        z = self._layer(0, x, graphs)
         for index in range(1, len(self.convs)):
-            z = self._layer(index, z, graph)
+            z = self._layer(index, z, graphs)
         return z
 
+    @ops.untraced
     def _layer(
         self,
         index: int,
         z: Tensor | Csr,
-        graph: Tensor | Adjacency,
+        graphs: Sequence[Any],
         key: int | None = None,
         nodes: np.ndarray | None = None,
     ) -> Tensor:
@@ -73,23 +78,38 @@ class Stack(nn.Module):
             dropout = Dropout(rate, key, nodes)
         activation = Activation(norm, index > 0, dropout)
 
-        conv: Any = self.convs[index]
-        skip: Any = self.skips[index] if self.skips else None
-        if isinstance(z, Csr) or (is_plain(conv, GCNConv) and conv._is_fusable()):
-            features = feature_matrix(z)
-            matrix = conv._matrix(graph, None, features.shape[-2])
-            beside = None if skip is None else skip.weight
-            return ops.graph_conv(matrix, features, conv.lin.weight, conv.bias, beside, activation)
-        h = reference.activate(z, activation)
-        return conv(h, graph) if skip is None else conv(h, graph) + skip(h)
+        skip = self.skips[index] if self.skips else None
+        out = _convolve(self.convs[index], z, graphs[0], activation, skip)
+        if self.outgoing:
+            out = out + _convolve(self.outgoing[index], z, graphs[1], activation, None)
+        return out
 
-    def _aggregated_input(self, x: Tensor, graph: Adjacency) -> Tensor:
+    def _aggregated_input(self, x: Tensor, graphs: Sequence[Adjacency]) -> Tensor:
         """What the first layer's weights multiply. Without input dropout it never changes."""
-        return torch.cat([graph @ x, x], dim=1) if self.skips else graph @ x
+        blocks = [graph @ x for graph in graphs] + [x] * bool(self.skips)
+        return torch.cat(blocks, dim=1) if len(blocks) > 1 else blocks[0]
 
     def _first_layer(self, aggregated: Tensor) -> Tensor:
         """Layer 0, from `_aggregated_input`."""
-        conv: Any = self.convs[0]
-        skips: Any = self.skips[:1]
-        weights = [conv.lin.weight, *(skip.weight for skip in skips)]
-        return ops.project(aggregated, torch.cat(weights, dim=1), conv.bias)
+        convs: list[Any] = [self.convs[0], *self.outgoing[:1]]
+        linears = [*(conv.lin for conv in convs), *self.skips[:1]]
+        weight = torch.cat([linear.weight for linear in linears], dim=1)
+        return ops.project(aggregated, weight, convs[0].bias)
+
+
+def _optional(modules: list[nn.Module]) -> Any:
+    """An absent list of modules is no sub-module at all, so that `GCN` doesn't show it."""
+    return nn.ModuleList(modules) if modules else ()
+
+
+def _convolve(conv: Any, z: Tensor | Csr, graph: Any, activation: Activation, skip: Any) -> Tensor:
+    """``conv(h, graph) + skip(h)`` for ``h = activation(z)``; fused, unless that would show."""
+    if isinstance(z, Csr) or (
+        is_plain(conv, GCNConv) and conv._is_fusable() and conv.node_dim == -2
+    ):
+        features = feature_matrix(z)
+        matrix = conv._matrix(graph, None, features.shape[-2])
+        beside = None if skip is None else skip.weight
+        return ops.graph_conv(matrix, features, conv.lin.weight, conv.bias, beside, activation)
+    h = reference.activate(z, activation)
+    return conv(h, graph) if skip is None else conv(h, graph) + skip(h)

@@ -9,7 +9,7 @@ from gcnkit.errors import InputError
 from gcnkit.kernels import reference
 from gcnkit.kernels.cpu import calls as cpu
 from gcnkit.kernels.csr import Csr, Pattern
-from gcnkit.ops.dispatch import compiled_for
+from gcnkit.ops.dispatch import compiled_for, untraced
 
 
 def aggregate(matrix: Csr, x: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -17,6 +17,9 @@ def aggregate(matrix: Csr, x: Tensor, bias: Tensor | None = None) -> Tensor:
     check_rows(matrix, x)
     if bias is not None and bias.shape != x.shape[-1:]:
         raise InputError(f"The bias has shape {tuple(bias.shape)}, for a width of {x.shape[-1]}.")
+    if x.dtype in (torch.float16, torch.bfloat16):  # A hub's sum would stall in half precision.
+        out = aggregate(matrix, x.float(), None if bias is None else bias.float())
+        return out if torch.is_autocast_enabled(x.device.type) else out.to(x.dtype)
     if x.dim() == 2:
         return _Aggregate.apply(matrix, matrix.values, x, bias)
     nodes_first = x.movedim(-2, 0)
@@ -42,6 +45,7 @@ class _Aggregate(torch.autograd.Function):
         return backend.aggregate(matrix, x, bias)
 
     @staticmethod
+    @untraced
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         values, x = ctx.saved_tensors
         _, to_values, to_x, to_bias = ctx.needs_input_grad
@@ -58,9 +62,10 @@ class _EdgeDot(torch.autograd.Function):
     def forward(ctx: Any, pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
         ctx.pattern = pattern
         ctx.save_for_backward(left, right)
-        return reference.edge_dot(pattern, left, right)
+        return (cpu if compiled_for(left, right) else reference).edge_dot(pattern, left, right)
 
     @staticmethod
+    @untraced
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         left, right = ctx.saved_tensors
         matrix = Csr(ctx.pattern, grad)

@@ -16,7 +16,7 @@ from gcnkit.kernels.activation import IDENTITY, Activation
 from gcnkit.kernels.cpu import calls as cpu
 from gcnkit.kernels.csr import Csr
 from gcnkit.ops.aggregate import aggregate, check_rows
-from gcnkit.ops.dispatch import compiled_for
+from gcnkit.ops.dispatch import compiled_for, untraced
 
 
 def graph_conv(
@@ -60,9 +60,12 @@ def _conv(
 ) -> Tensor:
     norm = activation.norm
     affine = (None, None) if norm is None else (norm.weight, norm.bias)
-    fixed = matrix is None or (matrix.shape[0] == matrix.shape[1] and not matrix.learned)
-    if fixed and z.dim() == 2 and compiled_for(z, weight, skip, bias, *affine):
-        return _FusedConv.apply(matrix, activation, z, weight, skip, bias, *affine)
+    compiled = compiled_for(z, weight, skip, bias, *affine) and not torch.is_autocast_enabled("cpu")
+    if compiled and z.dim() == 2:
+        if matrix is None or (matrix.shape[0] == matrix.shape[1] and not matrix.learned):
+            return _FusedConv.apply(matrix, activation, z, weight, skip, bias, *affine)
+        if skip is None:
+            return aggregate(matrix, _conv(None, z, None, weight, None, activation), bias)
     return _plain_conv(matrix, activation, z, weight, skip, bias)
 
 
@@ -91,6 +94,7 @@ class _FusedConv(torch.autograd.Function):
         return cpu.conv(matrix, z, activation, weight, skip, bias)
 
     @staticmethod
+    @untraced
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         inputs, needed = ctx.saved_tensors, ctx.needs_input_grad[2:]
         z, weight, skip, bias, norm_weight, norm_bias = inputs

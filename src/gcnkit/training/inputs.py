@@ -1,4 +1,4 @@
-"""A feature matrix, as a recipe's network takes it."""
+"""A graph and its features, as a recipe's network takes them."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 
 from gcnkit.data.graph import Matrix
+from gcnkit.graph import Adjacency
+from gcnkit.graph.partitions import by_direction
 from gcnkit.kernels.csr import Csr
 from gcnkit.training.recipes import Recipe
 
@@ -22,6 +24,13 @@ def compact(features: Matrix) -> Matrix:
     if is_sparse(features):
         return sp.csr_array(features)
     return features.toarray() if isinstance(features, sp.csr_array) else features
+
+
+def network_graphs(adjacency: Adjacency, recipe: Recipe) -> list[Adjacency]:
+    if not recipe.directed:
+        return [adjacency.normalized(recipe.normalization)]
+    parts = by_direction(adjacency._matrix, recipe.normalization)
+    return [Adjacency(part, True, recipe.normalization) for part in parts]
 
 
 def network_input(features: Matrix, recipe: Recipe) -> Tensor | Csr:

@@ -17,10 +17,10 @@ class Adam:
 
     def __init__(self, recipe: Recipe, network: Stack) -> None:
         self._lr = recipe.lr
-        decayed = set((network.convs[0] if recipe.decay_first_only else network).parameters())
         self._groups: dict[float, list[Tensor]] = {}
-        for parameter in network.parameters():
-            decay = recipe.weight_decay if parameter in decayed else 0.0
+        for name, parameter in network.named_parameters():
+            first = name.split(".")[1] == "0"
+            decay = recipe.weight_decay if first or not recipe.decay_first_only else 0.0
             self._groups.setdefault(decay, []).append(parameter)
         self._state: dict[Tensor, tuple[Tensor, Tensor, Tensor]] = {
             p: (torch.zeros_like(p), torch.zeros_like(p), p.new_zeros(()))

@@ -28,6 +28,7 @@ class Recipe:
     normalization: Normalization = "symmetric"
     batch_norm: bool = False
     skip: bool = False
+    directed: bool = False  # Weights for incoming edges, outgoing edges and the node itself.
     drop_input: bool = False
     unit_rows: bool = False  # Divide each row of features by its sum of absolute values.
     decay_first_only: bool = False
@@ -59,7 +60,12 @@ ARXIV = Recipe(layers=3, hidden=256, epochs=100, batch_norm=True)
 
 
 def choose_recipe(
-    preset: Preset, overrides: dict[str, Any], train_rows: int, counts: bool, featureless: bool
+    preset: Preset,
+    overrides: dict[str, Any],
+    train_rows: int,
+    counts: bool,
+    featureless: bool,
+    directed: bool,
 ) -> Recipe:
     """The preset's recipe, with each override that isn't None.
 
@@ -71,6 +77,8 @@ def choose_recipe(
         recipe = KIPF if preset == "kipf" else ARXIV
     else:
         raise InputError(f"--preset is {quoted(preset)}. Use auto, kipf or arxiv.")
+    if directed:
+        recipe = replace(recipe, directed=True, normalization="mean")
     given = {name: value for name, value in overrides.items() if value is not None}
     given |= {name: value.item() for name, value in given.items() if isinstance(value, np.generic)}
     if "epochs" in given:
@@ -96,4 +104,5 @@ def build_network(recipe: Recipe, features: int, classes: int, seed: int) -> Sta
     input_dropout = recipe.dropout if recipe.drop_input else 0.0
     with _seeding, torch.random.fork_rng(devices=[]), torch.device("cpu"):
         torch.default_generator.manual_seed(seed)
-        return Stack(widths, recipe.dropout, input_dropout, recipe.batch_norm, recipe.skip).float()
+        parts = recipe.batch_norm, recipe.skip, recipe.directed
+        return Stack(widths, recipe.dropout, input_dropout, *parts).float()

@@ -9,7 +9,7 @@ from gcnkit.graph import Adjacency
 from gcnkit.graph.selection import community_order, in_float32, into, reordered
 from gcnkit.nn.stack import Stack
 from gcnkit.training.classification import Classification
-from gcnkit.training.inputs import network_input
+from gcnkit.training.inputs import network_graphs, network_input
 from gcnkit.training.recipes import Recipe
 
 CACHED_FLOATS = 2**21  # A nodes by width matrix above this size is read faster once reordered.
@@ -31,11 +31,11 @@ class WholeGraph:
         if adjacency.num_nodes * recipe.hidden > CACHED_FLOATS:
             self._nodes = order = community_order(graph)
             graph, features, task = reordered(graph, order), features[order], task.reordered(order)
-        graph = in_float32(graph.normalized(recipe.normalization))
+        self._graphs = [in_float32(part) for part in network_graphs(graph, recipe)]
         self.task, self._network, self._seed = task, network, seed
-        self._graphs = [graph] * recipe.layers
+        self._layers = recipe.layers
         # The loss reads only the training rows of the last layer.
-        self._training_graphs = [*self._graphs[1:], into(graph, task.rows["train"])]
+        self._last_graphs = [into(part, task.rows["train"]) for part in self._graphs]
 
         # Without input dropout, ÂX never changes, and the first layer's output depends on its
         # weights alone. An evaluation then computes it for the next step as well.
@@ -43,21 +43,20 @@ class WholeGraph:
         self._is_aggregated = not network.input_dropout and isinstance(self._x, Tensor)
         if self._is_aggregated:
             assert isinstance(self._x, Tensor)
-            self._x = network._aggregated_input(self._x, graph)
+            self._x = network._aggregated_input(self._x, self._graphs)
         self._next_first: Tensor | None = None
 
     def training_logits(self, step: int) -> Tensor:
         """Logits with dropout and gradients. Only the training rows are meaningful."""
         self._network.train()
         entropy = np.random.SeedSequence([self._seed, step])
-        keys = entropy.generate_state(len(self._graphs), np.uint64).tolist()
+        keys = entropy.generate_state(self._layers, np.uint64).tolist()
         z, self._next_first = self._next_first, None
         if z is None:
             z = self._first(keys[0])
-        for index in range(1, len(keys)):
-            z = self._network._layer(
-                index, z, self._training_graphs[index], keys[index], self._nodes
-            )
+        for index in range(1, self._layers):
+            graphs = self._graphs if index < self._layers - 1 else self._last_graphs
+            z = self._network._layer(index, z, graphs, keys[index], self._nodes)
         return z
 
     def logits(self) -> Tensor:
@@ -68,12 +67,12 @@ class WholeGraph:
             z = self._first(None)
         self._next_first = z if shared else None
         with torch.no_grad():
-            for index in range(1, len(self._graphs)):
-                z = self._network._layer(index, z, self._graphs[index])
+            for index in range(1, self._layers):
+                z = self._network._layer(index, z, self._graphs)
         return z.detach()
 
     def _first(self, key: int | None) -> Tensor:
         if self._is_aggregated:
             assert isinstance(self._x, Tensor)
             return self._network._first_layer(self._x)
-        return self._network._layer(0, self._x, self._graphs[0], key, self._nodes)
+        return self._network._layer(0, self._x, self._graphs, key, self._nodes)

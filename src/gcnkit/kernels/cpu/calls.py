@@ -14,7 +14,7 @@ from gcnkit.kernels.activation import Activation, Dropout
 from gcnkit.kernels.cpu import buffers, ranges
 from gcnkit.kernels.cpu.masks import Mask
 from gcnkit.kernels.cpu.tiles import TILE, Act, Array
-from gcnkit.kernels.csr import Csr
+from gcnkit.kernels.csr import Csr, Pattern
 from gcnkit.kernels.launch import chunks, launch
 
 # What a number costs when it comes from memory, in multiply-adds of a dense product.
@@ -111,6 +111,16 @@ def conv_backward(
         norm_weight=norm_weight,
         norm_bias=norm_bias,
     )
+
+
+def edge_dot(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
+    """``left[row] · right[column]`` for each entry."""
+    out, work = np.empty(len(pattern.columns), np.float32), MEMORY_WORK * left.shape[1]
+    arrays = pattern.starts, pattern.columns, _array(left), _array(right), out
+    launch(
+        lambda lo, hi: ranges.edge_dot(lo, hi, *arrays), chunks(len(left), work, arrays[0], work)
+    )
+    return torch.from_numpy(out)
 
 
 def moments(z: Tensor) -> tuple[Tensor, Tensor]:

@@ -20,6 +20,11 @@ def step(function: Callable[..., Any]) -> Any:
     return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
+def summing_step(function: Callable[..., Any]) -> Any:
+    """A `step` whose sums the compiler may regroup, so that it can vectorise them."""
+    return numba.njit(**_OPTIONS | {"fastmath": {"contract", "reassoc"}})(function)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and cache it where a folder is writable."""
     # Numba watches only a kernel's own file. A name that holds the digest of every kernel

@@ -14,6 +14,7 @@ from gcnkit.kernels.cpu.tiles import (
     add_sums,
     copy_columns,
     deactivate,
+    dot,
     gather,
     multiply,
 )
@@ -149,3 +150,13 @@ def cross_entropy(
                 grad[r, j] *= share / mass
             grad[r, targets[r]] -= share
     return total
+
+
+@kernel
+def edge_dot(
+    lo: int, hi: int, starts: Array, columns: Array, left: Array, right: Array, out: Array
+) -> None:
+    """``left[row] · right[column]`` for each entry."""
+    for r in range(lo, hi):
+        for entry in range(starts[r], starts[r + 1]):
+            out[entry] = dot(left, r, right, columns[entry])

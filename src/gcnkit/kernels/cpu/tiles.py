@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gcnkit.kernels.cpu.jit import step
+from gcnkit.kernels.cpu.jit import step, summing_step
 from gcnkit.kernels.cpu.masks import Mask, is_kept, row_key
 from gcnkit.kernels.cpu.simd import (
     BLOCK_ROWS,
@@ -94,3 +94,11 @@ def add_sums(totals: Array, a: Array, b: Array, centre: Array) -> None:
             value = np.float64(a[r, j])
             totals[0, j] += value
             totals[1, j] += value * np.float64(b[r, j] - centre[j])
+
+
+@summing_step
+def dot(left: Array, row: int, right: Array, other: int) -> np.float32:
+    total = ZERO
+    for j in range(left.shape[1]):
+        total += left[row, j] * right[other, j]
+    return total
