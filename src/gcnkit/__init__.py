@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gcnkit.graph import Adjacency
     from gcnkit.model.fit import fit
     from gcnkit.model.model import Model, load
+    from gcnkit.report.show import show
 
 __all__ = [
     "Adjacency",
@@ -24,6 +25,7 @@ __all__ = [
     "load",
     "nn",
     "read",
+    "show",
 ]
 
 # Imported on first use, so that the command's help needs no PyTorch, and the layers no pandas.
@@ -34,6 +36,7 @@ _HOMES = {
     "fit": "model.fit",
     "load": "model.model",
     "read": "data.read",
+    "show": "report.show",
 }
 
 

@@ -66,7 +66,18 @@ def test_new_nodes_to_parquet(write):
     result = run("predict model new.csv --edges links.csv --out scored.parquet --json")
     assert json.loads(result.stdout) == {"nodes": 1, "out": "scored.parquet"}
     assert pd.read_parquet("scored.parquet")["id"].tolist() == ["new"]
-    assert "would be lost" in run("predict model new.csv --out new.csv", 2).stderr
+    for out in "new.csv", "model/predictions.csv":
+        assert "would be lost" in run(f"predict model new.csv --out {out} --overwrite", 2).stderr
+
+
+def test_predict_replaces_predictions_but_keeps_other_tables():
+    run(TRAIN)
+    for _ in range(2):
+        run("predict model --out scored.parquet")
+        run("predict model --out scored.csv")
+    assert "--overwrite" in run("predict model --out example/nodes.csv", 2).stderr
+    assert "label" in pd.read_csv("example/nodes.csv")
+    run("predict model --out example/nodes.csv --overwrite")
 
 
 def test_an_existing_model_is_refused_before_training():

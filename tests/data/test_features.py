@@ -51,7 +51,7 @@ def test_each_kind_of_column_gets_its_use():
         "colour": ["blue", "red"],
         "area": ["02134", "90210"],
         "zip_code": ["10001", "90210"],
-        "open": ["false", "true"],
+        "open": ["0", "1"],
     }
     assert set(np.unique(x.toarray())) == {0, 1}
 
@@ -76,6 +76,31 @@ def test_one_letter_in_two_unicode_forms_is_one_category():
     assert len(encoder.categories[0].values) == 2
 
 
+def test_real_features_are_not_left_out():
+    amounts = ["012", *map(str, rng.random(ROWS - 1))]
+    ages = [str(age) if age > 30 else "unknown" for age in rng.integers(20, 70, ROWS)]
+    ticks, posts = rng.choice(["1", ""], ROWS), rng.integers(500, size=ROWS)
+    encoder, _ = fitted(amount=amounts, age=ages, num_post=posts, ticked=ticks)
+    assert encoder.feature_names == ["amount", "age", "num_post", "ticked=1"]
+
+
+@pytest.mark.parametrize(
+    ("trained", "new"),
+    [
+        (["6.500", "1.200,50", "7"], "6.500"),
+        (["$6,500", "$1,234.50", "7"], "6,500"),
+        (["6.500", "1.25", "7"], "6,5"),
+        (["True", "False"], 1),
+        (["94110.0", "x", "y"], 94110),
+    ],
+)
+def test_a_lone_new_cell_means_what_it_meant_in_training(trained, new):
+    encoder, x = fitted(v=np.sort(np.resize(trained, ROWS)))
+    alone = encoder.encode(read_tables(pd.DataFrame({"v": [new]}), "node"), new=True)
+    same = np.sort(np.resize(trained, ROWS)).tolist().index(trained[0])
+    assert abs(alone - x[[same]]).sum() == 0
+
+
 def numbers(*cells):
     return read_numbers(read_tables(pd.DataFrame({"v": cells}), "node"), "v", "").tolist()
 
@@ -87,7 +112,7 @@ def numbers(*cells):
         ("+1.2345E3", "\N{MINUS SIGN}.5"),
         ("1234,5", "-0,5"),
         ("$1,234.50", "($0.50)"),
-        ("1234.5 %", "0.5-"),
+        ("123450 %", "0.5-"),
         ("1,234.5", "-0.5"),
         ("1.234,5", "-0,5"),
         ("1\N{NO-BREAK SPACE}234,5", "-0,500"),

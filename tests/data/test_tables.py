@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import uuid
 
 import numpy as np
 import pandas as pd
@@ -77,6 +78,7 @@ CELLS = st.text("ab7 ,;\t|\"'\né#", min_size=1, max_size=6).filter(
 )
 
 
+@pytest.mark.filterwarnings("ignore:.*look like rows")
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
 @given(st.lists(st.lists(CELLS, min_size=3, max_size=3), min_size=1), st.sampled_from(",;\t|"))
 def test_any_cells_come_back_as_written(write, rows, separator):
@@ -115,7 +117,7 @@ def test_a_weight_column_can_be_ignored(read):
 
 def test_unknown_nodes_are_dropped_or_added(read):
     edges = EDGES + "7,ghost,1\n"
-    with pytest.warns(DataWarning, match="dropped 1 edges"):
+    with pytest.warns(DataWarning, match="dropped 1 of 3 edges"):
         assert_is_the_clean_graph(read(edges=edges, unknown_nodes="drop"))
     graph = read(edges=edges, unknown_nodes="add")
     assert (graph.ids[-1].as_py(), graph.labels.codes[-1], graph.adjacency.num_edges) == (
@@ -137,7 +139,12 @@ def test_unknown_nodes_are_dropped_or_added(read):
         ({"edges": EDGES + "7,,1\n"}, 'row 4: "target" is blank'),
         ({"edges": EDGES + "7,NA\n"}, "row 4: there are 2 cells, but the table has 3"),
         ({"edges": "a,b,c\n7,NA,1\n"}, "--source and --target"),
-        ({"edges": "source\n7\n"}, "--source and --target"),
+        ({"edges": "7 NA\n7 007\n"}, "has one column"),
+        ({"edges": "ghost,NA\n7,NA\n"}, 'row 1: 1 "ghost" is not an id'),
+        ({"edges": "7,\n7,007\n"}, 'row 1: "2" is blank'),
+        ({"nodes": "null,x\n7,y\n007,x\n"}, "seems to have no header"),
+        ({"nodes": ",user\n0,1\n1,0\n2,2\n", "edges": "a,b\n1,2\n"}, 'edges fit "user"'),
+        ({"nodes": "id,split\n007,test\n7,trn\nnull,\n"}, 'row 3: "split" is "trn"'),
         ({"nodes": NODES + "7,x,1\n"}, 'nodes.csv, row 6: the id "7" is also at nodes.csv, row 3'),
         ({"nodes": NODES + 'a,"x,1\nb,y,2\n'}, "row 6: a quote is opened and never closed"),
         ({"nodes": NODES + 'a,x,"1\nb,y,2\n'}, "row 6: a quote is opened and never closed"),
@@ -181,3 +188,49 @@ def test_suspect_classes_get_a_warning(read, label, message):
 def test_a_row_of_totals_gets_a_warning(read):
     with pytest.warns(DataWarning, match='row 6: "Total" is read as a node'):
         read(NODES + "Total,,7.5\n")
+
+
+def test_stray_quotes_that_swallow_rows_get_a_warning(read):
+    with pytest.warns(DataWarning, match="row 2: a quoted cell runs on over 2 more lines"):
+        read(edges='source,target,note\n7,NA,"big\n7,007,\n7,null,12" disk\n')
+
+
+def test_the_header_that_pandas_makes_up_gets_a_warning(read):
+    with pytest.warns(DataWarning, match="the first row, 0,1, is read as data"):
+        read("id\n0\n1\n2\n", "0,1\n1,2\n")
+
+
+def test_ignore_takes_a_node_column_before_an_edge_column(read):
+    graph = read(NODES.replace("size", "weight"), ignore="weight")
+    assert (graph.features.columns, graph.adjacency.to_dense().max()) == ([], 2)
+
+
+def test_frames_of_any_types_are_read_and_copied(write):
+    keys = [uuid.UUID(int=k) for k in range(4)]
+    nodes = pd.DataFrame({"size": [1.0, 2, 3, 4], "mixed": [1, "a", None, 2.5]}, index=keys)
+    nodes["label"], nodes["rare"] = (
+        pd.cut(nodes["size"], [0, 2, 4]),
+        pd.arrays.SparseArray([0, 0, 5, 0]),
+    )
+    edges = pd.DataFrame({"source": keys[:1], "target": keys[1:2]}).set_index(["source", "target"])
+    graph = gcnkit.read(nodes, edges=edges)
+    nodes.iloc[0, 0] = 99
+    assert (graph.labels.classes, graph.adjacency.num_edges) == (["(0, 2]", "(2, 4]"], 1)
+    assert graph.features.data.to_pydict() == {
+        "size": [1, 2, 3, 4],
+        "mixed": ["1", "a", None, "2.5"],
+        "rare": [0, 0, 5, 0],
+    }
+
+
+def test_row_numbers_that_pandas_saves_are_no_column(write):
+    pd.DataFrame({"a": ["7", "NA"], "b": ["NA", "007"]}, index=[5, 2]).to_parquet(
+        "e.parquet", index=True
+    )
+    assert gcnkit.read(write("n.csv", NODES), edges="e.parquet").adjacency.num_edges == 2
+
+
+def test_edges_alone_name_the_nodes(write):
+    graph = gcnkit.read(edges=write("e.csv", "from,to\n10,2\n2,1\n"), directed=True)
+    assert graph.ids.to_pylist() == ["1", "2", "10"]
+    assert graph.adjacency.to_dense().nonzero().tolist() == [[0, 1], [1, 2]]

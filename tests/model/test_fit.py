@@ -122,3 +122,17 @@ def test_kipf_reaches_the_published_accuracy(real_data, name, floor):
     graph = gcnkit.read(real_data / "planetoid" / name)
     scores = [gcnkit.fit(graph, "kipf", seed).metrics["test"]["accuracy"] for seed in range(10)]
     assert np.mean(scores) >= floor
+
+
+def test_directed_training_tells_senders_from_receivers():
+    """The label is the sign of the node that each node points to. Others point to it, as noise."""
+    rng = np.random.default_rng(0)
+    sign, target = rng.choice([-1, 1], 600), rng.permutation(600)
+    nodes = pd.DataFrame({"id": range(600), "sign": sign, "label": sign[target] > 0})
+    edges = pd.DataFrame({"source": range(600), "target": target})
+    directed, undirected = (
+        gcnkit.fit(gcnkit.read(nodes, edges=edges, directed=d)).metrics["test"]["accuracy"]
+        for d in (True, False)
+    )
+    assert directed > 0.99
+    assert undirected < 0.85

@@ -82,7 +82,8 @@ def test_damage_to_any_file_is_found(saved, name, damage):
         (saved / name).write_bytes(content[: len(content) // 2])
     else:
         (saved / name).write_bytes(content[:60] + content[60:].replace(b"3", b"4", 1))
-    with pytest.raises(InputError, match=name):
+    changed = damage == "change" and name != "manifest.json"
+    with pytest.raises(InputError, match=f"{name} has been changed" if changed else name):
         gcnkit.load(saved)
 
 

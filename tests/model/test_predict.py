@@ -17,7 +17,7 @@ def new_nodes(tables):
 
 
 @pytest.mark.parametrize("directed", [False, True])
-@pytest.mark.filterwarnings("ignore:.*different weight")
+@pytest.mark.filterwarnings("ignore:.*different weight", "ignore:.*stored already")
 def test_new_nodes_score_as_in_one_dense_pass_over_the_joined_graph(write, directed):
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(60, 5)).astype("f4"), rng.integers(3, size=50)
@@ -66,8 +66,22 @@ def test_columns_may_come_in_any_order_and_case(example_model, new_nodes):
 
 
 def test_an_unseen_category_counts_as_a_blank(example_model, new_nodes):
-    unseen, blank = (example_model.predict(new_nodes.assign(venue=v), LINKS) for v in ("blog", ""))
-    assert_frame_equal(unseen, blank)
+    with pytest.warns(DataWarning, match='row 1: the model doesn\'t know the "venue" "blog"'):
+        unseen = example_model.predict(new_nodes.assign(venue="blog"), LINKS)
+    assert_frame_equal(unseen, example_model.predict(new_nodes.assign(venue=""), LINKS))
+
+
+def test_boolean_labels_come_back_as_booleans(tables, tmp_path):
+    nodes = tables[0].assign(label=tables[0]["label"] == "physics")
+    gcnkit.fit(gcnkit.read(nodes, edges=tables[1]), epochs=20).save(tmp_path)
+    assert (gcnkit.load(tmp_path).predict()["prediction"] == nodes["label"]).mean() > 0.7
+
+
+def test_weighted_edges_that_are_stored_already_get_a_warning(tables):
+    edges = tables[1].drop_duplicates("target").assign(weight=1)
+    model = gcnkit.fit(gcnkit.read(tables[0], edges=edges), epochs=1)
+    with pytest.warns(DataWarning, match="5 edges are stored already"):
+        model.predict(edges=edges[:5])
 
 
 def test_edges_alone_rescore_the_stored_nodes_and_change_no_model(example_model, tables):
@@ -93,6 +107,7 @@ def test_new_nodes_without_edges_get_a_warning(example_model, new_nodes):
     ("change", "message"),
     [
         (lambda t: t.drop(columns="pages"), 'no column "pages"'),
+        (lambda t: t.drop(columns="id"), 'no column "id"'),
         (lambda t: t.assign(id=["a", "p0007"]), 'row 2: the id "p0007" is in the model already'),
         (lambda t: t.assign(pages=["3", "many"]), 'row 2: "pages" holds numbers.*"many"'),
         (lambda t: t[:1], 'row 2: target "b" is not an id in the node table or the model'),

@@ -1,8 +1,9 @@
 """The commands. Each imports what it needs when it runs, so that the help appears at once."""
 
 import json
+from inspect import signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -56,15 +57,7 @@ def example(
 
 @app.command()
 def train(
-    data: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="DATA",
-            help="A node table (CSV or Parquet), a folder with nodes.csv and edges.csv, an .npz "
-            "file, a Planetoid or OGB folder, or a name such as cora or ogbn-arxiv.",
-            show_default=False,
-        ),
-    ] = None,
+    data: flags.Data = None,
     edges: flags.EdgeTables = None,
     label: flags.Label = None,
     id: flags.Id = None,
@@ -94,19 +87,7 @@ def train(
         from gcnkit.model.folder import PREDICTIONS, check_destination
 
         check_destination(out.expanduser(), overwrite)
-        graph = gcnkit.read(
-            data,
-            edges=edges,
-            id=id,
-            label=label,
-            split=split,
-            ignore=ignore or (),
-            source=source,
-            target=target,
-            weight=weight,
-            directed=directed,
-            unknown_nodes=unknown_nodes.value,
-        )
+        graph = _read(locals())
         model = gcnkit.fit(
             graph,
             preset.value,
@@ -141,19 +122,24 @@ def predict(
     weight: flags.Weight = None,
     unknown_nodes: flags.Unknown = flags.UnknownName.error,
     threads: flags.Threads = None,
+    overwrite: flags.OverwriteFile = False,
     as_json: flags.Json = False,
 ) -> None:
     """Score the stored nodes, or new nodes joined to the stored graph."""
     with reporting():
-        from gcnkit.model.folder import NEEDED
+        from gcnkit.model.folder import NEEDED, PREDICTIONS
         from gcnkit.model.output import check_output, write_table
         from gcnkit.model.threads import thread_limit
 
         out = out.expanduser()
-        check_output(out)
-        for path in (*(nodes or []), *(edges or []), *(folder / name for name in NEEDED)):
+        check_output(out, overwrite)
+        own = (*NEEDED, PREDICTIONS) if nodes or edges else NEEDED
+        for path in (*(nodes or []), *(edges or []), *(folder / name for name in own)):
             if path.expanduser().resolve() == out.resolve():
-                raise InputError(f"{out} is an input, and would be lost.\nChoose another --out.")
+                raise InputError(
+                    f"{out} is an input or part of the model, and would be lost."
+                    "\nChoose another --out."
+                )
         with thread_limit(threads):
             scored = gcnkit.load(folder).predict(
                 nodes,
@@ -167,3 +153,35 @@ def predict(
         write_table(scored, out)
     text = f"Wrote predictions for {len(scored):,} nodes to {out}."
     typer.echo(json.dumps({"nodes": len(scored), "out": str(out)}) if as_json else text)
+
+
+@app.command()
+def show(
+    out: flags.OutPicture,
+    data: flags.Data = None,
+    edges: flags.EdgeTables = None,
+    label: flags.Label = None,
+    id: flags.Id = None,
+    split: flags.Split = None,
+    ignore: flags.Ignore = None,
+    source: flags.Source = None,
+    target: flags.Target = None,
+    weight: flags.Weight = None,
+    directed: flags.Directed = False,
+    unknown_nodes: flags.Unknown = flags.UnknownName.error,
+    node: flags.Node = None,
+    normalization: flags.Normalization = None,
+    seed: flags.Seed = 0,
+    as_json: flags.Json = False,
+) -> None:
+    """Draw one graph convolution step by step, as heatmaps beside the graph."""
+    with reporting():
+        graph = _read(locals())
+        kind: Any = "symmetric" if normalization is None else normalization.value
+        gcnkit.show(graph, out, node=node, normalization=kind, seed=seed)
+    typer.echo(json.dumps({"out": str(out)}) if as_json else f"Wrote {out}.")
+
+
+def _read(arguments: dict[str, Any]) -> "gcnkit.Graph":
+    """Call `gcnkit.read` with those of a command's arguments that it takes: the names agree."""
+    return gcnkit.read(**{name: arguments[name] for name in signature(gcnkit.read).parameters})

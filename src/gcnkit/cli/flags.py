@@ -32,6 +32,15 @@ def _option(name: str, panel: str, help: str, metavar: str | None = None) -> Any
     )
 
 
+Data = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[DATA]",
+        help="A node table (CSV or Parquet), a folder with nodes.csv and edges.csv, an .npz file, "
+        "a Planetoid or OGB folder, or a name such as cora or ogbn-arxiv.",
+        show_default=False,
+    ),
+]
 EdgeTables = Annotated[
     list[Path] | None, _option("edges", "Data", "The edge table. May be repeated.", "FILE")
 ]
@@ -64,8 +73,13 @@ Normalization = Annotated[
 ]
 
 OutFolder = Annotated[Path, _option("out", "Run", "The model folder to write.", "DIR")]
+OutPicture = Annotated[Path, _option("out", "Run", "The .png or .svg file to write.", "FILE")]
+Node = Annotated[str | None, _option("node", "Picture", "Show this id's neighbourhood.", "ID")]
 OutFile = Annotated[Path, _option("out", "Run", "The .csv or .parquet file to write.", "FILE")]
-Seed = Annotated[int, _option("seed", "Run", "The same seed gives the same model.", "N")]
+Seed = Annotated[int, _option("seed", "Run", "The same seed gives the same result.", "N")]
 Threads = Annotated[int | None, _option("threads", "Run", "By default, one for each core.", "N")]
 Overwrite = Annotated[bool, _option("overwrite", "Run", "Replace a model that is at --out.")]
+OverwriteFile = Annotated[
+    bool, _option("overwrite", "Run", "Replace --out even if it holds no predictions.")
+]
 Json = Annotated[bool, _option("json", "Run", "Print one JSON object, and nothing else.")]

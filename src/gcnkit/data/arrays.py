@@ -10,7 +10,7 @@ from gcnkit.data.ids import numbered
 from gcnkit.data.labels import read_labels
 from gcnkit.data.numbers import LARGEST
 from gcnkit.data.split import NO_PART, split_from_indices
-from gcnkit.errors import InputError, warn
+from gcnkit.errors import InputError
 from gcnkit.graph.edge_list import node_count
 
 
@@ -39,7 +39,7 @@ def array_graph(
         ids=numbered(0, len(y)),
         edges=checked_edges(name, edges, weight, len(y)),
         features=None if x is None else checked_features(name, x),
-        labels=read_labels(_with_blanks(name, y, split), f"{name}, the label"),
+        labels=read_labels(_with_blanks(y, split), f"{name}, the label"),
         split=split,
     )
 
@@ -89,14 +89,10 @@ def checked_edges(name: str, edges: np.ndarray, weight: np.ndarray | None, count
     return Edges(source.astype(np.int32), target.astype(np.int32), weight)
 
 
-def _with_blanks(name: str, y: np.ndarray, split: np.ndarray | None) -> np.ndarray:
+def _with_blanks(y: np.ndarray, split: np.ndarray | None) -> np.ndarray:
     """NaN and "" are blanks. So is -1, where the file's split leaves all those nodes out."""
     if y.dtype.kind == "U":
         return np.where(y == "", np.array(None), y)
-    y = y.astype(y.dtype.newbyteorder("="), copy=False)
-    if y.dtype.kind in "if" and (marked := y == -1).any():
-        if split is not None and (split[marked] == NO_PART).all():
-            return np.where(marked, np.nan, y)
-        if (y == 0).any():
-            warn(f"{name}: the label -1 is taken as a class. If it means unknown, use NaN.")
-    return y
+    y = y.astype(np.float64 if y.dtype.kind == "f" else y.dtype.newbyteorder("="), copy=False)
+    unknown = y.dtype.kind in "if" and split is not None and (split[y == -1] == NO_PART).all()
+    return np.where(y == -1, np.nan, y) if unknown and (y == -1).any() else y

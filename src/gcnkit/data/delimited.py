@@ -11,9 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from gcnkit.errors import InputError
+from gcnkit.errors import InputError, warn
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +54,8 @@ def read_delimited(path: Path, header: bool = True) -> tuple[pa.Table, np.ndarra
     cells, rows = _parse(path, body, layout)
     if not len(rows) or cells[0][-1].as_py() != _LAST_ROW:
         raise _unclosed_quote(path, rows[-1] if len(rows) else layout.above + 1)
+    if body.count(b"\n") > rows[-1] - layout.above:
+        _warn_of_swallowed_rows(path, cells, rows, layout)
     return cells[:-1], rows[:-1]
 
 
@@ -101,6 +104,19 @@ def _parse(path: Path, body: bytes, layout: _Layout) -> tuple[pa.Table, np.ndarr
     return cells.rename_columns(layout.header or numbers), rows
 
 
+def _warn_of_swallowed_rows(path: Path, cells: pa.Table, rows: np.ndarray, layout: _Layout) -> None:
+    """Two stray quotes make one cell of all between them, with a row's separators for each line."""
+    for column in cells.columns:
+        lines, separators = (
+            np.asarray(pc.count_substring(column, s)) for s in ("\n", layout.separator)
+        )
+        if (odd := (lines > 0) & (separators == lines * (layout.width - 1))).any():
+            warn(
+                f"{path}, row {rows[odd][0]:,}: a quoted cell runs on over {lines[odd][0]:,} more "
+                "lines, which look like rows. If they are, remove the stray quote."
+            )
+
+
 def _unclosed_quote(path: Path, row: int) -> InputError:
     return InputError(
         f"{path}, row {row:,}: a quote is opened and never closed.\n"
@@ -117,14 +133,21 @@ def _layout(path: Path, text: str, header: bool) -> tuple[_Layout, int]:
     above = next((k for k, (row, _) in enumerate(sample) if not _is_title(row, width)), None)
     if above is None:
         raise InputError(f"{path} has no rows.\nIt needs a row of column names, and then the data.")
-    if any("".join(row).strip() for row, _ in sample[:above]):
-        log.info(f"{path}: the table starts in row {above + 1}; the text above it is passed over.")
-
     first = sample[above][0]
     below = [row for row, _ in sample[above + 1 :] if len(row) == len(first)]
     if header and _is_header(first, below):
+        if any("".join(row).strip() for row, _ in sample[:above]):
+            log.info(f"{path}: the header is in row {above + 1}; the text above it is passed over.")
         return _Layout(separator, len(first), above + 1, first), sample[above][1]
+
+    # Without a header, a title can't be told from a row with blanks, so that counts as a row.
+    above = next(k for k, (row, _) in enumerate(sample) if len(row) == len(first))
     log.info(f"{path} has no header, so its columns are called 1 to {len(first)}.")
+    if len(first) > 1 and first == [str(k) for k in range(len(first))]:
+        warn(
+            f"{path}: the first row, {separator.join(first)[:20]}, is read as data. If these are "
+            "the column names that pandas gives by default, use other names."
+        )
     return _Layout(separator, len(first), above, None), sample[above - 1][1] if above else 0
 
 

@@ -33,13 +33,13 @@ USUAL_PAIRS = (
 
 
 def open_edge_table(sources: Any, ids: pa.ChunkedArray, given: Columns) -> Table:
-    """Read the files. A first row that names two nodes is an edge, not a header."""
+    """Read the files. A first row that names a node is an edge, not a header."""
     tables = []
     for source in as_list(sources):
         table = read_tables(source, "edge")
         names = table.columns[:2]
         named = _usual_pair(table, ()) or table.find(given.source or "", given.target or "")
-        if not named and (positions(pa.chunked_array([names]), ids) >= 0).all():
+        if not named and (positions(pa.chunked_array([names]), ids) >= 0).any():
             table = read_tables(source, "edge", header=False)
         tables.append(table)
     return concatenate(tables)
@@ -50,15 +50,22 @@ def edge_columns(table: Table, given: Columns, known: Columns, find_weight: bool
     usual_weights = [known.weight or "weight", "weight"] if find_weight else []
     weight = table.choose(given.weight, "--weight", usual_weights)
     pair = _usual_pair(table, [(known.source or "", known.target or "")]) or (None, None)
-    source = table.choose(given.source, "--source", ()) or pair[0]
-    target = table.choose(given.target, "--target", ()) or pair[1]
+    source = table.choose(given.source, "--source", ())
+    target = table.choose(given.target, "--target", ())
+    source = source or (pair[0] if pair[0] != target else None)
+    target = target or (pair[1] if pair[1] != source else None)
+    if len(table.columns) == 1:
+        raise InputError(
+            f"{table.name} has one column, but an edge needs a source and a target.\n"
+            "Separate them with a comma, a semicolon, a tab or |."
+        )
     spare = [column for column in table.columns if column not in (source, target, weight)]
     if len(spare) == [source, target].count(None):
         source, target = source or spare.pop(0), target or spare.pop(0)
     if source is None or target is None or source == target:
         raise InputError(
-            f"{table.name}: its source and target columns are not among {listed(table.columns)}, "
-            "or have unusual names.\nName the two with --source and --target."
+            f"{table.name}: which of {listed(table.columns)} are the edges' two ends is not clear."
+            "\nName them with --source and --target."
         )
     return replace(given, source=source, target=target, weight=weight)
 
@@ -86,8 +93,11 @@ def read_edges(
         log.info(f"Added {len(strangers):,} nodes that only {table.name} names, without features.")
         ids = joined(ids, pa.chunked_array([strangers]))
         return Edges(positions(keys[0], ids), positions(keys[1], ids), weight), ids
-    if unknown_nodes == "drop" and not unknown.all():
-        warn(f"{table.name}: dropped {unknown.sum():,} edges with an end not in {nodes_name}.")
+    if unknown_nodes == "drop":
+        warn(
+            f"{table.name}: dropped {unknown.sum():,} of {len(unknown):,} edges, "
+            f"with an end not in {nodes_name}."
+        )
         keep = ~unknown
         return Edges(source[keep], target[keep], None if weight is None else weight[keep]), ids
 

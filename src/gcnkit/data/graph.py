@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from gcnkit.data.labels import Labels
 from gcnkit.data.table import Table
+from gcnkit.errors import quoted
 from gcnkit.graph import Adjacency
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
@@ -46,6 +47,9 @@ class Columns:
     source: str | None = None
     target: str | None = None
     weight: str | None = None
+
+    def __str__(self) -> str:
+        return ", ".join(f"{role} {quoted(name)}" for role, name in vars(self).items() if name)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,4 +1,4 @@
-"""Node ids and labels: whole numbers where the source has that type, and otherwise text."""
+"""Node ids and labels: whole numbers or booleans where the source has that type, or else text."""
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,8 @@ USUAL_NAMES = "id", "node id", "node", "~id", ":id", "vertex"
 
 def as_keys(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Floats count as whole numbers where all are: pandas makes floats of integers with a gap."""
+    if pa.types.is_boolean(cells.type):
+        return cells
     if pa.types.is_floating(cells.type):
         cells = cells.cast(pa.float64())
         cells = pc.if_else(pc.is_nan(cells), None, cells)
@@ -46,9 +48,13 @@ def filled_keys(table: Table, column: str) -> pa.ChunkedArray:
     return keys
 
 
-def read_ids(table: Table, given: str | None, *usual: str) -> tuple[str, pa.ChunkedArray]:
-    """The id column's name and its values. Without a usual name, it is the first column."""
-    column = table.choose(given, "--id", (*usual, *USUAL_NAMES)) or table.columns[0]
+def in_natural_order(ids: pa.Array) -> pa.ChunkedArray:
+    """Sorted, with shorter ids first, so that 2 comes before 10."""
+    keys = pa.table({"length": pc.utf8_length(ids.cast(pa.string())), "id": ids})
+    return keys.sort_by([("length", "ascending"), ("id", "ascending")])["id"]
+
+
+def read_ids(table: Table, column: str) -> pa.ChunkedArray:
     ids = filled_keys(table, column)
     first = positions(ids, ids)
     if (repeated := first != np.arange(len(ids))).any():
@@ -66,7 +72,7 @@ def read_ids(table: Table, given: str | None, *usual: str) -> tuple[str, pa.Chun
     ):
         place = table.place(len(ids) - 1)
         warn(f"{place}: {quoted(ids[-1])} is read as a node. If it is a row of sums, remove it.")
-    return column, ids
+    return ids
 
 
 def _comparable(a: pa.ChunkedArray, b: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:

@@ -1,5 +1,6 @@
 """Joining new nodes and edges to a stored graph."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,14 @@ from gcnkit.data.arrays import checked_edges, checked_features
 from gcnkit.data.edge_table import UnknownNodes, edge_columns, open_edge_table, read_edges
 from gcnkit.data.features import Encoder
 from gcnkit.data.graph import Columns, Edges, Graph, Matrix
-from gcnkit.data.ids import joined, numbered, positions, read_ids
+from gcnkit.data.ids import USUAL_NAMES, joined, numbered, positions, read_ids
 from gcnkit.data.npz import load_arrays
 from gcnkit.data.numbers import read_numbers
 from gcnkit.data.sources import as_list, as_path, read_tables
 from gcnkit.data.table import Part, Table
 from gcnkit.errors import InputError, quoted, warn
+
+log = logging.getLogger(__name__)
 
 
 def join(
@@ -41,7 +44,10 @@ def join(
         listed_edges, blocks = listed_edges + more, [*blocks, x]
     elif nodes:
         table = read_tables(nodes, "node")
-        column, new_ids = read_ids(table, given.id, stored.columns.id or "id")
+        usual = stored.columns.id or "id"
+        column = table.choose(given.id, "--id", [usual, *USUAL_NAMES])
+        column = column or table.require(usual, "for the ids; --id names another")
+        new_ids = read_ids(table, column)
         if (clash := positions(new_ids, ids) >= 0).any():
             raise table.error(
                 clash,
@@ -55,6 +61,7 @@ def join(
         table = open_edge_table(edges, ids, given)
         weighted = stored.edges.weight is not None
         columns = edge_columns(table, given, stored.columns, find_weight=weighted)
+        log.info(f"Columns: {columns}.")
         known = len(ids)
         more, ids = read_edges(table, columns, ids, name, unknown_nodes)
         listed_edges += _matching_weights(stored, more, table.name)
@@ -81,7 +88,11 @@ def _width(stored: Graph) -> int:
 
 def _features(stored: Graph, encoder: Encoder | None, table: Table) -> Matrix:
     if encoder is not None:
-        return encoder.encode(table) if encoder.names else _blank_features(stored, None, len(table))
+        return (
+            encoder.encode(table, new=True)
+            if encoder.names
+            else _blank_features(stored, None, len(table))
+        )
     if len(table.columns) != _width(stored):
         raise InputError(
             f"{table.name} has {len(table.columns):,} columns beside the id, but the model was "
@@ -133,4 +144,13 @@ def _matching_weights(stored: Graph, more: Edges, name: str) -> Edges:
             f"{name} has no column {quoted(stored.columns.weight or 'weight')}, but the model's "
             "edges have weights.\nAdd it, or name it with --weight."
         )
+    if more.weight is not None and (again := np.isin(_pairs(more), _pairs(stored.edges)).sum()):
+        warn(
+            f"{name}: {again:,} edges are stored already, and their weights add up. "
+            "List only new ones."
+        )
     return more
+
+
+def _pairs(edges: Edges) -> np.ndarray:
+    return edges.source.astype(np.int64) << 32 | edges.target

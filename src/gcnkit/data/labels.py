@@ -11,6 +11,7 @@ from gcnkit.data.ids import as_keys, positions
 from gcnkit.errors import InputError, listed, warn
 
 USUAL_NAMES = "label", "class", "target"
+_LIKE_BLANKS = "na", "n/a", "nan", "null", "none", "?"
 MAX_CLASSES = 10_000
 
 
@@ -52,5 +53,8 @@ def _warn_of_odd_classes(classes: list[str | int], place: str) -> None:
     counts = Counter(meanings)
     if alike := [name for name, m in zip(classes, meanings, strict=True) if counts[m] > 1]:
         warn(f"{place}: {listed(alike)} are separate classes. If they are one, spell them alike.")
-    if odd := [name for name in classes if str(name).lower() in ("na", "n/a", "nan", "null", "?")]:
-        warn(f"{place}: {listed(odd)} is taken as a class. Leave unknown labels blank.")
+    odd = [name for name in classes if str(name).lower() in _LIKE_BLANKS]
+    if 0 in counts:  # Beside 0, -1 often means unknown. Beside only 1, it is the other class.
+        odd += [name for name, meaning in zip(classes, meanings, strict=True) if meaning == -1]
+    if odd:
+        warn(f"{place}: {listed(odd)} is taken as a class. If it means unknown, leave it blank.")

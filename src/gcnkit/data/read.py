@@ -7,17 +7,17 @@ from typing import Any
 
 from gcnkit.data import downloads
 from gcnkit.data.edge_table import UnknownNodes
-from gcnkit.data.from_tables import read_table_graph
+from gcnkit.data.from_tables import read_edge_graph, read_table_graph
 from gcnkit.data.graph import Columns, Graph
 from gcnkit.data.npz import read_npz
 from gcnkit.data.ogb import is_ogb, read_ogb
 from gcnkit.data.planetoid import planetoid_files, read_planetoid
-from gcnkit.data.sources import as_list, as_path
+from gcnkit.data.sources import as_list, as_path, check_table_format
 from gcnkit.errors import InputError
 
 
 def read(
-    data: Any,
+    data: Any = None,
     *,
     edges: Any = None,
     id: str | None = None,
@@ -35,7 +35,7 @@ def read(
     Args:
         data: A node table (a CSV or Parquet file, a data frame, or a list of them); a folder with
             ``nodes.csv`` and ``edges.csv``; an ``.npz`` file; a Planetoid or OGB folder; or the
-            name of a data set to download.
+            name of a data set to download. Without it, the nodes are those that ``edges`` names.
         edges: The edge table, or a list of them.
         id: The column of node ids.
         label: The column to predict.
@@ -50,12 +50,14 @@ def read(
     labels, nodes, edge_tables = as_list(label), as_list(data), as_list(edges)
     if len(labels) > 1:
         raise InputError("Several labels are given, but a model predicts one.\nPass one --label.")
-    if not nodes:
+    if not nodes and not edge_tables:
         raise InputError("No data is given.\nName a node table, a graph file or a data set.")
     names = id, labels[0] if labels else None, split, source, target, weight
     given = Columns(*(None if name is None else str(name) for name in names))
     ignored = [str(name) for name in as_list(ignore)]
 
+    if not nodes:
+        return _with_direction(read_edge_graph(edge_tables, given, ignored), directed)
     path = _existing(nodes[0]) if len(nodes) == 1 else None
     if path is not None and path.is_dir() and (table := _table_in(path, "nodes")):
         nodes, edge_tables = [table], edge_tables or as_list(_table_in(path, "edges"))
@@ -64,6 +66,7 @@ def read(
         flags["unknown-nodes"] = None if unknown_nodes == "error" else unknown_nodes
         return _with_direction(_read_whole(path, flags), directed)
     if not edge_tables:
+        check_table_format(path or Path())
         raise InputError(
             f"{path or 'The node table'} has no edges.\nName the edge table with --edges."
         )

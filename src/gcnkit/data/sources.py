@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as parquet
 
 from gcnkit.data.delimited import read_delimited
+from gcnkit.data.frames import from_frame
 from gcnkit.data.table import Part, Table, concatenate, mask
 from gcnkit.errors import InputError, quoted
 
@@ -35,19 +35,22 @@ def read_tables(sources: Any, role: str, header: bool = True) -> Table:
     return concatenate([_read_table(source, role, header) for source in as_list(sources)])
 
 
+def check_table_format(path: Path) -> None:
+    if (suffix := path.suffix.lower()) in _OTHER_FORMATS.split():
+        raise InputError(f"{path}: a {suffix} file is not read as a table.\nUse CSV or Parquet.")
+
+
 def _read_table(source: Any, role: str, header: bool) -> Table:
     path = as_path(source)
     if path is None:
-        cells = _from_frame(source, role)
+        cells = from_frame(source, role)
         return _tidy(cells, f"the {role} table", np.arange(cells.num_rows) + 1)
     if not path.is_file():
         cause = "is a folder" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {cause}.\nGive the path of the {role} table.")
-    suffix = path.suffix.lower()
-    if suffix in _OTHER_FORMATS.split():
-        raise InputError(f"{path}: a {suffix} file is not read as a table.\nUse CSV or Parquet.")
+    check_table_format(path)
     try:
-        if suffix in PARQUET_SUFFIXES:
+        if path.suffix.lower() in PARQUET_SUFFIXES:
             with parquet.ParquetFile(path) as file:
                 cells = file.read()
             rows = np.arange(cells.num_rows) + 1
@@ -60,28 +63,19 @@ def _read_table(source: Any, role: str, header: bool) -> Table:
     return _tidy(cells, str(path), rows)
 
 
-def _from_frame(frame: Any, role: str) -> pa.Table:
-    try:
-        if isinstance(frame, pd.DataFrame):
-            frame = frame.reset_index() if frame.index.name not in (None, *frame.columns) else frame
-            return pa.Table.from_pandas(frame.rename(columns=str), preserve_index=False)
-        if hasattr(frame, "__arrow_c_stream__"):
-            return pa.table(frame)
-    except (pa.ArrowException, ValueError, OverflowError) as error:
-        raise InputError(
-            f"The {role} table can't be read: {error}\n"
-            "Give each column a name of its own and values of one type."
-        ) from None
-    raise InputError(
-        f"The {role} table must be a path or a data frame, not a {type(frame).__name__}."
-    )
-
-
 def _tidy(cells: pa.Table, name: str, rows: np.ndarray) -> Table:
     """Trim names and text, make blanks null, and drop empty rows and empty unnamed columns."""
     columns = []
     for position, (title, column) in enumerate(zip(cells.column_names, cells.columns, strict=True)):
-        column = _tidy_column(column)
+        if title.startswith("__index_level_") and pa.types.is_integer(column.type):
+            continue  # The row numbers that pandas saves with a selection of rows.
+        try:
+            column = _tidy_column(column)
+        except pa.ArrowException:
+            raise InputError(
+                f"{name}: the values of {quoted(title)} are of an unusual type.\n"
+                "Convert them to numbers or text."
+            ) from None
         if title.strip() or column.null_count < len(column):
             columns.append((title.strip() or f"column {position + 1}", column))
     if not columns:

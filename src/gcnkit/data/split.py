@@ -24,7 +24,7 @@ SPELLINGS = {
 
 
 def names_parts(table: Table, column: str) -> bool:
-    return bool((_parts(table, column) == TRAIN).any())
+    return bool((_parts(table, column) != NO_PART).any())
 
 
 def split_from_column(table: Table, column: str) -> np.ndarray:
@@ -75,6 +75,8 @@ def complete_split(given: np.ndarray | None, labels: Labels, seed: int, place: s
             _hold_out(split, labels.codes, [VALID], rng)
 
     sizes = np.bincount(labels.codes[labelled & (split == TRAIN)], minlength=len(labels.classes))
+    if given is not None and not (given == TRAIN).any():
+        raise InputError(f'{place}: the split has no "train" rows.\nMark the rows to train on.')
     if np.count_nonzero(sizes) < 2:
         found = [name for name, size in zip(labels.classes, sizes, strict=True) if size]
         cause = f"only the class {listed(found)}" if found else "no labels"

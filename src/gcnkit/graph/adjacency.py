@@ -51,8 +51,7 @@ class Adjacency:
         Without weights, an edge that is listed twice is one edge. With weights, repeats of an
         ordered pair add up, and an undirected pair takes the larger of its two directions.
         """
-        with torch.inference_mode(False):  # What is kept may later meet autograd.
-            return cls(edge_list_matrix(source, target, num_nodes, weight, directed), directed)
+        return cls(edge_list_matrix(source, target, num_nodes, weight, directed), directed)
 
     @property
     def num_nodes(self) -> int:
@@ -134,8 +133,7 @@ class Adjacency:
         normalised alone.
         """
         directed = self._directed or strategy == "spatial"
-        with torch.inference_mode(False):
-            parts = partition(self._raw_matrix(), strategy, center, max_hops)
+        parts = partition(self._raw_matrix(), strategy, center, max_hops)
         return tuple(Adjacency(part, directed, "mean") for part in parts)
 
     @overload
@@ -175,9 +173,8 @@ class Adjacency:
         raw = self._raw_matrix()
         if (known := self._normalized_forms.get((kind, loop_weight))) is not None:
             return known
-        with torch.inference_mode(False):
-            matrix = add_missing_loops(raw, loop_weight) if loop_weight else raw
-            form = Adjacency(normalize(matrix, kind), self._directed, kind)
+        matrix = add_missing_loops(raw, loop_weight) if loop_weight else raw
+        form = Adjacency(normalize(matrix, kind), self._directed, kind)
         if not self._matrix.learned:  # An autograd graph serves one backward pass only.
             self._normalized_forms[kind, loop_weight] = form
         return form

@@ -197,7 +197,7 @@ class _Layout:
     def fill_constant(self, weight: Tensor | None) -> Csr:
         latest = self.latest
         if latest is None or not same_content(latest[0], weight):
-            with torch.inference_mode(False), torch.no_grad():
+            with torch.no_grad():
                 copy = None if weight is None else weight.clone()
                 ones = torch.from_numpy(np.ones(self.edges)) if copy is None else copy
                 latest = self.latest = copy, self.fill(ones)

@@ -72,6 +72,9 @@ class Csr:
     def __post_init__(self) -> None:
         if self.values.shape != self.pattern.columns.shape:
             raise ValueError(f"{len(self.pattern.columns)} entries got {self.values.shape} values")
+        if self.values.is_inference():  # Matrices are kept, and may later meet autograd.
+            with torch.inference_mode(False):
+                object.__setattr__(self, "values", self.values.clone())
 
     @staticmethod
     def of_entries(
@@ -124,8 +127,7 @@ class Csr:
 
     @cached_property
     def _constant_transpose(self) -> Csr:
-        with torch.inference_mode(False):  # What is kept may later meet autograd.
-            return self._flip()
+        return self._flip()
 
     def _flip(self) -> Csr:
         pattern, origins = self.pattern.transposition

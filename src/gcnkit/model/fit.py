@@ -4,11 +4,10 @@ import logging
 import statistics
 from dataclasses import asdict, replace
 
-import numpy as np
 import scipy.sparse as sp
 import torch
 
-from gcnkit.data.features import Encoder, fit_encoder
+from gcnkit.data.features import encoded_features
 from gcnkit.data.graph import Graph, Matrix
 from gcnkit.data.split import complete_split
 from gcnkit.data.table import Table
@@ -57,7 +56,8 @@ def fit(
     seed, classes = int(seed), len(graph.labels.classes)
     split = complete_split(graph.split, graph.labels, seed, graph.name)
     task = Classification(graph.labels.codes, split)
-    encoder, features = _features(graph, task)
+    encoder, features = encoded_features(graph, task.rows["train"], task.labels)
+    features = compact(features)
     graph = replace(graph, features=features, split=split)
 
     overrides = {
@@ -104,22 +104,9 @@ def _check_graph(graph: Graph) -> None:
     if graph.labels is None:
         others = graph.features.columns if isinstance(graph.features, Table) else []
         raise InputError(
-            f'{graph.name} has no column called "label".\nName the column to predict with --label'
+            f"{graph.name} has no labels.\nName the column to predict with --label"
             + (f", from {listed(others, 12)}." if others else ".")
         )
-
-
-def _features(graph: Graph, task: Classification) -> tuple[Encoder | None, Matrix]:
-    if graph.features is None:
-        encoder = Encoder([], [])
-    elif isinstance(graph.features, Table):
-        encoder = fit_encoder(graph.features, task.rows["train"], task.labels)
-        if encoder.names:
-            return encoder, compact(encoder.encode(graph.features))
-    else:
-        return None, compact(graph.features)
-    log.info("There are no features, so the model learns from the edges alone.")
-    return encoder, sp.eye_array(graph.num_nodes, dtype=np.float32, format="csr")
 
 
 def _describe(

@@ -55,16 +55,18 @@ def read_manifest(folder: Path, files: Iterable[str]) -> dict[str, Any]:
         raise damaged(folder, f"{NAME} has been changed")
     for name in files:
         try:
-            if checksums.get(name) != _checksum(folder / name):
-                raise damaged(folder, f"{name} has been changed or cut short")
+            found = _checksum(folder / name)
         except (OSError, ValueError):
             raise damaged(folder, f"{name} is missing or can't be read") from None
+        if found != checksums.get(name):
+            raise damaged(folder, f"{name} has been changed or cut short")
     return content
 
 
 def damaged(folder: Path, cause: str) -> InputError:
     return InputError(
-        f"The model in {folder} is damaged: {cause}.\nRestore a copy, or train again."
+        f"The model in {folder} is damaged: {cause}.\n"
+        "Restore a copy, or train again with another --out."
     )
 
 

@@ -18,14 +18,30 @@ _FORMULA = r"^[=+\-@\t\r]"
 _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
-def check_output(path: Path) -> None:
+def check_output(path: Path, overwrite: bool) -> None:
+    """Earlier predictions may be replaced. Any other file is kept, unless ``overwrite``."""
     if path.is_dir() or path.suffix.lower() not in (".csv", *PARQUET_SUFFIXES):
         raise InputError(f"{path} is not the name of a table.\nEnd it with .csv or .parquet.")
     check_writable(path)
+    if path.exists() and path.stat().st_size and not overwrite and not _holds_predictions(path):
+        raise InputError(
+            f"{path} exists, and holds something other than predictions.\n"
+            "Pass --overwrite to replace it, or choose another --out."
+        )
+
+
+def _holds_predictions(path: Path) -> bool:
+    try:
+        if path.suffix.lower() in PARQUET_SUFFIXES:
+            names = parquet.read_schema(path).names
+        else:
+            names = list(pd.read_csv(path, nrows=0))
+    except (OSError, ValueError):
+        return False
+    return names[:3] == ["id", "prediction", "confidence"]
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
-    check_output(path)
     with new_file(path) as staged:
         if path.suffix.lower() in PARQUET_SUFFIXES:
             parquet.write_table(pa.Table.from_pandas(frame, preserve_index=False), staged)

@@ -127,5 +127,5 @@ class _LazyLinear(nn.LazyLinear):
 
 
 def _initialize(weight: Tensor) -> None:
-    if not nn.parameter.is_lazy(weight):
+    if not nn.parameter.is_lazy(weight) and weight.numel():
         nn.init.xavier_uniform_(weight)

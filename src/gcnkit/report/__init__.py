@@ -1,0 +1,1 @@
+"""Plain summaries become figures."""
