@@ -8,6 +8,8 @@ from hypothesis import settings
 import gcnkit
 from gcnkit.data.example import example_tables
 from gcnkit.kernels import launch
+from gcnkit.kernels.cpu import calls
+from gcnkit.nn import gcn_conv
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -30,7 +32,14 @@ def real_data():
 def many_chunks(monkeypatch):
     """Cut even a small job into ranges, and run them on several threads."""
     monkeypatch.setattr(launch, "CHUNK_WORK", 50)
+    monkeypatch.setattr(calls, "CHUNK_ROWS", 1)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+
+
+@pytest.fixture(params=["small", "large"])
+def both_sizes(request, monkeypatch):
+    """Send `GCNConv` down the path for small inputs, and then down that for large ones."""
+    monkeypatch.setattr(gcn_conv, "FUSED_FROM", 0 if request.param == "large" else 2**60)
 
 
 @pytest.fixture

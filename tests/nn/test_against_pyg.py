@@ -12,7 +12,10 @@ from torch_geometric.nn import GCNConv as PygConv
 from gcnkit import InputError
 from gcnkit.nn import GCN, GCNConv
 
-pytestmark = pytest.mark.filterwarnings("ignore:Sparse")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:(Converting s|S)parse"),
+    pytest.mark.usefixtures("both_sizes"),
+]
 
 NODES = 23
 ENDS, WEIGHT = dense.random_edges(NODES, 90)

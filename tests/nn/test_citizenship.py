@@ -13,7 +13,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 from torch.utils.data import DataLoader
 
-from gcnkit import Adjacency
+from gcnkit import Adjacency, InputError
 from gcnkit.nn import GCN, EdgeImportance, GCNConv, GraphConv
 
 ENDS, WEIGHT = dense.random_edges(40, 150)
@@ -93,8 +93,6 @@ def test_copies_and_pickles_are_independent_and_equal(model):
 def test_a_module_moves_between_devices(model):
     both = nn.ModuleList([model, EdgeImportance(Adjacency.from_edges(*ENDS, 40))]).to("meta")
     assert {tensor.device.type for tensor in (*both.parameters(), *both.buffers())} == {"meta"}
-    graph = Adjacency.from_edges(*ENDS, 40)
-    assert GCNConv(6, 3).to("meta")(X.to("meta"), graph).shape == (40, 3)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -153,7 +151,7 @@ def test_checkpointing_repeats_the_dropout_mask():
     assert_all_near(results(model, lambda *a: checkpoint(model, *a, use_reentrant=False)), expected)
 
 
-def test_an_input_changed_before_the_backward_pass_is_an_error():
+def test_an_input_changed_before_the_backward_pass_is_an_error(both_sizes):
     x = X.clone()
     out = GCNConv(6, 3)(x, ENDS)
     x += 1
@@ -162,7 +160,7 @@ def test_an_input_changed_before_the_backward_pass_is_an_error():
 
 
 @pytest.mark.parametrize("outputs", [3, 9])
-def test_an_output_may_be_changed_in_place(outputs):
+def test_an_output_may_be_changed_in_place(both_sizes, outputs):
     conv = GCNConv(6, outputs)
     assert_all_near(
         results(conv, lambda *a: conv(*a).relu_()), results(conv, lambda *a: conv(*a).relu())
@@ -233,3 +231,9 @@ def test_a_swapped_sub_module_is_honoured(model, swap):
 
     assert_all_near(results(model), results(twin, one_by_one))
     torch.testing.assert_close(model.state_dict(), twin.state_dict())
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_tracing_is_refused_since_it_would_freeze_the_graph():
+    with pytest.raises(InputError, match="trace"):
+        torch.jit.trace(GCNConv(6, 3), (X, ENDS))

@@ -4,7 +4,7 @@ import torch
 from dense import assert_near
 
 from gcnkit import Adjacency, InputError
-from gcnkit.graph import tensors
+from gcnkit.graph import cache, tensors
 from gcnkit.nn import GCNConv
 
 X = torch.tensor([[1.0], [2.0], [4.0]])
@@ -12,7 +12,10 @@ B = [1.3165, 2.7079, 2.8165]
 PATH = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
 LOOPED = torch.cat([PATH, torch.tensor([[1], [1]])], dim=1)
 
-pytestmark = pytest.mark.filterwarnings("ignore:Sparse")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:(Converting s|S)parse"),
+    pytest.mark.usefixtures("both_sizes"),
+]
 
 
 def unit(**options):
@@ -81,6 +84,7 @@ def test_edge_weights_get_gradients_through_the_normalization():
 
 
 def test_the_same_tensors_are_converted_once_and_changed_ones_again(monkeypatch):
+    monkeypatch.setattr(cache, "_entries", ())
     built, normalize = [], tensors.normalize
     monkeypatch.setattr(tensors, "normalize", lambda *a: built.append(1) or normalize(*a))
     (ends, weight), x = dense.random_edges(12, 30, seed=99), torch.randn(12, 1)
@@ -106,6 +110,7 @@ def test_sparse_features():
     [
         ((X, torch.tensor([[0], [3]])), "out of range for 3 nodes"),
         ((X, torch.tensor([[-1], [0]])), "out of range"),
+        ((X, torch.tensor([[-1], [-1]])), "out of range"),
         ((X, PATH.float()), "integer edge_index"),
         ((X, PATH.T), "integer edge_index"),
         ((X, PATH.tolist()), "not a list"),

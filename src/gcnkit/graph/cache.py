@@ -36,6 +36,8 @@ def remembered(
     global _entries
     for entry in _entries:
         if entry.key == key and all(map(same_content, entry.tensors, tensors)):
+            if entry is _entries[0]:
+                return entry.result
             break
     else:
         copies = tuple(None if tensor is None else tensor.clone() for tensor in tensors)

@@ -51,6 +51,8 @@ def add_missing_loops(matrix: Csr, weight: float) -> Csr:
 
 def power(degrees: Tensor, exponent: float) -> Tensor:
     """``degrees ** exponent``, with 0 and no gradient for a node of degree 0."""
+    if len(degrees) and degrees.min().item() > 0:
+        return degrees.pow(exponent)
     if (degrees < 0).any():
         node = int(torch.nonzero(degrees < 0)[0])
         raise InputError(

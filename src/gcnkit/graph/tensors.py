@@ -1,7 +1,7 @@
 """Tensors, in the forms that PyTorch Geometric takes and by its rules, as kernel matrices."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -19,8 +19,7 @@ from gcnkit.kernels.csr import Csr, Pattern
 _Loops = Literal["keep", "add", "replace"]
 
 
-@dataclass(frozen=True)
-class Scheme:
+class Scheme(NamedTuple):
     """How a layer prepares its graph. A loop weight of 0 adds no self loops."""
 
     normalize: bool
@@ -103,8 +102,7 @@ def _shape(graph: Any) -> Any:
     return tuple(graph.shape if isinstance(graph, Tensor) else graph.sparse_sizes())
 
 
-@dataclass(frozen=True)
-class _EdgeList:
+class _EdgeList(NamedTuple):
     """Senders and receivers: the two rows of one tensor, or the index tensors of a CSR matrix."""
 
     ends: Tensor
@@ -143,7 +141,9 @@ def _from_matrix(matrix: Tensor, scheme: Scheme) -> Csr:
 
 
 def _matrix(edges: _EdgeList, weight: Tensor | None, scheme: Scheme) -> Csr:
-    key = edges.shape, edges.loops, edges.receivers_first, scheme
+    if torch.jit.is_tracing():
+        raise InputError("A trace would freeze this graph into the model. Use torch.compile.")
+    key = edges.ends.shape, edges.shape, edges.loops, edges.receivers_first, scheme
     layout = remembered(key, (edges.ends, edges.starts), lambda: _Layout.of(edges, scheme))
     if weight is not None and weight.requires_grad and torch.is_grad_enabled():
         return layout.fill(weight)
@@ -167,16 +167,20 @@ class _Layout:
         receivers, senders = edges.arrays()
         if scheme.reverse:
             receivers, senders = senders, receivers
-        if edges.shape[0] == edges.shape[1]:
-            node_count(senders, receivers, edges.shape[0])
+        given = senders, receivers
         count, own_loops = len(senders), None
         if scheme.loop_weight:
             if edges.loops != "add" and (loop := receivers == senders).any():
+                node_count(*given, edges.shape[0])  # These edges skip the pattern's check.
                 own_loops = loop, senders[loop].astype(np.int64) if edges.loops == "keep" else None
                 receivers, senders = receivers[~loop], senders[~loop]
             nodes = np.arange(edges.shape[0])
-            receivers, senders = np.append(receivers, nodes), np.append(senders, nodes)
-        pattern, slots = Pattern.of_entries(receivers, senders, edges.shape)
+            receivers, senders = (np.concatenate([e, nodes]) for e in (receivers, senders))
+        try:
+            pattern, slots = Pattern.of_entries(receivers, senders, edges.shape)
+        except IndexError:
+            node_count(*given, edges.shape[1])  # Raises the error that names the edge.
+            raise
         return _Layout(pattern, slots, scheme, count, own_loops)
 
     def fill(self, weight: Tensor) -> Csr:

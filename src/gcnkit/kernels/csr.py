@@ -40,7 +40,7 @@ class Pattern:
 
     def rows(self) -> np.ndarray:
         """The row of each entry."""
-        return np.repeat(np.arange(self.shape[0], dtype=np.int32), np.diff(self.starts))
+        return np.arange(self.shape[0], dtype=np.int32).repeat(self.starts[1:] - self.starts[:-1])
 
     @cached_property
     def transposition(self) -> tuple[Pattern, np.ndarray]:

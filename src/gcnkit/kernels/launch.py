@@ -27,13 +27,17 @@ def chunks(
     starts: np.ndarray | None = None,
     entry_work: int = 0,
     partial_size: int = 1,
+    least_rows: int = 1,
 ) -> list[int]:
     """Cut ``rows`` into ranges of equal work; ``starts`` gives a sparse matrix's entries.
 
     The cuts depend on the problem alone, so sums are the same for any number of threads.
     """
     work = rows * row_work + (0 if starts is None else int(starts[-1]) * entry_work)
-    count = min(work // CHUNK_WORK, MAX_CHUNKS, rows, max(PARTIAL_SUMS // max(partial_size, 1), 4))
+    if work < 2 * CHUNK_WORK:
+        return [0, rows]
+    affordable = max(PARTIAL_SUMS // max(partial_size, 1), 4)
+    count = min(work // CHUNK_WORK, MAX_CHUNKS, rows // least_rows, affordable)
     if count < 2:
         return [0, rows]
     if starts is None:
@@ -46,6 +50,8 @@ def chunks(
 
 def launch(kernel: Callable[[int, int], Result], cuts: list[int]) -> list[Result]:
     """Call ``kernel(lo, hi)`` for each range, and return the results in the ranges' order."""
+    if len(cuts) == 2:
+        return [kernel(*cuts)]
     helpers = min(torch.get_num_threads(), len(cuts) - 1) - 1
     if helpers < 1:
         return [kernel(lo, hi) for lo, hi in pairwise(cuts)]

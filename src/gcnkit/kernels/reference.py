@@ -1,7 +1,5 @@
 """The kernels in plain PyTorch, for any device and floating-point type."""
 
-from contextlib import nullcontext
-
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -19,7 +17,7 @@ def aggregate(matrix: Csr, x: Tensor, bias: Tensor | None) -> Tensor:
     values = matrix.values.detach().to(x)
     indices = entries(matrix.pattern, x.device)
     sparse = torch.sparse_coo_tensor(indices, values, matrix.shape, check_invariants=False)
-    with nullcontext() if x.is_meta else torch.autocast(x.device.type, enabled=False):
+    with torch.autocast(x.device.type, enabled=False):
         out = torch.sparse.mm(sparse, x)
     return out if bias is None else out + bias
 

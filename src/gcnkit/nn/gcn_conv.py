@@ -12,6 +12,9 @@ from gcnkit.graph.tensors import Scheme, feature_matrix, graph_matrix, is_edge_i
 from gcnkit.kernels.csr import Csr
 from gcnkit.nn.fusion import is_plain
 
+# For a smaller output, calling PyTorch's own product costs less than the fused operator saves.
+FUSED_FROM = 2**18
+
 
 class GCNConv(nn.Module):
     """``D^-½ (A + I) D^-½ X W + b``, with the arguments and the state dict of PyG's layer.
@@ -95,7 +98,8 @@ class GCNConv(nn.Module):
         features = feature_matrix(x)
         matrix = self._matrix(edge_index, edge_weight, features.shape[-2])
         if self._is_fusable():
-            out = ops.graph_conv(matrix, features, self.lin.weight, self.bias)
+            weight, large = self.lin.weight, matrix.shape[0] * self.out_channels >= FUSED_FROM
+            out = ops.graph_conv(matrix, features, weight, self.bias, fused=large)
         else:
             out = ops.aggregate(matrix, self.lin(x), self.bias)
         return out.movedim(-2, self.node_dim) if moved else out

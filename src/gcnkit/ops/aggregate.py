@@ -36,23 +36,27 @@ def check_rows(matrix: Csr, x: Tensor) -> None:
         )
 
 
+def _product(matrix: Csr, x: Tensor, bias: Tensor | None = None) -> Tensor:
+    return (cpu if compiled_for(x, bias) else reference).aggregate(matrix, x, bias)
+
+
 class _Aggregate(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, matrix: Csr, values: Tensor, x: Tensor, bias: Tensor | None) -> Tensor:
         ctx.matrix = matrix
         ctx.save_for_backward(values, x if ctx.needs_input_grad[1] else None)
-        backend = cpu if compiled_for(x, bias) else reference
-        return backend.aggregate(matrix, x, bias)
+        return _product(matrix, x, bias)
 
     @staticmethod
     @untraced
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         values, x = ctx.saved_tensors
         _, to_values, to_x, to_bias = ctx.needs_input_grad
+        product = aggregate if torch.is_grad_enabled() else _product
         return (
             None,
             _EdgeDot.apply(ctx.matrix.pattern, grad, x).to(values) if to_values else None,
-            aggregate(ctx.matrix.transposed, grad) if to_x else None,
+            product(ctx.matrix.transposed, grad) if to_x else None,
             grad.sum(0) if to_bias else None,
         )
 

@@ -26,14 +26,20 @@ def graph_conv(
     bias: Tensor | None = None,
     skip: Tensor | None = None,
     activation: Activation = IDENTITY,
+    fused: bool = True,
 ) -> Tensor:
-    """``matrix @ (h @ weight.T) + h @ skip.T + bias``, where ``h = activation(z)``."""
+    """``matrix @ (h @ weight.T) + h @ skip.T + bias``, where ``h = activation(z)``.
+
+    Without ``fused``, dense products are left to PyTorch.
+    """
     _check_widths(z, weight, bias, skip, activation)
     if isinstance(z, Csr):
         h = _activate_sparse(z, activation)
         out = aggregate(matrix, aggregate(h, weight.T), bias)
         return out if skip is None else out + aggregate(h, skip.T)
     check_rows(matrix, z)
+    if not fused:
+        return _plain_conv(matrix, activation, z, weight, skip, bias)
     if activation.is_identity and skip is None and weight.shape[1] < weight.shape[0]:
         return project(aggregate(matrix, z), weight, bias)  # Aggregate on the narrower side.
     return _conv(matrix, z, weight, skip, bias, activation)

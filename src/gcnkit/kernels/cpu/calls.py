@@ -20,6 +20,7 @@ from gcnkit.kernels.launch import chunks, launch
 # What a number costs when it comes from memory, in multiply-adds of a dense product.
 MEMORY_WORK = 12
 EXP_WORK = 200
+CHUNK_ROWS = 4 * TILE  # A chunk clears tiles of its own, so it should use them several times.
 
 _NO_MATRIX = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32)
 _NO_MASK: Mask = np.zeros(0, np.int64), np.uint64(0), np.uint32(0), np.float32(1)
@@ -61,7 +62,9 @@ def conv(
         tiles = buffers.padded(TILE, depth), buffers.padded(TILE, width)
         ranges.project(lo, hi, source, act, weights, shift, sent, own, tiles)
 
-    launch(project, chunks(rows, depth * width + MEMORY_WORK * (depth + width)))
+    launch(
+        project, chunks(rows, depth * width + MEMORY_WORK * (depth + width), least_rows=CHUNK_ROWS)
+    )
     if matrix is None:
         return torch.from_numpy(own)
     out = buffers.matrix(rows, sent_width) if skip is None else own
@@ -88,7 +91,7 @@ def conv_backward(
 
     def backward(lo: int, hi: int) -> tuple[Array, Array, Array]:
         sums = buffers.padded(depth, width), np.zeros(upstream.shape[1]), np.zeros((2, depth))
-        h, dt, dh = (buffers.padded(TILE, columns) for columns in (depth, width, depth))
+        h, dt, dh = (buffers.padded(TILE, columns) for columns in (depth, width, depth * to_input))
         tiles = h, dt, dh, np.zeros((1, width), np.float32)
         ranges.conv_backward(
             lo, hi, transposed, upstream, widths, source, act, weights_t, grad_z, sums, tiles
@@ -97,7 +100,7 @@ def conv_backward(
 
     row_work = (1 + to_input) * depth * width + MEMORY_WORK * (depth + width)
     starts = None if matrix is None else transposed[0]
-    cuts = chunks(rows, row_work, starts, MEMORY_WORK * widths[0], partial_size=depth * width)
+    cuts = chunks(rows, row_work, starts, MEMORY_WORK * widths[0], depth * width, CHUNK_ROWS)
     weights, bias, norm_sums = map(_total, zip(*launch(backward, cuts), strict=True))
 
     norm_weight = norm_bias = None
@@ -213,7 +216,7 @@ def _total(parts: Sequence[Array]) -> Array:
 
 
 def _array(tensor: Tensor) -> Array:
-    return tensor.detach().contiguous().numpy()
+    return tensor.contiguous().numpy(force=True)
 
 
 def _tensor(array: Array) -> Tensor:

@@ -9,7 +9,7 @@ def sort_entries(
     rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Row starts, sorted distinct columns, and each entry's slot. Indices must be in range."""
-    rows, columns = (np.require(a, np.int32, ["C", "W"]) for a in (rows, columns))
+    rows, columns = np.ascontiguousarray(rows, np.int32), np.ascontiguousarray(columns, np.int32)
     position = np.int32 if len(rows) < 2**31 else np.int64
     starts, distinct = np.zeros(shape[0] + 1, np.int64), np.empty(len(rows), np.int32)
     slots, order = np.empty(len(rows), position), np.empty(len(rows), position)
