@@ -171,3 +171,15 @@ def test_a_lazy_layer_trains_with_an_optimizer_made_before_its_first_call():
 def test_what_is_not_implemented_is_refused(options):
     with pytest.raises(InputError, match=next(iter(options))):
         GCNConv(3, 3, **options)
+
+
+def test_initialising_every_linear_layer_passes_the_convolution_by():
+    assert not any(isinstance(m, torch.nn.Linear) for m in GCNConv(3, 3).modules())
+    assert not any(isinstance(m, torch.nn.Linear) for m in PygConv(3, 3).modules())
+
+
+def test_sparse_features_get_pygs_dense_gradient():
+    theirs, ours = PygConv(6, 4), GCNConv(6, 4)
+    ours.load_state_dict(theirs.state_dict())
+    x = torch.randn(NODES, 6).relu().to_sparse().requires_grad_()
+    assert_near(*(torch.autograd.grad(conv(x, ENDS).sin().sum(), x)[0] for conv in (ours, theirs)))

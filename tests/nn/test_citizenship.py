@@ -10,11 +10,13 @@ import pytest
 import torch
 from dense import assert_near
 from torch import nn
+from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint
 from torch.utils.data import DataLoader
 
 from gcnkit import Adjacency, InputError
 from gcnkit.nn import GCN, EdgeImportance, GCNConv, GraphConv
+from gcnkit.nn.projection import Projection
 
 ENDS, WEIGHT = dense.random_edges(40, 150)
 X = torch.randn(40, 6, generator=torch.Generator().manual_seed(0))
@@ -68,11 +70,11 @@ def test_second_derivatives_on_the_fused_path(model):
     assert_all_near(found, expected, 1e-4)
 
 
-def test_autocast_and_bfloat16_come_close(model):
+def test_autocast_and_bfloat16_come_close(model, both_sizes):
     expected = results(model)
     with torch.autocast("cpu"):
         found = results(model)
-        assert GCNConv(6, 3)(X, ENDS).dtype == torch.float32  # As in PyG.
+        assert [GCNConv(6, k)(X, ENDS).dtype for k in (3, 9)] == [torch.float32] * 2  # As in PyG.
     assert_all_near(found, expected, 0.1)
     out = model.bfloat16()(X.bfloat16(), ENDS)
     assert out.dtype == torch.bfloat16
@@ -203,7 +205,7 @@ def test_a_global_hook_sees_every_sub_module(model):
     seen = []
     with nn.modules.module.register_module_forward_hook(lambda m, *_: seen.append(type(m))):
         model(X, ENDS)
-    assert [seen.count(kind) for kind in (GCNConv, nn.Linear, nn.BatchNorm1d)] == [3, 3, 2]
+    assert [seen.count(kind) for kind in (GCNConv, Projection, nn.BatchNorm1d)] == [3, 3, 2]
 
 
 @pytest.mark.parametrize(
@@ -237,3 +239,19 @@ def test_a_swapped_sub_module_is_honoured(model, swap):
 def test_tracing_is_refused_since_it_would_freeze_the_graph():
     with pytest.raises(InputError, match="trace"):
         torch.jit.trace(GCNConv(6, 3), (X, ENDS))
+
+
+def test_a_recorded_gradient_is_the_plain_one_with_shared_weights_and_hooks(both_sizes):
+    model, conv = GCN(6, 12, 6, 3, dropout=0), GCNConv(6, 6)
+    conv.lin.weight.register_hook(lambda grad: grad / 2)
+    weights = conv.lin.weight, model.convs[1].lin.weight, model.bns[0].weight
+    out = conv(conv(model(model(X, ENDS), ENDS), ENDS).relu(), ENDS).sin().sum()
+    plain = torch.autograd.grad(out, weights, retain_graph=True)
+    assert_all_near(torch.autograd.grad(out, weights, create_graph=True), plain)
+
+
+def test_forward_mode_is_refused_even_for_a_weight_that_was_seen_before():
+    conv = GCNConv(6, 3)
+    conv(X, ENDS, WEIGHT)
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError):
+        conv(X, ENDS, forward_ad.make_dual(WEIGHT, torch.ones(150)))

@@ -24,7 +24,7 @@ def reference(conv, x, a):
 
 @pytest.mark.parametrize("shape", [(5, 3), (7, 5, 3), (2, 3, 6, 5), (5, 3, 5, 5), (0, 5, 3)])
 @pytest.mark.parametrize(
-    "form", [lambda a: MEAN, lambda a: a, torch.Tensor.to_sparse, torch.Tensor.to_sparse_csr]
+    "form", [lambda a: MEAN, lambda a: a, torch.Tensor.to_sparse, torch.Tensor.to_sparse_csc]
 )
 def test_signals_and_sequences_on_a_matrix_that_is_not_symmetric(shape, form):
     conv, x = GraphConv(3, 4), torch.randn(shape, requires_grad=True)

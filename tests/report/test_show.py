@@ -74,3 +74,9 @@ def test_the_command_draws_a_table(write):
 def test_bad_requests_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         gcnkit.show(FIVE, **options)
+
+
+def test_long_names_with_one_beginning_stay_apart():
+    names = [f"customer_account_{k:04d}" for k in range(4)]
+    graph = gcnkit.read(edges=pd.DataFrame({"source": names[:2], "target": names[2:]}))
+    assert len(set(labels(gcnkit.show(graph)))) == 4

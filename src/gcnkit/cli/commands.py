@@ -113,7 +113,7 @@ def predict(
     out: flags.OutFile,
     nodes: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[NODES]", help="A table of new nodes.", show_default=False),
+        typer.Argument(metavar="NODES", help="A table of new nodes.", show_default=False),
     ] = None,
     edges: flags.EdgeTables = None,
     id: flags.Id = None,

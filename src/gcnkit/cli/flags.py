@@ -35,7 +35,7 @@ def _option(name: str, panel: str, help: str, metavar: str | None = None) -> Any
 Data = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[DATA]",
+        metavar="DATA",
         help="A node table (CSV or Parquet), a folder with nodes.csv and edges.csv, an .npz file, "
         "a Planetoid or OGB folder, or a name such as cora or ogbn-arxiv.",
         show_default=False,

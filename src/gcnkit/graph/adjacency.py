@@ -80,12 +80,14 @@ class Adjacency:
         """
         return self._normalized(kind, 1.0 if self_loops else 0.0)
 
+    @ops.untraced
     def to_dense(self, dtype: torch.dtype | None = None) -> Tensor:
         """The nodes by nodes matrix, in which a row is a receiving node."""
         values = self._matrix.values.to(dtype or torch.get_default_dtype())
         rows, columns = reference.entries(self._matrix.pattern, values.device)
         return values.new_zeros(self._matrix.shape).index_put((rows, columns), values)
 
+    @ops.untraced
     def degree_power(self, exponent: float, self_loops: bool = True) -> Adjacency:
         """The diagonal matrix D^exponent of row sums: of A + I, or without ``self_loops`` of A.
 
@@ -97,6 +99,7 @@ class Adjacency:
         diagonal = Csr.of_entries(nodes, nodes, power(degrees, exponent), self._matrix.shape, True)
         return Adjacency(diagonal, directed=False, normalization="sum")
 
+    @ops.untraced
     def hop_distances(self, center: int | None = None) -> Tensor:
         """The fewest edges from ``center`` to each node, or infinity where there is no path.
 
@@ -106,12 +109,14 @@ class Adjacency:
         hops = all_distances(matrix) if center is None else distances_from(matrix, center, True)
         return torch.as_tensor(hops, dtype=torch.get_default_dtype())
 
+    @ops.untraced
     def within_hops(self, max_hops: int, decay: float = 1.0) -> Adjacency:
         """Also join nodes up to ``max_hops`` apart, with the weight ``decay ** (hops - 1)``."""
         check_number("decay", decay, 0.0, 1.0, prefix="")
         reach, hops = within_hops(self._raw_matrix(), max_hops)
         return self._with(_scaled(reach, decay ** np.maximum(hops - 1, 0)))
 
+    @ops.untraced
     def distance_weighted(self, center: int, decay: float = 0.5) -> Adjacency:
         """Multiply each edge's weight by ``decay ** hops``, from ``center`` to its nearer end.
 
@@ -122,6 +127,7 @@ class Adjacency:
         hops = np.minimum(distance[pattern.rows()], distance[pattern.columns])
         return self._with(_scaled(self._matrix, np.where(np.isinf(hops), 0, decay**hops)))
 
+    @ops.untraced
     def partition(
         self, strategy: Strategy, center: int | None = None, max_hops: int = 1
     ) -> tuple[Adjacency, ...]:

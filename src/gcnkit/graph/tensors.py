@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from gcnkit.errors import InputError
 from gcnkit.graph.adjacency import Adjacency
@@ -145,9 +146,14 @@ def _matrix(edges: _EdgeList, weight: Tensor | None, scheme: Scheme) -> Csr:
         raise InputError("A trace would freeze this graph into the model. Use torch.compile.")
     key = edges.ends.shape, edges.shape, edges.loops, edges.receivers_first, scheme
     layout = remembered(key, (edges.ends, edges.starts), lambda: _Layout.of(edges, scheme))
-    if weight is not None and weight.requires_grad and torch.is_grad_enabled():
+    if weight is not None and _is_differentiated(weight):
         return layout.fill(weight)
     return layout.fill_constant(weight)
+
+
+def _is_differentiated(weight: Tensor) -> bool:
+    backward = weight.requires_grad and torch.is_grad_enabled()
+    return backward or unpack_dual(weight).tangent is not None
 
 
 @dataclass(eq=False)

@@ -11,6 +11,7 @@ from gcnkit.errors import InputError
 from gcnkit.graph.tensors import Scheme, feature_matrix, graph_matrix, is_edge_index
 from gcnkit.kernels.csr import Csr
 from gcnkit.nn.fusion import is_plain
+from gcnkit.nn.projection import LazyProjection, Projection
 
 # For a smaller output, calling PyTorch's own product costs less than the fused operator saves.
 FUSED_FROM = 2**18
@@ -76,18 +77,14 @@ class GCNConv(nn.Module):
         self.cached = cached
         self.add_self_loops = normalize if add_self_loops is None else add_self_loops
         self.normalize = normalize
-        self.lin = (
-            nn.Linear(in_channels, out_channels, bias=False)
-            if in_channels > 0
-            else _LazyLinear(out_channels, bias=False)
-        )
+        self.lin = (Projection if in_channels > 0 else LazyProjection)(in_channels, out_channels)
         self.bias: Tensor | None
         self.register_parameter("bias", nn.Parameter(torch.empty(out_channels)) if bias else None)
         self._warned = False
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        _initialize(self.lin.weight)
+        self.lin.reset_parameters()
         if self.bias is not None:
             nn.init.zeros_(self.bias)
 
@@ -97,7 +94,8 @@ class GCNConv(nn.Module):
         x = x.movedim(self.node_dim, -2) if moved else x
         features = feature_matrix(x)
         matrix = self._matrix(edge_index, edge_weight, features.shape[-2])
-        if self._is_fusable():
+        # The gradient of sparse features is dense, and only PyTorch's product gives all of it.
+        if self._is_fusable() and not (isinstance(features, Csr) and features.learned):
             weight, large = self.lin.weight, matrix.shape[0] * self.out_channels >= FUSED_FROM
             out = ops.graph_conv(matrix, features, weight, self.bias, fused=large)
         else:
@@ -108,7 +106,7 @@ class GCNConv(nn.Module):
         return f"{self.in_channels}, {self.out_channels}"
 
     def _is_fusable(self) -> bool:
-        return is_plain(self.lin, nn.Linear) and self.lin.bias is None
+        return is_plain(self.lin, Projection) and self.lin.bias is None
 
     def _matrix(self, graph: Any, weight: Tensor | None, num_nodes: int) -> Csr:
         loop_weight = (2 if self.improved else 1) if self.add_self_loops and self.normalize else 0
@@ -121,15 +119,3 @@ class GCNConv(nn.Module):
             )
         scheme = Scheme(self.normalize, loop_weight, self.flow == "target_to_source")
         return graph_matrix(graph, weight, num_nodes, scheme)
-
-
-class _LazyLinear(nn.LazyLinear):
-    """Becomes an ``nn.Linear`` at its first call."""
-
-    def reset_parameters(self) -> None:
-        _initialize(self.weight)
-
-
-def _initialize(weight: Tensor) -> None:
-    if not nn.parameter.is_lazy(weight) and weight.numel():
-        nn.init.xavier_uniform_(weight)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 
 from gcnkit import ops
@@ -71,7 +72,7 @@ class PartitionedConv(nn.Module):
 
 
 def _aggregate(adj: Adjacency | Tensor, signals: Tensor) -> Tensor:
-    if isinstance(adj, Tensor) and not adj.is_sparse and not adj.is_sparse_csr:
+    if isinstance(adj, Tensor) and adj.layout == torch.strided:
         if adj.shape != signals.shape[-2:-1] * 2:
             raise InputError(
                 f"adj has shape {tuple(adj.shape)}, but the input has {signals.shape[-2]} nodes."

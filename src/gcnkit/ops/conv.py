@@ -38,7 +38,7 @@ def graph_conv(
         out = aggregate(matrix, aggregate(h, weight.T), bias)
         return out if skip is None else out + aggregate(h, skip.T)
     check_rows(matrix, z)
-    if not fused:
+    if not fused or torch.is_autocast_enabled(z.device.type):
         return _plain_conv(matrix, activation, z, weight, skip, bias)
     if activation.is_identity and skip is None and weight.shape[1] < weight.shape[0]:
         return project(aggregate(matrix, z), weight, bias)  # Aggregate on the narrower side.
@@ -103,13 +103,17 @@ class _FusedConv(torch.autograd.Function):
     @untraced
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         inputs, needed = ctx.saved_tensors, ctx.needs_input_grad[2:]
+        recorded = torch.is_grad_enabled()  # A second derivative follows.
+        if recorded:
+            # Through views, `grad` below stops here: it fires no hook and follows no tied weight.
+            inputs = [None if tensor is None else tensor.view_as(tensor) for tensor in inputs]
         z, weight, skip, bias, norm_weight, norm_bias = inputs
         activation = ctx.activation
         if activation.norm is not None:
             norm = replace(activation.norm, weight=norm_weight, bias=norm_bias)
             activation = replace(activation, norm=norm)
 
-        if torch.is_grad_enabled():  # A second derivative follows, and needs a recorded first one.
+        if recorded:
             out = _plain_conv(ctx.matrix, activation, z, weight, skip, bias)
             wanted = [tensor for tensor, need in zip(inputs, needed, strict=True) if need]
             found = iter(torch.autograd.grad(out, wanted, grad, create_graph=True))

@@ -17,7 +17,8 @@ _LONGEST_NAME = 14
 
 
 def draw_steps(steps: Steps) -> Figure:
-    cell = 3.3 + 0.19 * max(len(steps.nodes) - 5, 0)
+    longest = max(len(_short(name)) for name in (*steps.nodes, *steps.columns))
+    cell = 3.3 + 0.19 * max(len(steps.nodes) - 5, 0) + 0.08 * max(longest - 5, 0)
     figure = Figure(figsize=(4 * cell, 2 * cell + 0.9), dpi=110, layout="constrained")
     graph, *panels = figure.subplots(2, 4).ravel()
     _draw_graph(graph, steps)
@@ -117,25 +118,31 @@ def _layout(a: np.ndarray) -> np.ndarray:
     hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() + 1
     wanted = hops**0.7  # Bends long paths, so that no edge runs behind a node.
     angles = 2 * np.pi * np.arange(len(a)) / len(a)
-    places = np.column_stack([np.sin(angles), np.cos(angles)])
+    places = ring = np.column_stack([np.sin(angles), np.cos(angles)])
     for _ in range(300):
         offsets = places[:, None] - places
         pulls = wanted / np.maximum(np.linalg.norm(offsets, axis=2), 1e-9)
         places = (pulls[:, :, None] * offsets).mean(axis=1)
     places -= (places.max(axis=0) + places.min(axis=0)) / 2
-    return places / (np.abs(places).max() or 1)
+    places /= np.abs(places).max() or 1
+    gaps = np.linalg.norm(places[:, None] - places, axis=2)[np.triu_indices(len(a), 1)]
+    return ring if (gaps < 0.55).any() else places  # On a ring, there is room for every node.
 
 
 def _number(value: float) -> str:
     if value == 0 or 0.005 <= abs(value) < 1e4:
         decimals = 2 if abs(value) < 10 else 1 if abs(value) < 100 else 0
         return f"{round(value, decimals) + 0:g}"
-    return f"{value:.0e}".replace("e-0", "e-").replace("e+0", "e")
+    return (
+        f"{value:.{int(abs(value) > 1)}e}".replace(".0e", "e")
+        .replace("e-0", "e-")
+        .replace("e+0", "e")
+    )
 
 
 def _short(name: str) -> str:
     name = "".join(c if c.isprintable() else " " for c in name)
-    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
+    return name if len(name) <= _LONGEST_NAME else f"{name[:6]}…{name[7 - _LONGEST_NAME :]}"
 
 
 def _part(shown: int, total: int, what: str) -> str:
