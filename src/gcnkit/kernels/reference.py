@@ -28,6 +28,10 @@ def edge_dot(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
     return torch.cat([(left[row] * right[column]).sum(1) for row, column in blocks])
 
 
+def column_sums(z: Tensor) -> Tensor:
+    return z.sum(0)
+
+
 def activate(z: Tensor, activation: Activation) -> Tensor:
     if (norm := activation.norm) is not None:
         mean, variance = (None, None) if norm.of_batch else (norm.mean, norm.variance)

@@ -52,12 +52,14 @@ class _Aggregate(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         values, x = ctx.saved_tensors
         _, to_values, to_x, to_bias = ctx.needs_input_grad
-        product = aggregate if torch.is_grad_enabled() else _product
+        recorded = torch.is_grad_enabled()
+        product = aggregate if recorded else _product
+        kernels = cpu if compiled_for(grad) and not recorded else reference
         return (
             None,
             _EdgeDot.apply(ctx.matrix.pattern, grad, x).to(values) if to_values else None,
             product(ctx.matrix.transposed, grad) if to_x else None,
-            grad.sum(0) if to_bias else None,
+            kernels.column_sums(grad) if to_bias else None,
         )
 
 

@@ -126,16 +126,13 @@ def edge_dot(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
     return torch.from_numpy(out)
 
 
+def column_sums(z: Tensor) -> Tensor:
+    return _tensor(_column_sums(z)[0])
+
+
 def moments(z: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean and the biased variance of each column, summed in float64."""
-    source, (rows, width) = _array(z), z.shape
-
-    def add(lo: int, hi: int) -> Array:
-        totals = np.zeros((2, width))
-        ranges.column_sums(lo, hi, source, totals)
-        return totals
-
-    mean, square = _total(launch(add, chunks(rows, MEMORY_WORK * width))) / rows
+    """The mean and the biased variance of each column."""
+    mean, square = _column_sums(z) / len(z)
     return _tensor(mean), _tensor(np.maximum(square - mean**2, 0))
 
 
@@ -163,6 +160,18 @@ def _aggregate(matrix: Csr, x: Array, base: Array, out: Array) -> None:
     base_row = x.shape[1] if base is out else 0
     cuts = chunks(len(out), work, arrays[0], work)
     launch(lambda lo, hi: ranges.aggregate(lo, hi, arrays, x, base, base_row, out), cuts)
+
+
+def _column_sums(z: Tensor) -> Array:
+    """Each column's sum and sum of squares, in float64."""
+    source, (rows, width) = _array(z), z.shape
+
+    def add(lo: int, hi: int) -> Array:
+        totals = np.zeros((2, width))
+        ranges.column_sums(lo, hi, source, totals)
+        return totals
+
+    return _total(launch(add, chunks(rows, MEMORY_WORK * width)))
 
 
 def _norm_backward(
