@@ -16,17 +16,17 @@ def dropped(dropout, rows=2000, width=256):
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.9])
 def test_the_rate_is_dropped_and_the_mean_is_kept(rate):
-    out = dropped(Dropout(rate, key=1))
+    out = dropped(Dropout(rate, torch.tensor(1)))
     assert np.mean(out == 0) == pytest.approx(rate, abs=0.003)
     assert out.mean() == pytest.approx(1, abs=0.02)
 
 
 def test_a_rate_of_one_drops_everything():
-    assert not dropped(Dropout(1.0, key=1)).any()
+    assert not dropped(Dropout(1.0, torch.tensor(1))).any()
 
 
 def test_masks_are_independent_between_columns_rows_and_keys():
-    mask, other = (dropped(Dropout(0.5, key)) > 0 for key in (1, 2))
+    mask, other = (dropped(Dropout(0.5, torch.tensor(key))) > 0 for key in (1, 2))
     for series in mask.T, mask[:400]:
         pairs = np.corrcoef(series)[np.triu_indices(len(series), 1)]
         z = pairs * np.sqrt(series.shape[1])
@@ -37,11 +37,12 @@ def test_masks_are_independent_between_columns_rows_and_keys():
 
 
 def test_a_mask_follows_its_node():
-    order = np.random.default_rng(0).permutation(2000)
-    np.testing.assert_array_equal(dropped(Dropout(0.5, 3, order)), dropped(Dropout(0.5, 3))[order])
+    order = torch.randperm(2000)
+    moved, plain = (dropped(Dropout(0.5, torch.tensor(3), nodes)) for nodes in (order, None))
+    np.testing.assert_array_equal(moved, plain[order])
 
 
 def test_both_backends_drop_the_same_entries():
-    dropout = Dropout(0.3, 2**64 - 1, np.arange(2000) * 10**6)
+    dropout = Dropout(0.3, torch.tensor(-1), torch.arange(2000) * 10**6)
     plain = reference.activate(torch.ones(2000, 256), Activation(dropout=dropout))
     np.testing.assert_array_equal(dropped(dropout) > 0, plain > 0)

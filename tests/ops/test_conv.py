@@ -26,7 +26,7 @@ def check_conv(rows, inputs, outputs, norm, relu, rate, with_skip, dtype=torch.f
     fast = [torch.randn(shape, dtype=dtype, requires_grad=True) for shape in shapes]
     slow = [exact(tensor) for tensor in fast]
     stored = torch.randn(inputs, dtype=dtype), torch.rand(inputs, dtype=dtype) + 0.5
-    dropout = Dropout(rate, key=2**63 + 5) if rate else None
+    dropout = Dropout(rate, torch.tensor(5 - 2**63)) if rate else None
 
     z, weight, bias, skip, gamma, beta = fast
     moments = ops.batch_moments(z.float()) if norm == "batch" else stored
@@ -91,7 +91,7 @@ def test_sparse_features_equal_dense_ones(many_chunks, rate):
     ends, edge_weight = dense.random_edges(70, 300)
     x = torch.randn(70, 45) * (torch.rand(70, 45) < 0.1)
     features = Csr.of_entries(*x.nonzero().T.numpy(), x[x != 0], (70, 45))
-    dropout = Dropout(rate, key=7)
+    dropout = Dropout(rate, torch.tensor(7))
     fast = [torch.randn(shape, requires_grad=True) for shape in [(11, 45), 11, (11, 45)]]
     weight, bias, skip = slow = [exact(tensor) for tensor in fast]
 

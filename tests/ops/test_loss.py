@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 import torch
 from dense import assert_near, exact
@@ -9,8 +8,8 @@ from gcnkit import ops
 @pytest.mark.parametrize(("classes", "size"), [(2, 1), (7, 1), (41, 300)])
 def test_loss_and_gradient_leave_out_unlabelled_rows(many_chunks, classes, size):
     logits = (size * torch.randn(99, classes)).requires_grad_()
-    targets = np.random.default_rng(0).integers(-1, classes, 99)
-    twin, rows = exact(logits), np.flatnonzero(targets >= 0)
+    targets = torch.randint(-1, classes, (99,))
+    twin, rows = exact(logits), targets >= 0
     loss, expected = (
         ops.cross_entropy(logits, targets),
         -twin.log_softmax(1)[rows, targets[rows]].mean(),
@@ -26,9 +25,9 @@ def test_loss_and_gradient_leave_out_unlabelled_rows(many_chunks, classes, size)
 def test_a_nan_logit_gives_a_nan_loss(column):
     logits = torch.zeros(2, 3)
     logits[1, column] = torch.nan
-    assert ops.cross_entropy(logits, np.array([0, 1])).isnan()
+    assert ops.cross_entropy(logits, torch.tensor([0, 1])).isnan()
 
 
 def test_a_target_out_of_range_never_reaches_the_kernel():
     with pytest.raises(ValueError, match="targets"):
-        ops.cross_entropy(torch.zeros(2, 3), np.array([0, 3]))
+        ops.cross_entropy(torch.zeros(2, 3), torch.tensor([0, 3]))

@@ -30,8 +30,8 @@ RECIPES = {
 
 
 def masks(recipe, step):
-    keys = np.random.SeedSequence([SEED, step]).generate_state(recipe.layers, np.uint64).tolist()
-    for layer, key in enumerate(keys):
+    keys = np.random.SeedSequence([SEED, step]).generate_state(recipe.layers, np.uint64)
+    for layer, key in enumerate(torch.from_numpy(keys.view(np.int64))):
         rate = recipe.dropout if layer or recipe.drop_input else 0
         columns = torch.arange(recipe.hidden if layer else WIDTH)
         yield reference.kept(Dropout(rate, key), torch.arange(NODES)[:, None], columns) / (1 - rate)

@@ -79,13 +79,16 @@ def train(
     out: flags.OutFolder = Path("model"),
     seed: flags.Seed = 0,
     threads: flags.Threads = None,
+    device: flags.Device = "auto",
     overwrite: flags.Overwrite = False,
     as_json: flags.Json = False,
 ) -> None:
     """Train a model, keep its best epoch on validation, and predict every node."""
     with reporting():
+        from gcnkit.model.devices import choose_device
         from gcnkit.model.folder import PREDICTIONS, check_destination
 
+        choose_device(device)  # Fail before the data is read.
         check_destination(out.expanduser(), overwrite)
         graph = _read(locals())
         model = gcnkit.fit(
@@ -100,6 +103,7 @@ def train(
             epochs=epochs,
             normalization=None if normalization is None else normalization.value,
             threads=threads,
+            device=device,
             progress=True,
         )
         model.save(out, overwrite)
@@ -122,6 +126,7 @@ def predict(
     weight: flags.Weight = None,
     unknown_nodes: flags.Unknown = flags.UnknownName.error,
     threads: flags.Threads = None,
+    device: flags.Device = "auto",
     overwrite: flags.OverwriteFile = False,
     as_json: flags.Json = False,
 ) -> None:
@@ -141,7 +146,7 @@ def predict(
                     "\nChoose another --out."
                 )
         with thread_limit(threads):
-            scored = gcnkit.load(folder).predict(
+            scored = gcnkit.load(folder, device).predict(
                 nodes,
                 edges,
                 id=id,

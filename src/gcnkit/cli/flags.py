@@ -78,6 +78,9 @@ Node = Annotated[str | None, _option("node", "Picture", "Show this id's neighbou
 OutFile = Annotated[Path, _option("out", "Run", "The .csv or .parquet file to write.", "FILE")]
 Seed = Annotated[int, _option("seed", "Run", "The same seed gives the same result.", "N")]
 Threads = Annotated[int | None, _option("threads", "Run", "By default, one for each core.", "N")]
+Device = Annotated[
+    str, _option("device", "Run", "cpu, cuda or cuda:N. auto takes CUDA when it is there.", "NAME")
+]
 Overwrite = Annotated[bool, _option("overwrite", "Run", "Replace a model that is at --out.")]
 OverwriteFile = Annotated[
     bool, _option("overwrite", "Run", "Replace --out even if it holds no predictions.")

@@ -16,7 +16,6 @@ from gcnkit.graph.edge_list import edge_list_matrix
 from gcnkit.graph.hops import all_distances, distances_from, within_hops
 from gcnkit.graph.normalization import Normalization, add_missing_loops, normalize, power, row_sums
 from gcnkit.graph.partitions import Strategy, partition
-from gcnkit.kernels import reference
 from gcnkit.kernels.csr import Csr
 
 
@@ -84,8 +83,9 @@ class Adjacency:
     def to_dense(self, dtype: torch.dtype | None = None) -> Tensor:
         """The nodes by nodes matrix, in which a row is a receiving node."""
         values = self._matrix.values.to(dtype or torch.get_default_dtype())
-        rows, columns = reference.entries(self._matrix.pattern, values.device)
-        return values.new_zeros(self._matrix.shape).index_put((rows, columns), values)
+        pattern = self._matrix.pattern
+        places = pattern.rows_on(values.device), pattern.columns_on(values.device)
+        return values.new_zeros(pattern.shape).index_put(places, values)
 
     @ops.untraced
     def degree_power(self, exponent: float, self_loops: bool = True) -> Adjacency:

@@ -23,18 +23,18 @@ def normalize(matrix: Csr, kind: Normalization, one_way: bool = False) -> Csr:
     if kind == "sum":
         return matrix
     values = matrix.values
-    rows = torch.as_tensor(matrix.pattern.rows(), device=values.device)
+    rows = matrix.pattern.rows_on(values.device)
     left = power(_sums(matrix, rows), -1 if kind == "mean" else -0.5)
     if kind == "mean":
         return Csr(matrix.pattern, values * left.index_select(0, rows))
-    columns = torch.as_tensor(matrix.pattern.columns, device=values.device)
+    columns = matrix.pattern.columns_on(values.device)
     right = power(_sums(matrix, columns), -0.5) if one_way else left
     scale = left.index_select(0, rows) * right.index_select(0, columns)
     return Csr(matrix.pattern, values * scale, matrix.symmetric)
 
 
 def row_sums(matrix: Csr) -> Tensor:
-    return _sums(matrix, torch.as_tensor(matrix.pattern.rows(), device=matrix.values.device))
+    return _sums(matrix, matrix.pattern.rows_on(matrix.values.device))
 
 
 def _sums(matrix: Csr, nodes: Tensor) -> Tensor:

@@ -1,1 +1,1 @@
-"""Arrays in, arrays out. `cpu` holds the compiled kernels, `reference` the plain PyTorch ones."""
+"""Arrays in, arrays out: Numba kernels in `cpu`, Triton's in `cuda`, PyTorch's in `reference`."""

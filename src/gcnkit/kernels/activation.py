@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-import numpy as np
+import torch
 from torch import Tensor
 
 # The dropout hash. A row's 64-bit key comes from SplitMix64; each column then takes two rounds
@@ -15,12 +15,13 @@ COLUMN_STEP, COLUMN_MIX_1, COLUMN_MIX_2 = 0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35
 class Dropout:
     """Dropout whose mask is a hash of (key, node, column), and so is never stored.
 
+    ``key`` is one int64 on the features' device, so that a replayed CUDA graph can get a new one.
     ``nodes`` names the node in each row, where rows are not in the nodes' own order.
     """
 
     rate: float
-    key: int
-    nodes: np.ndarray | None = None
+    key: Tensor
+    nodes: Tensor | None = None
 
     @property
     def cut(self) -> int:
@@ -31,12 +32,12 @@ class Dropout:
     def gain(self) -> float:
         return 1 / (1 - self.rate) if self.rate < 1 else 0.0
 
-    def nodes_of(self, count: int) -> np.ndarray:
+    def nodes_of(self, count: int) -> Tensor:
         if self.nodes is None:
-            return np.arange(count)
+            return torch.arange(count, device=self.key.device)
         if len(self.nodes) != count:
             raise ValueError(f"dropout names {len(self.nodes)} nodes for {count} rows")
-        return np.ascontiguousarray(self.nodes, np.int64)
+        return self.nodes.long().contiguous()
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,22 @@ class Norm:
     bias: Tensor
     eps: float
     of_batch: bool
+
+    @property
+    def scale(self) -> Tensor:
+        return self.weight / (self.variance + self.eps).sqrt()
+
+    def backward(self, sums: Tensor, rows: int) -> tuple[Tensor, Tensor, Tensor]:
+        """From the float64 column sums of the output's gradient g, and of ``g * (z - mean)``.
+
+        Returns the four rows of ``grad_z = g * scale + (z - mean) * slope + offset``, in that
+        order, and the gradients of the weight and the bias.
+        """
+        scale, inverse = self.scale, (self.variance.double() + self.eps).rsqrt()
+        grad_bias, grad_weight = sums[0], sums[1] * inverse
+        share = scale * (-1 / rows if self.of_batch else 0)
+        terms = torch.stack([scale, self.mean, share * grad_weight * inverse, share * grad_bias])
+        return terms.float(), grad_weight.float(), grad_bias.float()
 
 
 @dataclass(frozen=True, eq=False)

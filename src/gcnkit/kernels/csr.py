@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from gcnkit.kernels.cpu.sorting import sort_entries
+from gcnkit.kernels.resident import resident
 
 MAX_SIDE = 2**31 - 1  # Column numbers are stored in 32 bits.
 
@@ -41,6 +42,22 @@ class Pattern:
     def rows(self) -> np.ndarray:
         """The row of each entry."""
         return np.arange(self.shape[0], dtype=np.int32).repeat(self.starts[1:] - self.starts[:-1])
+
+    def rows_on(self, device: torch.device) -> Tensor:
+        return torch.from_numpy(self.rows()) if device.type == "cpu" else self._rows_on(device)
+
+    @resident
+    def _rows_on(self, device: torch.device) -> Tensor:
+        return torch.from_numpy(self.rows()).to(device)
+
+    @resident
+    def columns_on(self, device: torch.device) -> Tensor:
+        return torch.from_numpy(self.columns).to(device)
+
+    @resident
+    def origins_on(self, device: torch.device) -> Tensor:
+        """The second part of `transposition`."""
+        return torch.from_numpy(self.transposition[1]).to(device)
 
     @cached_property
     def transposition(self) -> tuple[Pattern, np.ndarray]:
@@ -95,9 +112,10 @@ class Csr:
         return Csr(pattern, values.new_zeros(len(pattern.columns)).index_add(0, index, values))
 
     @staticmethod
-    def of_scipy(matrix: sp.csr_array) -> Csr:
+    def of_scipy(matrix: sp.csr_array, device: torch.device) -> Csr:
         entries = matrix.tocoo()
-        return Csr.of_entries(entries.row, entries.col, torch.tensor(entries.data), matrix.shape)
+        found = Csr.of_entries(entries.row, entries.col, torch.tensor(entries.data), matrix.shape)
+        return Csr(found.pattern, found.values.to(device))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -125,14 +143,17 @@ class Csr:
         values = self.values.detach().to("cpu", torch.float32).contiguous()
         return self.pattern.starts, self.pattern.columns, values.numpy()
 
+    @resident
+    def values_on(self, device: torch.device, dtype: torch.dtype) -> Tensor:
+        return self.values.detach().to(dtype).to(device).contiguous()
+
     @cached_property
     def _constant_transpose(self) -> Csr:
         return self._flip()
 
     def _flip(self) -> Csr:
-        pattern, origins = self.pattern.transposition
-        index = torch.as_tensor(origins, device=self.values.device)
-        return Csr(pattern, self.values.index_select(0, index))
+        origins = self.pattern.origins_on(self.values.device)
+        return Csr(self.pattern.transposition[0], self.values.index_select(0, origins))
 
 
 def _check_bounds(indices: np.ndarray, size: int) -> None:

@@ -1,4 +1,4 @@
-"""The kernels in plain PyTorch, for any device and floating-point type."""
+"""`Kernels` in plain PyTorch, for any device and floating-point type."""
 
 import numpy as np
 import torch
@@ -8,28 +8,39 @@ from torch import Tensor
 from gcnkit.kernels import activation as hashing
 from gcnkit.kernels.activation import Activation, Dropout
 from gcnkit.kernels.csr import Csr, Pattern
+from gcnkit.kernels.resident import resident
+from gcnkit.kernels.segments import cut_rows
 
 BLOCK = 2**22  # Elements of the largest temporary in `edge_dot`.
+LONGEST = 512  # Entries that are summed in one go.
 
 
 def aggregate(matrix: Csr, x: Tensor, bias: Tensor | None) -> Tensor:
-    """``matrix @ x + bias``."""
-    values = matrix.values.detach().to(x)
-    indices = entries(matrix.pattern, x.device)
-    sparse = torch.sparse_coo_tensor(indices, values, matrix.shape, check_invariants=False)
-    with torch.autocast(x.device.type, enabled=False):
-        out = torch.sparse.mm(sparse, x)
+    # Of PyTorch's sparse operators, `embedding_bag` adds in a fixed order on CUDA too, where
+    # `sparse.mm` needn't. So a seed repeats.
+    if len(matrix.values) and x.shape[1]:
+        (columns, starts), *more = _bags(matrix.pattern, x.device)
+        out = _bag_sums(x.detach(), columns, starts, matrix.values_on(x.device, x.dtype))
+        out = _bag_sums(out, *more[0], None) if more else out
+    else:
+        out = x.new_zeros(matrix.shape[0], x.shape[1])
     return out if bias is None else out + bias
 
 
 def edge_dot(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
-    """``left[row] · right[column]`` for each entry."""
-    blocks = entries(pattern, left.device).split(max(BLOCK // max(left.shape[1], 1), 1), dim=1)
+    size = max(BLOCK // max(left.shape[1], 1), 1)
+    rows, columns = pattern.rows_on(left.device), pattern.columns_on(left.device)
+    blocks = zip(rows.split(size), columns.split(size), strict=True)
     return torch.cat([(left[row] * right[column]).sum(1) for row, column in blocks])
 
 
 def column_sums(z: Tensor) -> Tensor:
     return z.sum(0)
+
+
+def moments(z: Tensor) -> tuple[Tensor, Tensor]:
+    variance, mean = torch.var_mean(z.detach(), 0, correction=0)
+    return mean, variance
 
 
 def activate(z: Tensor, activation: Activation) -> Tensor:
@@ -39,22 +50,20 @@ def activate(z: Tensor, activation: Activation) -> Tensor:
     if activation.relu:
         z = z.relu()
     if (dropout := activation.dropout) is not None:
-        nodes = torch.as_tensor(dropout.nodes_of(z.shape[-2]), device=z.device)
-        columns = torch.arange(z.shape[-1], device=z.device)
+        nodes, columns = dropout.nodes_of(z.shape[-2]), torch.arange(z.shape[-1], device=z.device)
         z = z * kept(dropout, nodes[:, None], columns) * dropout.gain
     return z
 
 
 def drop_entries(matrix: Csr, dropout: Dropout) -> Tensor:
-    """The values of a sparse feature matrix after dropout."""
-    rows, columns = entries(matrix.pattern, matrix.values.device)
-    nodes = torch.as_tensor(dropout.nodes_of(matrix.shape[0]), device=rows.device)
-    return matrix.values * kept(dropout, nodes[rows], columns) * dropout.gain
+    pattern, device = matrix.pattern, matrix.values.device
+    nodes = dropout.nodes_of(matrix.shape[0])[pattern.rows_on(device)]
+    return matrix.values * kept(dropout, nodes, pattern.columns_on(device)) * dropout.gain
 
 
 def kept(dropout: Dropout, nodes: Tensor, columns: Tensor) -> Tensor:
     """The dropout mask. PyTorch has no unsigned arithmetic, so signed integers wrap instead."""
-    key = nodes * _signed(hashing.ROW_STEP, 64) + _signed(dropout.key, 64)
+    key = nodes * _signed(hashing.ROW_STEP, 64) + dropout.key
     key = (key ^ _shift(key, 30)) * _signed(hashing.ROW_MIX_1, 64)
     key = (key ^ _shift(key, 27)) * _signed(hashing.ROW_MIX_2, 64)
     key = key ^ _shift(key, 31)
@@ -64,10 +73,19 @@ def kept(dropout: Dropout, nodes: Tensor, columns: Tensor) -> Tensor:
     return _shift(bits, 1) >= dropout.cut
 
 
-def entries(pattern: Pattern, device: torch.device) -> Tensor:
-    """The row and the column of each entry, 2 by E."""
-    pairs = np.stack([pattern.rows(), pattern.columns], dtype=np.int64)
-    return torch.from_numpy(pairs).to(device)
+@resident
+def _bags(pattern: Pattern, device: torch.device) -> list[tuple[Tensor, Tensor]]:
+    """Indices and offsets: of the rows, or of long rows' segments and then of those segments."""
+    bounds, firsts = cut_rows(pattern.starts, LONGEST)
+    levels = [(pattern.columns, bounds), (np.arange(len(bounds) - 1), firsts)]
+    return [
+        (torch.from_numpy(indices).long().to(device), torch.from_numpy(starts[:-1]).to(device))
+        for indices, starts in levels[: 1 + (len(bounds) > len(firsts))]
+    ]
+
+
+def _bag_sums(x: Tensor, indices: Tensor, starts: Tensor, weights: Tensor | None) -> Tensor:
+    return F.embedding_bag(indices, x.contiguous(), starts, mode="sum", per_sample_weights=weights)
 
 
 def _signed(value: int, bits: int) -> int:

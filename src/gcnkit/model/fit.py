@@ -13,6 +13,7 @@ from gcnkit.data.split import complete_split
 from gcnkit.data.table import Table
 from gcnkit.errors import InputError, check_number, listed, warn
 from gcnkit.graph.normalization import Normalization
+from gcnkit.model.devices import choose_device, running_on
 from gcnkit.model.model import Model
 from gcnkit.model.state import State
 from gcnkit.model.threads import thread_limit
@@ -39,6 +40,7 @@ def fit(
     epochs: int | None = None,
     normalization: Normalization | None = None,
     threads: int | None = None,
+    device: str | torch.device = "auto",
     progress: bool = False,
 ) -> Model:
     """Train a GCN on a graph from `read`, and keep the epoch that is best on validation.
@@ -48,10 +50,12 @@ def fit(
         preset: The recipe. ``layers`` to ``normalization`` override its settings.
         seed: Decides the initial weights, dropout, and the split where the data has none.
         threads: By default, as many as PyTorch uses. The result doesn't depend on it.
+        device: ``cpu``, ``cuda`` or ``cuda:N``. ``auto`` takes CUDA when it is there.
         progress: Show the epochs on standard error.
     """
     _check_graph(graph)
     check_number("seed", seed, 0, 2**62)
+    device = choose_device(device)
     assert graph.labels is not None
     seed, classes = int(seed), len(graph.labels.classes)
     split = complete_split(graph.split, graph.labels, seed, graph.name)
@@ -74,15 +78,17 @@ def fit(
     rows, directed = len(task.rows["train"]), graph.edges.directed
     recipe = choose_recipe(preset, overrides, rows, counts, featureless, directed)
     _describe(graph, features, task, preset, recipe)
+    log.info(f"Training on {device}.")
 
     # Leaving inference mode also turns gradients on, whatever the caller has set.
-    with thread_limit(threads), torch.inference_mode(False), torch.autocast("cpu", enabled=False):
-        network = build_network(recipe, features.shape[1], classes, seed)
+    smaller = ", a smaller --hidden or fewer --layers"
+    with thread_limit(threads), torch.inference_mode(False), running_on(device, smaller):
+        network = build_network(recipe, features.shape[1], classes, seed).to(device)
         steps = WholeGraph(network, recipe, graph.adjacency, features, task, seed)
         with epoch_display(recipe.epochs, progress) as report:
             history, best_epoch = train(network, recipe, steps, report)
         del steps
-        state = State(network, recipe, seed, graph, encoder, metrics={})
+        state = State(network.cpu(), recipe, seed, graph, encoder, {}, device)
         probabilities = state.probabilities(graph)
 
     metrics = {

@@ -14,6 +14,7 @@ import pyarrow.parquet as parquet
 import safetensors.numpy
 import safetensors.torch
 import scipy.sparse as sp
+import torch
 
 from gcnkit.atomic import check_writable, new_folder
 from gcnkit.data.features import Encoder
@@ -76,10 +77,10 @@ def write_folder(folder: Path, state: State, predictions: pd.DataFrame, overwrit
         check_destination(folder, overwrite)
 
 
-def read_folder(folder: Path) -> State:
+def read_folder(folder: Path, device: torch.device) -> State:
     content = manifest.read_manifest(folder, NEEDED)
     try:
-        return _read_state(folder, content)
+        return _read_state(folder, content, device)
     except (ValueError, LookupError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
         raise manifest.damaged(folder, f"its parts don't fit together ({error})") from None
 
@@ -103,7 +104,7 @@ def _arrays(graph: Graph) -> dict[str, np.ndarray]:
     return arrays | {f"x.{name}": array for name, array in parts.items()}
 
 
-def _read_state(folder: Path, content: dict[str, Any]) -> State:
+def _read_state(folder: Path, content: dict[str, Any], device: torch.device) -> State:
     arrays = safetensors.numpy.load_file(folder / ARRAYS)
     if (x := arrays.get("x")) is None:
         parts = arrays["x.data"], arrays["x.indices"], arrays["x.indptr"]
@@ -125,4 +126,4 @@ def _read_state(folder: Path, content: dict[str, Any]) -> State:
     network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
     encoder = None if content["features"] is None else Encoder.from_json(content["features"])
     metrics = json.loads((folder / METRICS).read_bytes())
-    return State(network, recipe, content["seed"], graph, encoder, metrics)
+    return State(network, recipe, content["seed"], graph, encoder, metrics, device)

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from gcnkit.data.edge_table import UnknownNodes
 from gcnkit.data.graph import Columns
 from gcnkit.data.join import join
 from gcnkit.data.sources import as_list
 from gcnkit.data.split import NO_PART, PARTS
+from gcnkit.model.devices import choose_device
 from gcnkit.model.folder import read_folder, write_folder
 from gcnkit.model.state import State
 
@@ -77,6 +79,9 @@ class Model:
         return f"Model({self._state.graph.num_nodes:,} nodes, validation accuracy {valid:.4f})"
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Open a folder that `Model.save` or ``gcnkit train`` wrote. No code is run from it."""
-    return Model(read_folder(Path(path).expanduser()))
+def load(path: str | os.PathLike[str], device: str | torch.device = "auto") -> Model:
+    """Open a folder that `Model.save` or ``gcnkit train`` wrote. No code is run from it.
+
+    It predicts on ``device``, wherever it was trained.
+    """
+    return Model(read_folder(Path(path).expanduser(), choose_device(device)))

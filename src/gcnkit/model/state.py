@@ -1,5 +1,6 @@
 """What a fitted model consists of."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ import torch
 from gcnkit.data.features import Encoder
 from gcnkit.data.graph import Graph
 from gcnkit.errors import InputError, quoted
+from gcnkit.model.devices import running_on
 from gcnkit.nn.stack import Stack
 from gcnkit.training.inputs import network_graphs, network_input
 from gcnkit.training.recipes import Recipe
@@ -28,13 +30,15 @@ class State:
     graph: Graph
     encoder: Encoder | None
     metrics: dict[str, Any]
+    device: torch.device  # Where to predict. Between predictions the network is on the CPU.
 
     def probabilities(self, graph: Graph) -> np.ndarray:
         """Each node's class probabilities, from one pass over ``graph``."""
-        with torch.no_grad(), torch.autocast("cpu", enabled=False):
-            x = network_input(graph._matrix, self.recipe)
-            logits = self.network.eval()._logits(x, network_graphs(graph.adjacency, self.recipe))
-            probabilities = logits.softmax(dim=1).numpy()
+        with torch.no_grad(), running_on(self.device):
+            network = deepcopy(self.network).to(self.device).eval()
+            x = network_input(graph._matrix, self.recipe, self.device)
+            logits = network._logits(x, network_graphs(graph.adjacency, self.recipe))
+            probabilities = logits.softmax(dim=1).cpu().numpy()
         if len(broken := np.flatnonzero(np.isnan(probabilities[:, 0]))):
             raise InputError(
                 f"The scores of the node {quoted(graph.ids[int(broken[0])])} overflow.\n"

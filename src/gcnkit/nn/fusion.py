@@ -35,7 +35,7 @@ def defer_norm(bn: nn.Module, z: Tensor) -> tuple[Tensor, Norm | None]:
     assert mean is not None and variance is not None and steps is not None
     if not bn.training or len(z) < 2:  # One row has no variance: the running figures serve.
         return z, Norm(mean.clone(), variance.clone(), bn.weight, bn.bias, bn.eps, of_batch=False)
-    if not ops.compiled_for(z, mean, variance):
+    if not ops.fused_kernels(z, mean, variance):
         return bn(z), None
     norm = Norm(*ops.batch_moments(z), bn.weight, bn.bias, bn.eps, of_batch=True)
     with torch.no_grad():

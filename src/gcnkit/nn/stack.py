@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -65,8 +64,8 @@ class Stack(nn.Module):
         index: int,
         z: Tensor | Csr,
         graphs: Sequence[Any],
-        key: int | None = None,
-        nodes: np.ndarray | None = None,
+        key: Tensor | None = None,
+        nodes: Tensor | None = None,
     ) -> Tensor:
         """One layer. ``key`` and ``nodes`` fix its dropout mask; by default PyTorch's seed does."""
         norm = dropout = None
@@ -74,7 +73,8 @@ class Stack(nn.Module):
             assert isinstance(z, Tensor)
             z, norm = defer_norm(self.bns[index - 1], z)
         if self.training and (rate := self.dropout if index else self.input_dropout):
-            key = int(torch.randint(2**63 - 1, (), device="cpu")) if key is None else key
+            device = (z.values if isinstance(z, Csr) else z).device
+            key = torch.randint(2**63 - 1, (), device=device) if key is None else key
             dropout = Dropout(rate, key, nodes)
         activation = Activation(norm, index > 0, dropout)
 

@@ -2,15 +2,17 @@
 
 from gcnkit.ops.aggregate import aggregate
 from gcnkit.ops.conv import batch_moments, graph_conv, project
-from gcnkit.ops.dispatch import compiled_for, untraced
-from gcnkit.ops.loss import cross_entropy
+from gcnkit.ops.dispatch import fused_kernels, untraced, uses_triton
+from gcnkit.ops.loss import best_columns, cross_entropy
 
 __all__ = [
     "aggregate",
     "batch_moments",
-    "compiled_for",
+    "best_columns",
     "cross_entropy",
+    "fused_kernels",
     "graph_conv",
     "project",
     "untraced",
+    "uses_triton",
 ]

@@ -7,9 +7,8 @@ from torch import Tensor
 
 from gcnkit.errors import InputError
 from gcnkit.kernels import reference
-from gcnkit.kernels.cpu import calls as cpu
 from gcnkit.kernels.csr import Csr, Pattern
-from gcnkit.ops.dispatch import compiled_for, untraced
+from gcnkit.ops.dispatch import kernels_for, untraced
 
 
 def aggregate(matrix: Csr, x: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -37,7 +36,7 @@ def check_rows(matrix: Csr, x: Tensor) -> None:
 
 
 def _product(matrix: Csr, x: Tensor, bias: Tensor | None = None) -> Tensor:
-    return (cpu if compiled_for(x, bias) else reference).aggregate(matrix, x, bias)
+    return kernels_for(x, bias).aggregate(matrix, x, bias)
 
 
 class _Aggregate(torch.autograd.Function):
@@ -54,7 +53,7 @@ class _Aggregate(torch.autograd.Function):
         _, to_values, to_x, to_bias = ctx.needs_input_grad
         recorded = torch.is_grad_enabled()
         product = aggregate if recorded else _product
-        kernels = cpu if compiled_for(grad) and not recorded else reference
+        kernels = reference if recorded else kernels_for(grad)
         return (
             None,
             _EdgeDot.apply(ctx.matrix.pattern, grad, x).to(values) if to_values else None,
@@ -68,7 +67,7 @@ class _EdgeDot(torch.autograd.Function):
     def forward(ctx: Any, pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
         ctx.pattern = pattern
         ctx.save_for_backward(left, right)
-        return (cpu if compiled_for(left, right) else reference).edge_dot(pattern, left, right)
+        return kernels_for(left, right).edge_dot(pattern, left, right)
 
     @staticmethod
     @untraced

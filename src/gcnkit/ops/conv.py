@@ -13,10 +13,10 @@ from torch import Tensor
 from gcnkit.errors import InputError
 from gcnkit.kernels import reference
 from gcnkit.kernels.activation import IDENTITY, Activation
-from gcnkit.kernels.cpu import calls as cpu
+from gcnkit.kernels.backend import FusedKernels
 from gcnkit.kernels.csr import Csr
 from gcnkit.ops.aggregate import aggregate, check_rows
-from gcnkit.ops.dispatch import compiled_for, untraced
+from gcnkit.ops.dispatch import fused_kernels, kernels_for, untraced
 
 
 def graph_conv(
@@ -52,8 +52,8 @@ def project(z: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def batch_moments(z: Tensor) -> tuple[Tensor, Tensor]:
-    """Each column's mean and biased variance, for a `Norm` of a matrix that is `compiled_for`."""
-    return cpu.moments(z)
+    """Each column's mean and biased variance, for a `Norm`. They carry no gradient."""
+    return kernels_for(z).moments(z)
 
 
 def _conv(
@@ -66,10 +66,11 @@ def _conv(
 ) -> Tensor:
     norm = activation.norm
     affine = (None, None) if norm is None else (norm.weight, norm.bias)
-    compiled = compiled_for(z, weight, skip, bias, *affine) and not torch.is_autocast_enabled("cpu")
-    if compiled and z.dim() == 2:
+    stored = () if norm is None else (norm.mean, norm.variance)
+    kernels = fused_kernels(z, weight, skip, bias, *affine, *stored)
+    if kernels and z.dim() == 2 and not torch.is_autocast_enabled("cpu" if z.is_cpu else "cuda"):
         if matrix is None or (matrix.shape[0] == matrix.shape[1] and not matrix.learned):
-            return _FusedConv.apply(matrix, activation, z, weight, skip, bias, *affine)
+            return _FusedConv.apply(kernels, matrix, activation, z, weight, skip, bias, *affine)
         if skip is None:
             return aggregate(matrix, _conv(None, z, None, weight, None, activation), bias)
     return _plain_conv(matrix, activation, z, weight, skip, bias)
@@ -93,16 +94,18 @@ def _plain_conv(
 
 class _FusedConv(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, matrix: Csr | None, activation: Activation, *inputs: Any) -> Tensor:
-        ctx.matrix, ctx.activation = matrix, activation
+    def forward(
+        ctx: Any, kernels: FusedKernels, matrix: Csr | None, activation: Activation, *inputs: Any
+    ) -> Tensor:
+        ctx.kernels, ctx.matrix, ctx.activation = kernels, matrix, activation
         ctx.save_for_backward(*inputs)
         z, weight, skip, bias = inputs[:4]
-        return cpu.conv(matrix, z, activation, weight, skip, bias)
+        return kernels.conv(matrix, z, activation, weight, skip, bias)
 
     @staticmethod
     @untraced
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, needed = ctx.saved_tensors, ctx.needs_input_grad[2:]
+        inputs, needed = ctx.saved_tensors, ctx.needs_input_grad[3:]
         recorded = torch.is_grad_enabled()  # A second derivative follows.
         if recorded:
             # Through views, `grad` below stops here: it fires no hook and follows no tied weight.
@@ -117,11 +120,12 @@ class _FusedConv(torch.autograd.Function):
             out = _plain_conv(ctx.matrix, activation, z, weight, skip, bias)
             wanted = [tensor for tensor, need in zip(inputs, needed, strict=True) if need]
             found = iter(torch.autograd.grad(out, wanted, grad, create_graph=True))
-            return None, None, *(next(found) if need else None for need in needed)
+            return None, None, None, *(next(found) if need else None for need in needed)
 
         to_input = needed[0] or needed[4] or needed[5]
-        grads = cpu.conv_backward(ctx.matrix, z, activation, weight, skip, grad, to_input)
-        return None, None, *(g if need else None for g, need in zip(grads, needed, strict=True))
+        grads = ctx.kernels.conv_backward(ctx.matrix, z, activation, weight, skip, grad, to_input)
+        kept = (g if need else None for g, need in zip(grads, needed, strict=True))
+        return None, None, None, *kept
 
 
 def _activate_sparse(z: Csr, activation: Activation) -> Csr:
@@ -129,7 +133,7 @@ def _activate_sparse(z: Csr, activation: Activation) -> Csr:
         raise ValueError("sparse features take dropout, and no other activation")
     if activation.dropout is None:
         return z
-    backend = cpu if compiled_for(z.values) and not z.learned else reference
+    backend = reference if z.learned else kernels_for(z.values)
     return Csr(z.pattern, backend.drop_entries(z, activation.dropout))
 
 

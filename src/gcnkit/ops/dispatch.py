@@ -1,27 +1,65 @@
 """Which kernels serve which tensors."""
 
+import os
 import sys
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from typing import ParamSpec, TypeVar
 
 import torch
 from torch import Tensor, nn
 
+from gcnkit.errors import GcnkitError
+from gcnkit.kernels import reference
+from gcnkit.kernels.backend import FusedKernels, Kernels
+from gcnkit.kernels.cpu import calls as cpu
+
+TRITON_SWITCH = "GCNKIT_TRITON"
+_PLAIN_TYPES: tuple[type, ...] = Tensor, nn.Parameter
+
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-def compiled_for(*tensors: Tensor | None) -> bool:
-    """Whether the compiled CPU kernels can take all of these. Plain PyTorch takes the rest."""
-    return all(
-        type(tensor) in (Tensor, nn.Parameter)
-        and tensor.is_cpu
-        and tensor.dtype == torch.float32
-        and tensor.layout == torch.strided
-        for tensor in tensors
-        if tensor is not None
-    )
+def fused_kernels(first: Tensor, *others: Tensor | None) -> FusedKernels | None:
+    """The compiled kernels that can take all of these, if any can."""
+    device = first.device
+    for tensor in (first, *others):
+        if tensor is not None and not (
+            type(tensor) in _PLAIN_TYPES
+            and tensor.dtype == torch.float32
+            and tensor.layout == torch.strided
+            and tensor.device == device
+        ):
+            return None
+    if first.is_cpu:
+        return cpu
+    return _triton_kernels() if uses_triton(device) else None
+
+
+def kernels_for(first: Tensor, *others: Tensor | None) -> Kernels:
+    return fused_kernels(first, *others) or reference
+
+
+def uses_triton(device: torch.device) -> bool:
+    """The Triton kernels have not run on a real GPU, so they serve only those who ask."""
+    return is_gpu(device) and os.environ.get(TRITON_SWITCH) == "1"
+
+
+def is_gpu(device: torch.device) -> bool:
+    return device.type == "cuda"
+
+
+@cache
+def _triton_kernels() -> FusedKernels:
+    try:
+        from gcnkit.kernels.cuda import calls
+    except ImportError as error:
+        raise GcnkitError(
+            f"{TRITON_SWITCH} is set, but Triton can't be imported ({error}).\n"
+            f"Install triton, or unset {TRITON_SWITCH}."
+        ) from None
+    return calls
 
 
 def untraced(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -1,31 +1,36 @@
-"""Cross-entropy over some of a matrix's rows, without copying those rows out and back."""
+"""The loss and the answers of a classifier, without copying any rows of its logits."""
 
 from typing import Any
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from gcnkit.kernels.cpu import calls as cpu
-from gcnkit.ops.dispatch import compiled_for
+from gcnkit.ops.dispatch import fused_kernels
 
 
-def cross_entropy(logits: Tensor, targets: np.ndarray) -> Tensor:
+def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     """The mean loss of the rows whose target isn't -1."""
-    if targets.shape != logits.shape[:1] or targets.max() >= logits.shape[1]:
-        raise ValueError(f"the targets don't fit logits of shape {tuple(logits.shape)}")
-    if compiled_for(logits):
+    if logits.is_cpu and fused_kernels(logits):
+        if targets.shape != logits.shape[:1] or targets.numpy().max() >= logits.shape[1]:
+            raise ValueError(f"the targets don't fit logits of shape {tuple(logits.shape)}")
         return _CrossEntropy.apply(logits, targets)
-    classes = torch.as_tensor(targets, dtype=torch.int64, device=logits.device)
-    return F.cross_entropy(logits, classes, ignore_index=-1)
+    # On CUDA, PyTorch's own mean is taken by one block of threads.
+    losses = F.cross_entropy(logits, targets, ignore_index=-1, reduction="none")
+    return losses.sum() / (targets >= 0).sum()
+
+
+def best_columns(logits: Tensor) -> Tensor:
+    """Each row's argmax. On the CPU, NumPy's is several times as fast as PyTorch's."""
+    return torch.from_numpy(logits.numpy().argmax(1)) if logits.is_cpu else logits.argmax(1)
 
 
 class _CrossEntropy(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, logits: Tensor, targets: np.ndarray) -> Tensor:
-        loss, grad = cpu.cross_entropy(logits, targets, with_grad=ctx.needs_input_grad[0])
+    def forward(ctx: Any, logits: Tensor, targets: Tensor) -> Tensor:
+        loss, grad = cpu.cross_entropy(logits, targets.numpy(), ctx.needs_input_grad[0])
         ctx.save_for_backward(grad)
         return loss
 

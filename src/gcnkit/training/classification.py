@@ -1,10 +1,12 @@
 """The task of giving each node one class: its loss and its scores."""
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from gcnkit import ops
 from gcnkit.data.split import PARTS
+from gcnkit.kernels.resident import resident
 
 Scores = dict[str, float]
 
@@ -18,25 +20,31 @@ class Classification:
         self.labels, self.split = labels.astype(np.int64), split
         self.rows = {p: np.flatnonzero((split == k) & (labels >= 0)) for k, p in enumerate(PARTS)}
         self._targets = {part: self.labels[rows] for part, rows in self.rows.items()}
-        self._masked = {p: np.where(split == k, self.labels, -1) for k, p in enumerate(PARTS[:2])}
 
     def reordered(self, order: np.ndarray) -> "Classification":
         return Classification(self.labels[order], self.split[order])
 
     def loss(self, logits: Tensor, part: str = "train") -> Tensor:
-        return ops.cross_entropy(logits, self._masked[part])
+        return ops.cross_entropy(logits, self._masked(logits.device)[PARTS.index(part)])
 
-    def quick_scores(self, logits: Tensor) -> dict[str, Scores]:
-        """Each part's accuracy, which is cheap enough for every epoch."""
-        right = logits.numpy().argmax(axis=1) == self.labels
-        return {
-            part: {"accuracy": float(right[rows].mean())} if len(rows) else {}
-            for part, rows in self.rows.items()
+    def figures(self, logits: Tensor) -> Tensor:
+        """All that an epoch's scores need, as one tensor, so that a GPU is waited for once."""
+        right = (ops.best_columns(logits) == self._masked(logits.device)).sum(1)
+        return torch.cat([right.double(), self.loss(logits, "valid").double()[None]])
+
+    def quick_scores(self, figures: list[float]) -> tuple[dict[str, Scores], tuple[float, float]]:
+        """Each part's accuracy, and the merit: validation accuracy, and then a low loss."""
+        scores = {
+            part: {"accuracy": right / len(rows)} if len(rows) else {}
+            for (part, rows), right in zip(self.rows.items(), figures, strict=False)
         }
+        return scores, (scores["valid"]["accuracy"], -figures[-1])
 
-    def merit(self, logits: Tensor, scores: dict[str, Scores]) -> tuple[float, float]:
-        """Higher is better: validation accuracy, and between equals the lower validation loss."""
-        return scores["valid"]["accuracy"], -self.loss(logits, "valid").item()
+    @resident
+    def _masked(self, device: torch.device) -> Tensor:
+        """For each part, the labels with -1 outside it."""
+        inside = self.split == np.arange(len(PARTS))[:, None]
+        return torch.from_numpy(np.where(inside, self.labels, -1)).to(device)
 
     def full_scores(self, probabilities: np.ndarray) -> dict[str, Scores]:
         return {p: _scores(self._targets[p], probabilities[rows]) for p, rows in self.rows.items()}

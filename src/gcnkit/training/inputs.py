@@ -33,11 +33,11 @@ def network_graphs(adjacency: Adjacency, recipe: Recipe) -> list[Adjacency]:
     return [Adjacency(part, True, recipe.normalization) for part in parts]
 
 
-def network_input(features: Matrix, recipe: Recipe) -> Tensor | Csr:
+def network_input(features: Matrix, recipe: Recipe, device: torch.device) -> Tensor | Csr:
     if recipe.unit_rows:
         sums = abs(features).sum(axis=1, dtype=np.float64)
         scale = sp.diags_array(1 / np.where(sums > 0, sums, 1))
         features = (scale @ features).astype(np.float32)
     if sp.issparse(features):
-        return Csr.of_scipy(features)
-    return torch.from_numpy(np.require(features, requirements=["C", "W"]))
+        return Csr.of_scipy(features, device)
+    return torch.from_numpy(np.require(features, requirements=["C", "W"])).to(device)

@@ -5,9 +5,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import torch
+from torch import Tensor
+
 from gcnkit.errors import GcnkitError
 from gcnkit.kernels.cpu.buffers import reusing_buffers
 from gcnkit.nn.stack import Stack
+from gcnkit.training.capture import Captured
 from gcnkit.training.classification import Scores
 from gcnkit.training.optimizer import Adam
 from gcnkit.training.recipes import Recipe
@@ -32,19 +36,22 @@ def train(
 ) -> tuple[list[Epoch], int]:
     """Train, and leave the network as it was at the best epoch. Returns the history and that."""
     optimizer, task = Adam(recipe, network), steps.task
+
+    def step_and_evaluate() -> Tensor:
+        loss = task.loss(steps.training_logits())
+        loss.backward()
+        optimizer.step()
+        return torch.cat([loss.detach().double()[None], task.figures(steps.logits())])
+
+    run = Captured(step_and_evaluate, steps.device) if steps.is_captured else step_and_evaluate
     history: list[Epoch] = []
     best_merit, best_epoch, best_state = (-math.inf, -math.inf), 0, {}
     for epoch in range(1, recipe.epochs + 1):
         start = time.perf_counter()
-        loss = task.loss(steps.training_logits(epoch))
-        loss.backward()
-        optimizer.step()
-
-        logits = steps.logits()
-        scores = task.quick_scores(logits)
-        merit = task.merit(logits, scores)
-        del logits
-        if not math.isfinite(loss.item() + sum(merit)):
+        steps.prepare(epoch)
+        loss, *figures = run().tolist()
+        scores, merit = task.quick_scores(figures)
+        if not math.isfinite(loss + sum(merit)):
             raise GcnkitError(
                 f"The loss became NaN or infinite in epoch {epoch}, so training stopped.\n"
                 f"Try a smaller --lr than {recipe.lr:g}, features and weights of a smaller size, "
@@ -53,7 +60,7 @@ def train(
         if merit > best_merit:
             best_merit, best_epoch = merit, epoch
             best_state = {name: value.clone() for name, value in network.state_dict().items()}
-        history.append(Epoch(epoch, loss.item(), time.perf_counter() - start, **scores))
+        history.append(Epoch(epoch, loss, time.perf_counter() - start, **scores))
         report(history[-1])
         if recipe.patience is not None and epoch - best_epoch >= recipe.patience:
             break

@@ -8,6 +8,7 @@ from gcnkit.data.graph import Matrix
 from gcnkit.graph import Adjacency
 from gcnkit.graph.selection import community_order, in_float32, into, reordered
 from gcnkit.nn.stack import Stack
+from gcnkit.training.capture import worth_capturing
 from gcnkit.training.classification import Classification
 from gcnkit.training.inputs import network_graphs, network_input
 from gcnkit.training.recipes import Recipe
@@ -27,30 +28,39 @@ class WholeGraph:
         task: Classification,
         seed: int,
     ) -> None:
-        graph, self._nodes = adjacency, np.arange(adjacency.num_nodes)
-        if adjacency.num_nodes * recipe.hidden > CACHED_FLOATS:
-            self._nodes = order = community_order(graph)
+        self.device = device = next(network.parameters()).device
+        floats = adjacency.num_nodes * recipe.hidden
+        self.is_captured = worth_capturing(device, floats)
+        graph, self._nodes = adjacency, torch.arange(adjacency.num_nodes, device=device)
+        if floats > CACHED_FLOATS:
+            order = community_order(graph)
             graph, features, task = reordered(graph, order), features[order], task.reordered(order)
+            self._nodes = torch.from_numpy(order).to(device)
         self._graphs = [in_float32(part) for part in network_graphs(graph, recipe)]
         self.task, self._network, self._seed = task, network, seed
         self._layers = recipe.layers
+        self._keys = torch.zeros(recipe.layers, dtype=torch.int64, device=device)
         # The loss reads only the training rows of the last layer.
         self._last_graphs = [into(part, task.rows["train"]) for part in self._graphs]
 
         # Without input dropout, ÂX never changes, and the first layer's output depends on its
         # weights alone. An evaluation then computes it for the next step as well.
-        self._x = network_input(features, recipe)
+        self._x = network_input(features, recipe, device)
         self._is_aggregated = not network.input_dropout and isinstance(self._x, Tensor)
         if self._is_aggregated:
             assert isinstance(self._x, Tensor)
             self._x = network._aggregated_input(self._x, self._graphs)
         self._next_first: Tensor | None = None
 
-    def training_logits(self, step: int) -> Tensor:
+    def prepare(self, step: int) -> None:
+        """Set each layer's dropout key, in place, where a replayed epoch finds it."""
+        keys = np.random.SeedSequence([self._seed, step]).generate_state(self._layers, np.uint64)
+        self._keys.copy_(torch.from_numpy(keys.view(np.int64)))
+
+    def training_logits(self) -> Tensor:
         """Logits with dropout and gradients. Only the training rows are meaningful."""
         self._network.train()
-        entropy = np.random.SeedSequence([self._seed, step])
-        keys = entropy.generate_state(self._layers, np.uint64).tolist()
+        keys = self._keys.unbind()
         z, self._next_first = self._next_first, None
         if z is None:
             z = self._first(keys[0])
@@ -62,7 +72,8 @@ class WholeGraph:
     def logits(self) -> Tensor:
         """Every node's logits. The weights must not change before the next `training_logits`."""
         self._network.eval()
-        shared = not self._network.input_dropout
+        # A replayed epoch can hand nothing to the next one but what it changes in place.
+        shared = not (self._network.input_dropout or self.is_captured)
         with torch.set_grad_enabled(shared):
             z = self._first(None)
         self._next_first = z if shared else None
@@ -71,7 +82,7 @@ class WholeGraph:
                 z = self._network._layer(index, z, self._graphs)
         return z.detach()
 
-    def _first(self, key: int | None) -> Tensor:
+    def _first(self, key: Tensor | None) -> Tensor:
         if self._is_aggregated:
             assert isinstance(self._x, Tensor)
             return self._network._first_layer(self._x)

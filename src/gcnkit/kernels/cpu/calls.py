@@ -1,16 +1,13 @@
-"""The CPU kernels as functions of float32 tensors: allocate, launch, and add up partial sums.
-
-Shapes are checked by the callers in `gcnkit.ops`.
-"""
+"""The Numba kernels as `FusedKernels`: allocate, launch, and add up partial sums."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gcnkit.kernels.activation import Activation, Dropout
+from gcnkit.kernels.activation import Activation, Dropout, Norm
+from gcnkit.kernels.backend import ConvGradients
 from gcnkit.kernels.cpu import buffers, ranges
 from gcnkit.kernels.cpu.masks import Mask
 from gcnkit.kernels.cpu.tiles import TILE, Act, Array
@@ -26,17 +23,7 @@ _NO_MATRIX = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float3
 _NO_MASK: Mask = np.zeros(0, np.int64), np.uint64(0), np.uint32(0), np.float32(1)
 
 
-class ConvGradients(NamedTuple):
-    z: Tensor | None
-    weight: Tensor | None
-    skip: Tensor | None
-    bias: Tensor
-    norm_weight: Tensor | None
-    norm_bias: Tensor | None
-
-
 def aggregate(matrix: Csr, x: Tensor, bias: Tensor | None) -> Tensor:
-    """``matrix @ x + bias``."""
     out = buffers.matrix(matrix.shape[0], x.shape[1])
     _aggregate(matrix, _array(x), _bias(bias, x.shape[1])[None], out)
     return torch.from_numpy(out)
@@ -50,7 +37,6 @@ def conv(
     skip: Tensor | None,
     bias: Tensor | None,
 ) -> Tensor:
-    """``matrix @ (h @ weight.T) + h @ skip.T + bias``, where ``h = activation(z)``."""
     (rows, depth), (sent_width, own_width) = z.shape, _widths(weight, skip)
     source, act = _array(z), _act(activation, z)
     weights = buffers.padded_copy(_stacked(weight, skip).T)
@@ -81,7 +67,6 @@ def conv_backward(
     grad: Tensor,
     to_input: bool,
 ) -> ConvGradients:
-    """The gradients of `conv`. Those of z and of the norm are computed only with ``to_input``."""
     (rows, depth), widths = z.shape, _widths(weight, skip)
     width = sum(widths)
     source, upstream, act = _array(z), _array(grad), _act(activation, z)
@@ -105,7 +90,7 @@ def conv_backward(
 
     norm_weight = norm_bias = None
     if to_input and activation.norm is not None:
-        norm_weight, norm_bias = _norm_backward(activation, act, source, grad_z, norm_sums)
+        norm_weight, norm_bias = _norm_backward(activation.norm, source, grad_z, norm_sums)
     return ConvGradients(
         z=torch.from_numpy(grad_z) if to_input else None,
         weight=None if weight is None else _tensor(weights[:depth, : widths[0]].T),
@@ -117,7 +102,6 @@ def conv_backward(
 
 
 def edge_dot(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
-    """``left[row] · right[column]`` for each entry."""
     out, work = np.empty(len(pattern.columns), np.float32), MEMORY_WORK * left.shape[1]
     arrays = pattern.starts, pattern.columns, _array(left), _array(right), out
     launch(
@@ -131,13 +115,11 @@ def column_sums(z: Tensor) -> Tensor:
 
 
 def moments(z: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean and the biased variance of each column."""
     mean, square = _column_sums(z) / len(z)
     return _tensor(mean), _tensor(np.maximum(square - mean**2, 0))
 
 
 def drop_entries(matrix: Csr, dropout: Dropout) -> Tensor:
-    """The values of a sparse feature matrix after dropout."""
     arrays, rows = matrix.arrays, matrix.shape[0]
     out, mask = np.empty_like(arrays[2]), _mask(dropout, rows)
     cuts = chunks(rows, MEMORY_WORK, arrays[0], MEMORY_WORK)
@@ -174,20 +156,12 @@ def _column_sums(z: Tensor) -> Array:
     return _total(launch(add, chunks(rows, MEMORY_WORK * width)))
 
 
-def _norm_backward(
-    activation: Activation, act: Act, z: Array, grad: Array, sums: Array
-) -> tuple[Tensor, Tensor]:
+def _norm_backward(norm: Norm, z: Array, grad: Array, sums: Array) -> tuple[Tensor, Tensor]:
     """Take ``grad`` back through the norm, in place; return the gradients of its parameters."""
-    norm = activation.norm
-    assert norm is not None
-    mean, scale = act[:2]
-    inverse = (_array(norm.variance).astype(np.float64) + norm.eps) ** -0.5
-    grad_bias, grad_weight = sums[0], sums[1] * inverse
-    share = -scale / len(z) if norm.of_batch else 0
-    terms = np.array([scale, mean, share * grad_weight * inverse, share * grad_bias], np.float32)
-    cuts = chunks(len(z), MEMORY_WORK * z.shape[1])
-    launch(lambda lo, hi: ranges.norm_backward(lo, hi, grad, z, terms), cuts)
-    return _tensor(grad_weight), _tensor(grad_bias)
+    terms, grad_weight, grad_bias = norm.backward(torch.from_numpy(sums), len(z))
+    cuts, rows = chunks(len(z), MEMORY_WORK * z.shape[1]), _array(terms)
+    launch(lambda lo, hi: ranges.norm_backward(lo, hi, grad, z, rows), cuts)
+    return grad_weight, grad_bias
 
 
 def _act(activation: Activation, z: Tensor) -> Act:
@@ -196,13 +170,12 @@ def _act(activation: Activation, z: Tensor) -> Act:
     if norm is None:
         zeros = np.zeros(width, np.float32)
         return zeros, np.ones(width, np.float32), zeros, activation.relu, mask
-    scale = _array(norm.weight) / np.sqrt(_array(norm.variance) + np.float32(norm.eps))
-    return _array(norm.mean), scale, _array(norm.bias), activation.relu, mask
+    return _array(norm.mean), _array(norm.scale), _array(norm.bias), activation.relu, mask
 
 
 def _mask(dropout: Dropout, rows: int) -> Mask:
-    key, cut = np.uint64(dropout.key), np.uint32(dropout.cut)
-    return dropout.nodes_of(rows), key, cut, np.float32(dropout.gain)
+    key, cut = np.uint64(int(dropout.key) % 2**64), np.uint32(dropout.cut)
+    return dropout.nodes_of(rows).numpy(), key, cut, np.float32(dropout.gain)
 
 
 def _widths(weight: Tensor | None, skip: Tensor | None) -> tuple[int, int]:

@@ -1,0 +1,1 @@
+"""Triton kernels. They sum in float32 and use no atomics, so a result repeats exactly."""
