@@ -44,6 +44,7 @@ class Contender:
     command: list[str]
     environment: dict[str, str] = field(default_factory=dict)
     takes_flags: bool = True
+    prints_peak: bool = False
     runs: list[Run] = field(default_factory=list)
     plain_losses: list[float] = field(default_factory=list)
 
@@ -62,8 +63,10 @@ class Contender:
             errors.seek(0)
             if child.returncode:
                 sys.exit(f"{self.name} failed: {shlex.join(command)}\n{errors.read()}")
-            result = json.loads(out.read().splitlines()[-1])
+            lines = out.read().splitlines()
         peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        peak = float(lines.pop()) if self.prints_peak else peak
+        result = json.loads(lines[-1])
         if not self.takes_flags:
             return Run(result["epoch_s"], total, peak, result["losses"])
         return Run(result["epoch_seconds"], total, peak, [e["loss"] for e in result["history"]])
@@ -95,16 +98,33 @@ def dgl_python() -> str:
 
 
 def contenders(args: argparse.Namespace, graph: str, scratch: Path) -> list[Contender]:
-    train = [sys.executable, "-m", "gcnkit", "train", graph, "--preset", "arxiv", "--json"]
-    loop = str(HERE / "own_loop.py")
-    found = [
-        Contender("gcnkit train", [*train, "--out", str(scratch / "model"), "--overwrite"]),
-        Contender("gcnkit.nn.GCN", [sys.executable, loop, "gcnkit_nn", graph]),
-        Contender("PyG", [sys.executable, loop, "pyg", graph]),
-    ]
-    if args.tuned_pyg:
-        found.append(Contender("tuned PyG", [sys.executable, loop, "pyg_tuned", graph], TUNED))
-    if not args.no_dgl:
+    on_gpu, loop, device = (
+        args.device != "cpu",
+        str(HERE / "own_loop.py"),
+        ["--device", args.device],
+    )
+    python = [sys.executable]
+    if on_gpu:
+        python += [str(HERE / "measured.py"), "high" if args.tf32 else "highest"]
+
+    def own_loop(name: str, library: str, environment: dict[str, str]) -> Contender:
+        command = [*python, loop, library, graph, *device]
+        return Contender(name, command, environment, prints_peak=on_gpu)
+
+    train = [*python, "-m", "gcnkit", "train", graph, "--preset", "arxiv", "--json", *device]
+    train += ["--out", str(scratch / "model"), "--overwrite"]
+    found = []
+    for suffix, switch in [("", "0"), (", Triton", "1")][: 1 + on_gpu]:
+        kernels = {"GCNKIT_TRITON": switch}
+        found.append(Contender(f"gcnkit train{suffix}", train, kernels, prints_peak=on_gpu))
+        found.append(own_loop(f"gcnkit.nn.GCN{suffix}", "gcnkit_nn", kernels))
+    found.append(own_loop("PyG", "pyg", {}))
+    if args.tuned_pyg or args.every_pyg or on_gpu:
+        found.append(own_loop("tuned PyG", "pyg_tuned", TUNED))
+    if args.every_pyg or on_gpu:
+        found.append(own_loop("PyG, edge_index", "pyg_edges", TUNED))
+        found.append(own_loop("PyG, compiled", "pyg_compiled", TUNED))
+    if not args.no_dgl and not on_gpu:
         command = [args.dgl_python or dgl_python(), loop, "dgl", graph]
         found.append(Contender("tuned DGL", command, TUNED | {"DGLBACKEND": "pytorch"}))
     for name, command in args.also:
@@ -114,20 +134,24 @@ def contenders(args: argparse.Namespace, graph: str, scratch: Path) -> list[Cont
 
 def report(everyone: list[Contender]) -> bool:
     """Print the results, and return whether every checked loss is the same as PyG's."""
-    ours, peers = everyone[:2], everyone[2:]
-    print(f"{'':16}{'s/epoch':>9}{'range':>14}{'whole run, s':>14}{'peak MiB':>10}  losses")
+    ours = [one for one in everyone if one.name.startswith("gcnkit")]
+    peers = everyone[len(ours) :]
+    forms = [peer for peer in peers if "PyG" in peer.name]
+    fastest = min(forms, key=lambda peer: peer.epoch_seconds) if len(forms) > 2 else None
+    print(f"{'':22}{'s/epoch':>9}{'range':>16}{'whole run, s':>14}{'peak MiB':>10}  losses")
     for one in everyone:
         times = [run.epoch_seconds for run in one.runs]
-        spread = f"{min(times):.2f}-{max(times):.2f}"
+        spread = f"{min(times):.3g}-{max(times):.3g}"
         total = statistics.median(run.total_seconds for run in one.runs)
         losses = " ".join(f"{loss:.3f}" for loss in one.runs[0].losses[:6])
-        figures = f"{one.epoch_seconds:9.3f}{spread:>14}{total:14.1f}{one.peak_mib:10.0f}"
-        print(f"{one.name:16}{figures}  {losses}")
+        figures = f"{one.epoch_seconds:9.4f}{spread:>16}{total:14.1f}{one.peak_mib:10.0f}"
+        print(f"{one.name:22}{figures}  {losses}")
     print()
     for one in ours:
         for peer in peers:
             speed, memory = peer.epoch_seconds / one.epoch_seconds, one.peak_mib / peer.peak_mib
-            print(f"{one.name}: {speed:.2f} times as fast as {peer.name}, {memory:.0%} the memory")
+            name = peer.name + " (its fastest form)" * (peer is fastest)
+            print(f"{one.name}: {speed:.2f} times as fast as {name}, {memory:.0%} the memory")
 
     gaps = {
         one.name: [abs(a - b) for a, b in zip(one.plain_losses, peers[0].plain_losses, strict=True)]
@@ -140,7 +164,7 @@ def report(everyone: list[Contender]) -> bool:
         )
     same = {name: all(gap <= SAME_LOSS for gap in found) for name, found in gaps.items()}
     for name, found in gaps.items():
-        print(f"{name:16}{max(found):9.1e}  {'the same' if same[name] else 'DIFFERENT'}")
+        print(f"{name:22}{max(found):9.1e}  {'the same' if same[name] else 'DIFFERENT'}")
     return all(same.values())
 
 
@@ -152,6 +176,9 @@ def arguments() -> argparse.Namespace:
     add("--epochs", type=int, default=6)
     add("--rounds", type=int, default=1, help="times to run each contender, in turn")
     add("--tuned-pyg", action="store_true", help="add PyG, normalised once and compiled")
+    add("--every-pyg", action="store_true", help="also add edge_index, plain and compiled whole")
+    add("--device", default="cpu", help="cuda runs every form of PyG, and reports GPU memory")
+    add("--tf32", action="store_true", help="on a GPU, allow every contender TF32 products")
     add("--dgl-python", help="the Python of an environment that has DGL")
     add("--no-dgl", action="store_true")
     add("--no-check", action="store_true", help="leave out the runs that compare losses")
@@ -180,7 +207,7 @@ def main() -> None:
                 [sys.executable, HERE / "initial_weights.py", graph, weights], check=True
             )
             for one in filter(lambda one: one.takes_flags, everyone):
-                start = ("--seed", 0) if one is everyone[0] else ("--weights", weights)
+                start = ("--seed", 0) if "--preset" in one.command else ("--weights", weights)
                 one.plain_losses = one.run(
                     "--epochs", CHECKED_EPOCHS, "--dropout", 0, *start
                 ).losses

@@ -49,7 +49,7 @@ def both_ways(edges: Tensor, count: int) -> Tensor:
 
 
 def as_csr(edges: Tensor, count: int, weight: Tensor | None = None) -> Tensor:
-    weight = torch.ones(edges.shape[1]) if weight is None else weight
+    weight = torch.ones(edges.shape[1], device=edges.device) if weight is None else weight
     return torch.sparse_coo_tensor(edges, weight, (count, count)).to_sparse_csr()
 
 
@@ -75,6 +75,21 @@ def pyg_tuned(edges: Tensor, count: int, widths: list[int], dropout: float) -> t
     return network, as_csr(looped, count, weight)
 
 
+def pyg_edges(edges: Tensor, count: int, widths: list[int], dropout: float) -> tuple[Any, Any]:
+    from torch_geometric.nn import GCNConv
+    from torch_geometric.nn.conv.gcn_conv import gcn_norm
+
+    network = PeerNetwork(lambda *shape: GCNConv(*shape, normalize=False), widths, dropout)
+    network.convolve = lambda conv, x, graph: conv(x, *graph)
+    return network, gcn_norm(edges, num_nodes=count)
+
+
+def pyg_compiled(edges: Tensor, count: int, widths: list[int], dropout: float) -> tuple[Any, Any]:
+    network, graph = pyg_edges(edges, count, widths, dropout)
+    network.compile()
+    return network, graph
+
+
 def dgl(edges: Tensor, count: int, widths: list[int], dropout: float) -> tuple[Any, Any]:
     import dgl.nn
 
@@ -85,7 +100,9 @@ def dgl(edges: Tensor, count: int, widths: list[int], dropout: float) -> tuple[A
     return network, graph
 
 
-LIBRARIES = {build.__name__: build for build in (gcnkit_nn, pyg, pyg_tuned, dgl)}
+LIBRARIES = {
+    build.__name__: build for build in (gcnkit_nn, pyg, pyg_tuned, pyg_edges, pyg_compiled, dgl)
+}
 
 
 def load_weights(network: nn.Module, path: str) -> None:
@@ -102,17 +119,21 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=6)
     parser.add_argument("--dropout", type=float, default=0.5)
     parser.add_argument("--weights", help="an .npz file of each layer's initial weights")
+    parser.add_argument("--device", default="cpu")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
 
     with np.load(args.graph) as data:
-        x, y = torch.from_numpy(data["x"]).float(), torch.from_numpy(data["y"]).long()
-        parts = {part: torch.from_numpy(data[part]) for part in ("train", "valid", "test")}
-        edges = both_ways(torch.from_numpy(data["edges"]).long(), len(y))
+        x, y, edges = (torch.as_tensor(data[k], device=args.device) for k in ("x", "y", "edges"))
+        parts = {
+            p: torch.as_tensor(data[p], device=args.device) for p in ("train", "valid", "test")
+        }
+    x, y, edges = x.float(), y.long(), both_ways(edges.long(), len(y))
     widths = [x.shape[1], *[HIDDEN] * (LAYERS - 1), int(y.max()) + 1]
     network, graph = LIBRARIES[args.library](edges, len(y), widths, args.dropout)
     del edges
+    network.to(args.device)
     if args.weights:
         load_weights(network, args.weights)
     optimizer = torch.optim.Adam(network.parameters(), lr=LEARNING_RATE)

@@ -11,6 +11,9 @@ from gcnkit.kernels import launch
 from gcnkit.kernels.cpu import calls
 from gcnkit.nn import gcn_conv
 
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

@@ -1,59 +1,19 @@
 import dense
 import pytest
 import torch
+from conv_check import check_conv, sparse
 from dense import assert_near, exact
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gcnkit import InputError, ops
 from gcnkit.kernels import reference
-from gcnkit.kernels.activation import Activation, Dropout, Norm
+from gcnkit.kernels.activation import Activation, Dropout
 from gcnkit.kernels.csr import Csr
 
 # Around the vector, block, strip, tile and depth sizes of every instruction set.
 WIDTHS = [1, 2, 3, 5, 7, 8, 9, 15, 16, 17, 31, 40, 63, 64, 65, 127, 129, 257, 300]
 ROWS = [3, 5, 6, 7, 95, 96, 97, 200]
-
-
-def sparse(ends, weight, count):
-    return Csr.of_entries(ends[1].numpy(), ends[0].numpy(), weight, (count, count))
-
-
-def check_conv(rows, inputs, outputs, norm, relu, rate, with_skip, dtype=torch.float32):
-    torch.manual_seed(0)
-    ends, edge_weight = dense.random_edges(rows, 4 * rows)
-    shapes = [(rows, inputs), (outputs, inputs), (outputs,), (outputs, inputs), inputs, inputs]
-    fast = [torch.randn(shape, dtype=dtype, requires_grad=True) for shape in shapes]
-    slow = [exact(tensor) for tensor in fast]
-    stored = torch.randn(inputs, dtype=dtype), torch.rand(inputs, dtype=dtype) + 0.5
-    dropout = Dropout(rate, torch.tensor(5 - 2**63)) if rate else None
-
-    z, weight, bias, skip, gamma, beta = fast
-    moments = ops.batch_moments(z.float()) if norm == "batch" else stored
-    normalize = Norm(*moments, gamma, beta, 1e-5, norm == "batch") if norm else None
-    activation = Activation(normalize, relu, dropout)
-    matrix = sparse(ends, edge_weight, rows)
-    out = ops.graph_conv(matrix, z, weight, bias, skip if with_skip else None, activation)
-
-    h, weight, bias, skip, gamma, beta = slow
-    if norm:
-        mean, variance = (h.mean(0), h.var(0, correction=0)) if norm == "batch" else stored
-        h = (h - mean) / (variance + 1e-5).sqrt() * gamma + beta
-    h = h.relu() if relu else h
-    if dropout:
-        h = h * reference.kept(dropout, torch.arange(rows)[:, None], torch.arange(inputs))
-        h = h / (1 - rate)
-    expected = dense.matrix(ends, edge_weight, rows) @ h @ weight.T + bias + with_skip * h @ skip.T
-
-    assert_near(out, expected)
-    upstream = torch.randn_like(out)
-    out.backward(upstream)
-    expected.backward(upstream.double())
-    for tensor, twin in zip(fast, slow, strict=True):
-        if tensor.grad is None:
-            assert twin.grad is None or not twin.grad.any()
-        else:
-            assert_near(tensor.grad, twin.grad, floor=1)
 
 
 @settings(max_examples=250, suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -1,0 +1,121 @@
+"""The layers and the trainer on a GPU, or on its stand-in, give the CPU's results."""
+
+from copy import deepcopy
+
+import dense
+import numpy as np
+import pytest
+import torch
+from dense import assert_near
+
+import gcnkit
+from gcnkit import Adjacency, nn
+from gcnkit.model import fit
+from gcnkit.training import capture
+
+NODES = 40
+
+
+@pytest.fixture
+def graph(tmp_path):
+    def make(density=1.0, directed=False):
+        rng = np.random.default_rng(0)
+        x = rng.random((NODES, 12)) * (rng.random((NODES, 12)) < density)
+        edges = dense.random_edges(NODES, 150)[0].numpy()
+        np.savez(tmp_path / "graph.npz", edges=edges, x=x, y=np.arange(NODES) % 3)
+        return gcnkit.read(tmp_path / "graph.npz", directed=directed)
+
+    return make
+
+
+def losses(model):
+    return torch.tensor([epoch["loss"] for epoch in model.metrics["history"]])
+
+
+def shares(model):
+    return torch.tensor(model.predict().filter(like="p_").to_numpy())
+
+
+def check_layer(layer, gpu, *inputs):
+    """Floating-point inputs get gradients too."""
+    results = []
+    for device in "cpu", gpu:
+        module = deepcopy(layer).to(device)
+        given = [i.to(device, copy=True) if torch.is_tensor(i) else i for i in inputs]
+        leaves = [t.requires_grad_() for t in given if torch.is_tensor(t) and t.is_floating_point()]
+        out = module(*given)
+        assert out.device.type == torch.device(device).type
+        out.square().sum().backward()
+        results.append([out, *(t.grad for t in (*leaves, *module.parameters()))])
+    for expected, actual in zip(*results, strict=True):
+        assert_near(actual.cpu(), expected, 1e-4, floor=10)
+
+
+@pytest.mark.parametrize("form", ["edge_index", "weighted", "dense", "adjacency"])
+@pytest.mark.parametrize("layer", ["GCNConv", "GCN"])
+def test_convolutions(gpu, both_sizes, layer, form):
+    ends, weight = dense.random_edges(NODES, 150)
+    forms = {
+        "edge_index": [ends],
+        "weighted": [ends, weight][: 1 + (layer == "GCNConv")],
+        "dense": [dense.matrix(ends, weight, NODES).float()],
+        "adjacency": [Adjacency.from_edges(*ends, NODES, weight, directed=True)],
+    }
+    module = nn.GCNConv(9, 5) if layer == "GCNConv" else nn.GCN(9, 7, 3, 2, dropout=0)
+    check_layer(module, gpu, torch.randn(NODES, 9), *forms[form])
+
+
+def test_batches_partitions_and_edge_importance(gpu):
+    adjacency = Adjacency.from_edges(*dense.random_edges(9, 20)[0], 9)
+    check_layer(nn.GraphConv(4, 3), gpu, torch.randn(2, 9, 4), adjacency.normalized("mean"))
+    check_layer(nn.GraphConv(4, 3), gpu, torch.randn(2, 4, 3, 9), torch.rand(9, 9))
+    check_layer(Partitioned(adjacency.partition("spatial", 0)), gpu, torch.randn(2, 9, 4))
+
+
+class Partitioned(torch.nn.Module):
+    def __init__(self, parts):
+        super().__init__()
+        self.importances = torch.nn.ModuleList(map(nn.EdgeImportance, parts))
+        self.conv = nn.PartitionedConv(4, 3, len(parts))
+
+    def forward(self, x):
+        return self.conv(x, [importance() for importance in self.importances])
+
+
+def test_dropout_in_a_layer_follows_the_seed(gpu):
+    network = nn.GCN(9, 7, 3, 2, dropout=0.5).to(gpu)
+    inputs, outs = (torch.randn(NODES, 9).to(gpu), dense.random_edges(NODES, 150)[0].to(gpu)), []
+    for seed in 1, 1, 2:
+        torch.manual_seed(seed)
+        outs.append(network(*inputs).tolist())
+    assert outs[0] == outs[1] != outs[2]
+
+
+@pytest.mark.parametrize(
+    ("preset", "density", "directed"),
+    [("arxiv", 1, False), ("kipf", 0.1, False), ("arxiv", 1, True)],
+)
+def test_training_gives_the_cpus_losses(gpu, graph, preset, density, directed):
+    data, settings = graph(density, directed), {"hidden": 8, "epochs": capture.WARM_UP + 3}
+    there, here = (gcnkit.fit(data, preset, device=d, **settings) for d in (gpu, "cpu"))
+    assert_near(losses(there), losses(here), 1e-4)
+
+
+def test_a_seed_repeats_and_a_model_loads_on_the_other_device(gpu, graph, tmp_path):
+    models = [gcnkit.fit(graph(), "kipf", epochs=2, device=d) for d in (gpu, gpu, "cpu")]
+    assert torch.equal(shares(models[0]), shares(models[1]))
+    for model, other in (models[0], "cpu"), (models[2], gpu):
+        model.save(tmp_path / "model", overwrite=True)
+        assert_near(shares(gcnkit.load(tmp_path / "model", other)), shares(model))
+
+
+@pytest.mark.parametrize(("preset", "density"), [("arxiv", 1), ("kipf", 0.1)])
+def test_an_epoch_fetches_only_its_scores(pretence, kernels, graph, monkeypatch, preset, density):
+    copies, train, replays = [], fit.train, []
+    note = lambda epoch: copies.append((pretence.downloads, pretence.uploads))  # noqa: E731
+    monkeypatch.setattr(fit, "train", lambda *args: train(*args[:-1], note))
+    replay = torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda g: replays.append(replay(g)))
+    gcnkit.fit(graph(density), preset, hidden=8, epochs=capture.WARM_UP + 2, device="meta")
+    assert (np.diff(copies, axis=0) == 1).all()  # The scores come down, and dropout's keys go up.
+    assert len(replays) == 2 * (kernels == "triton")
