@@ -1,23 +1,41 @@
+import json
 import logging
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 
+import gcnkit
 from gcnkit import DataWarning, InputError
-from gcnkit.data.features import fit_encoder
-from gcnkit.data.numbers import read_numbers
-from gcnkit.data.sources import read_tables
+from gcnkit.data.features.encoder import Encoder, fit_encoder
+from gcnkit.data.graph import Rows
+from gcnkit.data.matrices import dense
+from gcnkit.data.tables.numbers import read_numbers
+from gcnkit.data.tables.sources import read_table
 
 ROWS = 60
 TRAIN, LABELS = np.arange(40), np.arange(ROWS) % 2
 rng = np.random.default_rng(0)
 
 
+def encoded(columns, train=TRAIN, labels=LABELS):
+    nodes = pd.DataFrame(columns)
+    edges = pd.DataFrame({"source": ["n0"], "target": ["n1"]})
+    graph = gcnkit.read(nodes.assign(id=[f"n{k}" for k in range(len(nodes))]), edges=edges)
+    return fit_encoder(graph, train, labels)
+
+
 def fitted(**columns):
-    table = read_tables(pd.DataFrame(columns), "node")
-    encoder = fit_encoder(table, TRAIN, LABELS)
-    return encoder, encoder.encode(table)
+    found = encoded(columns)
+    return found.encoder, dense(found.matrix)
+
+
+def encode(encoder, **columns):
+    """New rows, by the encoder as a model folder gives it back."""
+    table, stored = read_table(pd.DataFrame(columns), "node"), json.dumps(encoder.to_json())
+    return dense(Encoder.from_json(json.loads(stored)).encode(Rows(table), len(table), ""))
 
 
 def test_numbers_are_scaled_by_the_training_rows():
@@ -30,7 +48,7 @@ def test_a_blank_is_imputed_and_said(caplog):
     with caplog.at_level(logging.INFO):
         _, x = fitted(age=["", "n/a", *map(str, rng.normal(40, 9, ROWS - 2))], same=1)
     assert x[:2, 0].tolist() == [0, 0]
-    assert 'imputed with the training rows\' mean: "age"' in caplog.text
+    assert re.search("imputed with the training rows' mean.*age", caplog.text)
 
 
 def test_each_kind_of_column_gets_its_use():
@@ -46,24 +64,44 @@ def test_each_kind_of_column_gets_its_use():
         same=3,
         empty="",
     )
-    assert [number.name for number in encoder.numbers] == ["flag"]
-    assert {category.name: category.values for category in encoder.categories} == {
-        "colour": ["blue", "red"],
-        "area": ["02134", "90210"],
-        "zip_code": ["10001", "90210"],
-        "open": ["0", "1"],
-    }
-    assert set(np.unique(x.toarray())) == {0, 1}
+    assert encoder.feature_names == [
+        *["flag", "colour=blue", "colour=red", "area=02134", "area=90210"],
+        *["zip_code=10001", "zip_code=90210", "open"],
+    ]
+    assert set(np.unique(x)) == {0, 1}
 
 
-def test_a_copy_of_the_label_is_named():
-    with pytest.warns(DataWarning, match='"copy" gives the label away'):
-        fitted(copy=np.array(["yes", "no"])[LABELS])
+LEAKS = {
+    "a copy": lambda y: np.array(list("abc"))[y],
+    "finer classes": lambda y: [f"{k}-{rng.integers(20)}" for k in y],
+    "a number": lambda y: y + rng.random(len(y)),
+    "a number, wrong now and then": lambda y: np.where(rng.random(len(y)) < 0.01, 0, y),
+    "a flag for one class": lambda y: y == 1,
+    "being blank": lambda y: np.where(y == 2, np.nan, rng.normal(size=len(y))),
+    "a word": lambda y: [f"filed under {'xyz'[k]} as {rng.integers(10**6)}" for k in y],
+    "a one-hot vector": lambda y: list(np.eye(3)[y]),
+}
 
 
-def test_a_stray_word_among_numbers_is_an_error():
-    with pytest.raises(InputError, match=r'row 60: "age" holds numbers, but this cell is "old"'):
-        fitted(age=[*map(str, rng.random(ROWS - 1)), "old"])
+@pytest.mark.parametrize("leak", LEAKS.values(), ids=LEAKS)
+def test_a_column_that_gives_the_label_away_is_named(leak):
+    labels = np.sort(rng.integers(3, size=600))
+    with pytest.warns(DataWarning, match='"odd" gives the label away'):
+        encoded({"odd": leak(labels)}, np.arange(600), labels)
+
+
+@pytest.mark.parametrize("shares", [[0.5, 0.5], [0.98, 0.02]])
+def test_good_or_useless_columns_give_nothing_away_in_a_sorted_file(shares):
+    labels = np.sort(rng.choice(2, 2000, p=shares))
+    columns = {"good": 2 * labels + rng.normal(size=2000), "usual": rng.random(2000) < 0.995}
+    columns["town"] = rng.integers(900, size=2000).astype(str) + np.array("x")
+    assert "away" not in str(encoded(columns, np.arange(2000), labels).uses)
+
+
+def test_a_stray_word_among_numbers_is_a_blank_with_a_warning():
+    with pytest.warns(DataWarning, match='row 60: "old" in "age" is no number'):
+        _, x = fitted(age=[*map(str, rng.random(ROWS - 1)), "old"])
+    assert x[-1, 0] == 0 and x[:40].std() == pytest.approx(1)
 
 
 def test_a_column_of_numbers_and_words_is_not_left_out_quietly():
@@ -73,7 +111,7 @@ def test_a_column_of_numbers_and_words_is_not_left_out_quietly():
 
 def test_one_letter_in_two_unicode_forms_is_one_category():
     encoder, _ = fitted(town=rng.choice(["Caf\u00e9", "cafe\u0301", "bar"], ROWS))
-    assert len(encoder.categories[0].values) == 2
+    assert len(encoder.feature_names) == 2
 
 
 def test_real_features_are_not_left_out():
@@ -81,7 +119,7 @@ def test_real_features_are_not_left_out():
     ages = [str(age) if age > 30 else "unknown" for age in rng.integers(20, 70, ROWS)]
     ticks, posts = rng.choice(["1", ""], ROWS), rng.integers(500, size=ROWS)
     encoder, _ = fitted(amount=amounts, age=ages, num_post=posts, ticked=ticks)
-    assert encoder.feature_names == ["amount", "age", "num_post", "ticked=1"]
+    assert encoder.feature_names == ["amount", "age", "age is blank", "num_post", "ticked=1"]
 
 
 @pytest.mark.parametrize(
@@ -96,13 +134,13 @@ def test_real_features_are_not_left_out():
 )
 def test_a_lone_new_cell_means_what_it_meant_in_training(trained, new):
     encoder, x = fitted(v=np.sort(np.resize(trained, ROWS)))
-    alone = encoder.encode(read_tables(pd.DataFrame({"v": [new]}), "node"), new=True)
+    alone = encode(encoder, v=[new])
     same = np.sort(np.resize(trained, ROWS)).tolist().index(trained[0])
     assert abs(alone - x[[same]]).sum() == 0
 
 
 def numbers(*cells):
-    return read_numbers(read_tables(pd.DataFrame({"v": cells}), "node"), "v", "").tolist()
+    return read_numbers(read_table(pd.DataFrame({"v": cells}), "node"), "v", "").tolist()
 
 
 @pytest.mark.parametrize(
@@ -125,3 +163,107 @@ def test_spellings_of_numbers(cells):
 def test_an_ambiguous_comma_is_not_guessed():
     with pytest.raises(InputError, match=r"row 2:.*decimals or thousands"):
         numbers("12", "1,234")
+
+
+def test_an_unclear_column_follows_the_others_or_gets_a_warning():
+    thousands = [
+        f"{k // 1000}.{k % 1000:03}" if k > 999 else str(k) for k in rng.integers(3000, size=ROWS)
+    ]
+    _, x = fitted(v=thousands, share=[f"0,{k}" for k in rng.integers(99, size=ROWS)])
+    assert np.corrcoef(x[:, 0], [int(v.replace(".", "")) for v in thousands])[0, 1] > 0.9999
+    with pytest.warns(DataWarning, match="taken to mark decimals"):
+        fitted(v=thousands)
+
+
+@pytest.mark.parametrize("tail", ["lognormal", "one outlier"])
+def test_heavy_tails_leave_the_usual_values_apart(tail):
+    z = rng.normal(size=1000)
+    values = np.exp(3 * z) if tail == "lognormal" else np.append(z[:-1] + 100, 1e12)
+    found = encoded({"v": values}, np.arange(1000), None)
+    x = found.matrix[:, 0]
+    assert np.subtract(*np.quantile(x, [0.75, 0.25])) > 0.7 and abs(x).max() < 10
+    assert (np.diff(x[np.argsort(values)]) >= 0).all()
+    assert encode(found.encoder, v=[1e30]) < 12
+
+
+def test_wide_sparse_columns_stay_sparse():
+    counts = sp.random_array((ROWS, 300), density=0.05, rng=0).tocsr() * 9
+    frame = pd.DataFrame(
+        {k: pd.arrays.SparseArray(v, fill_value=0.0) for k, v in enumerate(counts.toarray().T)}
+    )
+    x = encoded(frame, np.arange(ROWS), None).matrix
+    assert sp.issparse(x) and x.nnz == counts.nnz
+
+
+DAYS = pd.Timestamp("2019-03-01") + pd.to_timedelta(rng.integers(1500, size=ROWS), "D")
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%Y-%m-%dT%H:%M:%SZ"],
+)
+def test_dates_in_any_spelling(spelling):
+    encoder, x = fitted(day=DAYS.strftime(spelling))
+    np.testing.assert_allclose(x, fitted(day=DAYS)[1], atol=1e-6)
+    assert np.corrcoef(x[:, 0], DAYS.map(pd.Timestamp.toordinal))[0, 1] > 0.9999
+    unclear = np.flatnonzero((DAYS.day <= 12) & (DAYS.day != DAYS.month))[:1]
+    np.testing.assert_array_equal(encode(encoder, day=DAYS.strftime(spelling)[unclear]), x[unclear])
+
+
+def test_an_unclear_date_is_not_guessed():
+    with pytest.raises(InputError, match=r'"01/02/2024" in "day" could have the day or the month'):
+        fitted(day=np.resize(["01/02/2024", "03/04/2024"], ROWS))
+
+
+def test_text_is_tf_idf():
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    vocabulary = [f"Word{k}" for k in range(40)]
+    text = [" ".join(rng.choice(vocabulary, 9)) + "." for _ in range(ROWS)]
+    expected = TfidfVectorizer(min_df=2, sublinear_tf=True).fit_transform(text).toarray()
+    np.testing.assert_allclose(fitted(text=text)[1], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("phrase", "term"),
+    [
+        ("中国好声音", "声音"),
+        ("ภาษาไทย", "ไท"),
+        ("हिन्दी भाषा", "हिन्दी"),
+        ("ПРИВЕТ, мир", "привет"),
+        ("مرحبا بالعالم", "مرحبا"),
+    ],
+)
+def test_text_in_any_script(phrase, term):
+    encoder, x = fitted(v=[f"{phrase if k % 3 else 'other words'} n{k}" for k in range(ROWS)])
+    feature = x[:, encoder.feature_names.index(f"v has {term}")]
+    assert (feature > 0).tolist() == [k % 3 > 0 for k in range(ROWS)]
+
+
+@pytest.mark.parametrize("spell", [list, str, json.dumps, ";".join, ", ".join, "|".join])
+def test_lists_of_tokens(spell):
+    tags = [
+        rng.choice(["jazz", "hip hop", "folk", "pop", "soul"], k % 3 + 1, False).tolist()
+        for k in range(ROWS)
+    ]
+    encoder, x = fitted(v=list(map(spell, tags)))
+    terms = sorted({tag for row in tags for tag in row})
+    assert x.tolist() == [[term in row for term in terms] for row in tags]
+    assert encode(encoder, v=[spell(["pop", "new"])]).tolist() == [[t == "pop" for t in terms]]
+
+
+@pytest.mark.parametrize(
+    "spell", [list, str, lambda v: str(v.tolist()), lambda v: ";".join(map(str, v))]
+)
+def test_vectors(spell):
+    vectors = rng.normal(3, 2, (ROWS, 4)).round(4)
+    encoder, x = fitted(v=list(map(spell, vectors)))
+    np.testing.assert_allclose(x, (vectors - vectors[:40].mean(0)) / vectors[:40].std(0), atol=1e-5)
+    with pytest.raises(InputError, match='row 2: "v" has 3 values, where 4'):
+        encode(encoder, v=[spell(vectors[0]), spell(vectors[1, :3])])
+
+
+def test_vectors_that_numpy_cut_short_are_not_used():
+    with pytest.warns(DataWarning, match="cut short"):
+        encoder, _ = fitted(v=[str(rng.random(2000)) for _ in range(ROWS)])
+    assert not encoder.columns

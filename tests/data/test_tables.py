@@ -1,17 +1,19 @@
 import csv
 import gzip
 import io
+import re
 import uuid
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import gcnkit
 from gcnkit import DataWarning, InputError
-from gcnkit.data.sources import read_tables
+from gcnkit.data.tables.sources import read_table
 
 NODES = "id,label,size\n007,x,1.5\n7,y,2\nNA,x,\nnull,,4\n"
 EDGES = "source,target,weight\n007,7,2\nnull,7,0.5\n"
@@ -30,7 +32,7 @@ def assert_is_the_clean_graph(graph):
     assert graph.ids.to_pylist() == ["007", "7", "NA", "null"]
     assert (graph.labels.classes, graph.labels.codes.tolist()) == (["x", "y"], [0, 1, 0, -1])
     assert graph.adjacency.to_dense().tolist() == MATRIX
-    assert len(graph.features.columns) == 1
+    assert len(graph.features.table.columns) == 1
 
 
 VARIANTS = {
@@ -46,6 +48,9 @@ VARIANTS = {
     "padded title": lambda t: "Export,,\n,,\n" + t,
     "separator line": lambda t: "sep=;\n" + t.replace(",", ";"),
     "comments": lambda t: "# by us, today\n" + t + "# end\n",
+    "commented header": lambda t: "# Our graph\n# " + t,
+    "header again": lambda t: t.replace("\nnull", "\n" + t[: t.index("\n")] + "\nnull"),
+    "UTF-16": lambda t: t.replace(",", "\t").encode("utf-16"),
     "spaces": lambda t: t.replace(",", " , "),
     "upper-case header": lambda t: t[: t.index("\n")].upper() + t[t.index("\n") :],
     "empty last column": lambda t: t.replace("\n", ",\n"),
@@ -59,9 +64,6 @@ def test_files_as_people_save_them(read, variant):
 
 
 def test_gzip_parquet_frames_folders_and_several_files(write):
-    def frame(text):
-        return pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
-
     frame(NODES).astype({"label": "category"}).to_parquet("nodes.parquet")
     write("edges.csv.gz", gzip.compress(EDGES.encode()))
     halves = (
@@ -74,7 +76,7 @@ def test_gzip_parquet_frames_folders_and_several_files(write):
 
 
 CELLS = st.text("ab7 ,;\t|\"'\né#", min_size=1, max_size=6).filter(
-    lambda cell: cell == cell.strip()
+    lambda cell: cell == cell.strip() and not re.match(r"#+\s", cell)
 )
 
 
@@ -84,7 +86,7 @@ CELLS = st.text("ab7 ,;\t|\"'\né#", min_size=1, max_size=6).filter(
 def test_any_cells_come_back_as_written(write, rows, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([["id", "b", "c"], *rows])
-    table = read_tables(write("t.csv", text.getvalue()), "node")
+    table = read_table(write("t.csv", text.getvalue()), "node")
     assert [list(row.values()) for row in table.data.to_pylist()] == rows
 
 
@@ -108,7 +110,7 @@ def test_flags_name_unusual_columns(read):
         nodes, "of,by,n,year\na,b,3,1999\n", weight="n", ignore="junk", directed=True, **columns
     )
     assert graph.adjacency.to_dense().tolist() == [[0, 3, 0], [0, 0, 0], [0, 0, 0]]
-    assert (graph.split.tolist(), graph.features.columns) == ([0, 1, -1], [])
+    assert (graph.split.tolist(), graph.features.table.columns) == ([0, 1, -1], [])
 
 
 def test_a_weight_column_can_be_ignored(read):
@@ -138,17 +140,18 @@ def test_unknown_nodes_are_dropped_or_added(read):
         ({"edges": EDGES + "7,NA,heavy\n"}, 'row 4:.*"heavy"'),
         ({"edges": EDGES + "7,,1\n"}, 'row 4: "target" is blank'),
         ({"edges": EDGES + "7,NA\n"}, "row 4: there are 2 cells, but the table has 3"),
-        ({"edges": "a,b,c\n7,NA,1\n"}, "--source and --target"),
-        ({"edges": "7 NA\n7 007\n"}, "has one column"),
+        ({"edges": "a,b,c\n7,NA,7\n"}, "--source and --target"),
+        ({"edges": "a,b,c\n7,x,NA\n"}, "--source and --target"),
+        ({"edges": "7>NA\n7>007\n"}, "has one column"),
+        ({"nodes": "id,code\n1,007\n7,7\n3,null\n"}, 'fit "code" better than "id"'),
         ({"edges": "ghost,NA\n7,NA\n"}, 'row 1: 1 "ghost" is not an id'),
         ({"edges": "7,\n7,007\n"}, 'row 1: "2" is blank'),
-        ({"nodes": "null,x\n7,y\n007,x\n"}, "seems to have no header"),
         ({"nodes": ",user\n0,1\n1,0\n2,2\n", "edges": "a,b\n1,2\n"}, 'edges fit "user"'),
         ({"nodes": "id,split\n007,test\n7,trn\nnull,\n"}, 'row 3: "split" is "trn"'),
         ({"nodes": NODES + "7,x,1\n"}, 'nodes.csv, row 6: the id "7" is also at nodes.csv, row 3'),
         ({"nodes": NODES + 'a,"x,1\nb,y,2\n'}, "row 6: a quote is opened and never closed"),
         ({"nodes": NODES + 'a,x,"1\nb,y,2\n'}, "row 6: a quote is opened and never closed"),
-        ({"nodes": NODES.encode() + b"caf\xe9,x,1\n"}, "row 6: this is not UTF-8"),
+        ({"nodes": b"\x89PNG\r\n\0\0\0"}, "not a text file"),
         ({"nodes": "id,size,size\n7,1,2\n"}, '2 columns called "size"'),
         ({"nodes": ""}, "nodes.csv has no rows"),
         ({"nodes": "id,label\n"}, "nodes.csv has no rows"),
@@ -202,7 +205,7 @@ def test_the_header_that_pandas_makes_up_gets_a_warning(read):
 
 def test_ignore_takes_a_node_column_before_an_edge_column(read):
     graph = read(NODES.replace("size", "weight"), ignore="weight")
-    assert (graph.features.columns, graph.adjacency.to_dense().max()) == ([], 2)
+    assert (graph.features.table.columns, graph.adjacency.to_dense().max()) == ([], 2)
 
 
 def test_frames_of_any_types_are_read_and_copied(write):
@@ -216,7 +219,7 @@ def test_frames_of_any_types_are_read_and_copied(write):
     graph = gcnkit.read(nodes, edges=edges)
     nodes.iloc[0, 0] = 99
     assert (graph.labels.classes, graph.adjacency.num_edges) == (["(0, 2]", "(2, 4]"], 1)
-    assert graph.features.data.to_pydict() == {
+    assert {c: graph.features.table[c].to_pylist() for c in graph.features.table.columns} == {
         "size": [1, 2, 3, 4],
         "mixed": ["1", "a", None, "2.5"],
         "rare": [0, 0, 5, 0],
@@ -234,3 +237,136 @@ def test_edges_alone_name_the_nodes(write):
     graph = gcnkit.read(edges=write("e.csv", "from,to\n10,2\n2,1\n"), directed=True)
     assert graph.ids.to_pylist() == ["1", "2", "10"]
     assert graph.adjacency.to_dense().nonzero().tolist() == [[0, 1], [1, 2]]
+
+
+def frame(text):
+    return pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
+
+
+WRITERS = {
+    "csv.gz": lambda t, path: t.to_csv(path, index=False),
+    "csv.bz2": lambda t, path: t.to_csv(path, index=False),
+    "csv.xz": lambda t, path: t.to_csv(path, index=False),
+    "csv.zip": lambda t, path: t.to_csv(path, index=False),
+    "TSV": lambda t, path: t.to_csv(path, index=False, sep="\t"),
+    "xlsx": lambda t, path: t.to_excel(path, index=False, startrow=2, startcol=1),
+    "jsonl": lambda t, path: t.to_json(path, orient="records", lines=True),
+    "jsonl.gz": lambda t, path: t.to_json(path, orient="records", lines=True),
+    "json": lambda t, path: t.to_json(path, orient="records", indent=1),
+}
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_every_table_format(write, suffix):
+    for name, text in ("nodes", NODES), ("edges", EDGES):
+        WRITERS[suffix](frame(text), f"{name}.{suffix}")
+    assert_is_the_clean_graph(gcnkit.read(f"nodes.{suffix}", edges=f"edges.{suffix}"))
+    assert_is_the_clean_graph(gcnkit.read("."))
+
+
+def test_polars_frames():
+    nodes, edges = (pl.read_csv(text.encode(), infer_schema=False) for text in (NODES, EDGES))
+    nodes = nodes.with_columns(pl.col("label").cast(pl.Categorical))
+    assert_is_the_clean_graph(gcnkit.read(nodes, edges=edges.lazy()))
+
+
+def test_one_workbook_holds_both_tables(write):
+    with pd.ExcelWriter("graph.xlsx") as book:
+        frame(EDGES).to_excel(book, sheet_name="Links", index=False)
+        frame(NODES).to_excel(book, sheet_name="People", index=False)
+    assert_is_the_clean_graph(gcnkit.read("graph.xlsx"))
+
+
+def test_whole_numbers_in_a_workbook_match_those_in_text(write):
+    pd.DataFrame({"id": [10, 20], "label": [1, 5]}).to_excel("n.xlsx", index=False)
+    graph = gcnkit.read("n.xlsx", edges=write("e.txt", "10 20\n"))
+    assert (graph.ids.to_pylist(), graph.labels.classes) == (["10", "20"], ["1", "5"])
+
+
+def test_a_legacy_encoding_is_read_and_named(read):
+    with pytest.warns(DataWarning, match="is not Unicode"):
+        graph = read((NODES + "café,x,1\n").encode("cp1252"), EDGES + "café,7,1\n")
+    assert graph.ids[-1].as_py() == "café"
+
+
+@pytest.mark.parametrize("label", ["2", None])
+def test_a_first_row_of_text_is_kept_as_a_node(read, label):
+    assert read("null,z\n7,y\n007,x\n", label=label).ids.to_pylist() == ["null", "7", "007"]
+
+
+@pytest.mark.parametrize(
+    "edges",
+    [
+        "007 7\nnull   7\n",
+        "# Directed graph\n# Nodes: 4 Edges: 2\n# FromNodeId\tToNodeId\n007\t7\nnull\t7\n",
+        "% sym unweighted\n007 7\nnull\t7 \n",
+        ",citing,cited\n0,007,7\n1,null,7\n",
+        "citing,cited,year\n007,7,1999\nnull,7,2001\n",
+    ],
+)
+def test_edge_lists_need_no_flags(read, edges):
+    assert read(edges=edges).adjacency.to_dense().triu().nonzero().tolist() == [[0, 1], [1, 3]]
+
+
+def test_a_third_column_without_a_name_is_not_guessed_to_be_a_weight(read):
+    edges = "007 7 2\nnull 7 0.5\n"
+    with pytest.warns(DataWarning, match='not used: "3".*--weight'):
+        assert read(edges=edges).adjacency.to_dense().max() == 1
+    assert_is_the_clean_graph(read(edges=edges, weight="3"))
+
+
+def test_ends_that_were_saved_as_floats(read):
+    assert read("id\n1\n2\n3\n", "source,target\n1,2.0\n2,3.0\n").adjacency.num_edges == 2
+
+
+def test_edges_alone_lose_no_first_row_silently(write):
+    assert gcnkit.read(edges=write("e.csv", "ann,bob\nbob,cy\n")).adjacency.num_edges == 2
+    with pytest.warns(DataWarning, match='"ann", "bob" are taken for column names'):
+        gcnkit.read(edges=write("e.csv", "ann,bob\ncy,di\n"))
+
+
+def test_node_and_edge_tables_are_told_apart_without_a_flag(write):
+    assert_is_the_clean_graph(gcnkit.read([write("a.csv", EDGES), write("b.csv", NODES)]))
+    with pytest.raises(InputError, match="there are no edges"):
+        gcnkit.read("b.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"id": "a"}\n\n{"id": "b",}\n', "line 3: this is not JSON"),
+        ('{"id": "a"}\n[1]\n', "line 2: this is not an object"),
+        ('{"id": "a"}\n{"id": "a"}\n', 'line 2: the id "a" is also at'),
+    ],
+)
+def test_bad_json_lines(write, text, message):
+    with pytest.raises(InputError, match=message):
+        gcnkit.read(write("n.jsonl", text), edges=write("e.csv", "source,target\na,a\n"))
+
+
+IDS = st.lists(st.text("ab07.é", min_size=1, max_size=4), min_size=3, max_size=12, unique=True)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
+@given(IDS, st.data())
+def test_any_way_of_saving_a_graph_gives_that_graph(write, ids, data):
+    pairs = data.draw(st.lists(st.tuples(*[st.sampled_from(ids)] * 2), min_size=1, max_size=9))
+
+    def saved(name, rows):
+        text = io.StringIO()
+        end = data.draw(st.sampled_from(["\n", "\r\n", "\r"]))
+        rows[0] = list(map(data.draw(st.sampled_from([str, str.upper, str.title])), rows[0]))
+        text.write(data.draw(st.sampled_from(["", f"Our export{end}{end}", f"# a, b{end}"])))
+        rows.insert(data.draw(st.integers(0, len(rows))), [])
+        quoting = data.draw(st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
+        separator = data.draw(st.sampled_from(",;\t|"))
+        csv.writer(text, delimiter=separator, lineterminator=end, quoting=quoting).writerows(rows)
+        encoding = data.draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+        return write(name, text.getvalue().encode(encoding))
+
+    nodes = saved("n.csv", [["id", "size"], *([key, k] for k, key in enumerate(ids))])
+    graph = gcnkit.read(nodes, edges=saved("e.csv", [["source", "target"], *pairs]))
+    assert graph.ids.to_pylist() == ids
+    assert [
+        (ids[a], ids[b]) for a, b in zip(graph.edges.source, graph.edges.target, strict=True)
+    ] == pairs

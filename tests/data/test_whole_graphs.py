@@ -29,7 +29,7 @@ ARRAYS = {
 
 def assert_is_the_sample(graph):
     assert graph.adjacency.to_dense().triu().nonzero().T.tolist() == ARRAYS["edges"].tolist()
-    assert graph.features.tolist() == ARRAYS["x"].tolist()
+    assert graph.features.matrix.tolist() == ARRAYS["x"].tolist()
     assert (graph.labels.classes, graph.labels.codes.tolist()) == ([1, 5], [0, 1, 1, 0])
     assert graph.split.tolist() == [0, 0, 2, 1]
 
@@ -60,7 +60,7 @@ def test_npz(write):
         ({"weight": [1, -1, 1]}, "edge 1 has the weight -1"),
         ({"weight": [1, 1, np.nan]}, "edge 2 has the weight nan"),
         ({"x": [[0, 1]] * 3 + [[1, np.nan]]}, "feature 1 of node 3 is nan"),
-        ({"x": np.ones((3, 2))}, "4 labels"),
+        ({"x": np.ones((3, 2))}, "4 labels and 3 rows"),
         ({"x": np.array([{}] * 4)}, "can't be read"),
         ({"y": np.ones((4, 3))}, "one class"),
         ({"test": [4]}, '"test" has the node 4, which is out of range'),
@@ -79,6 +79,52 @@ def test_a_table_flag_is_refused_and_not_ignored(write):
         gcnkit.read("g.npz", label="topic")
     with pytest.raises(InputError, match="can't be read"):
         gcnkit.read(write("g.npz", "not a zip file"))
+
+
+def test_the_sparse_layout_skips_its_pickled_members(write):
+    members = {"labels": ARRAYS["y"], "metadata": np.array({"name": "tiny"})}
+    adjacency = sp.csr_array((np.ones(3), tuple(ARRAYS["edges"])), (4, 4))
+    for name, matrix in ("adj_matrix", adjacency), ("attr_matrix", sp.csr_array(ARRAYS["x"])):
+        members |= {
+            f"{name}.{k}": getattr(matrix, k) for k in ("data", "indices", "indptr", "shape")
+        }
+    np.savez("g.npz", **members)
+    graph = gcnkit.read("g.npz", directed=True)
+    assert graph.adjacency.to_dense().T.tolist() == adjacency.toarray().tolist()
+    assert graph.features.matrix.toarray().tolist() == ARRAYS["x"].tolist()
+    np.savez("g.npz", **members | {"attr_matrix.indices": members["attr_matrix.indices"] + 9})
+    with pytest.raises(InputError, match="can't be read"):
+        gcnkit.read("g.npz")
+
+
+def test_one_of_several_splits(write):
+    splits = np.array([[0, 0, 2, 1], [1, 2, 0, 0], [2, 0, 0, 1]])
+    masks = {f"{part}_masks": splits == k for k, part in enumerate(["train", "val", "test"])}
+    arrays = {"node_features": ARRAYS["x"], "node_labels": ARRAYS["y"], "edges": ARRAYS["edges"].T}
+    np.savez("g.npz", **arrays, **masks)
+    assert_is_the_sample(gcnkit.read("g.npz"))
+    assert gcnkit.read("g.npz", split=2).split.tolist() == splits[2].tolist()
+    with pytest.raises(InputError, match="It has 3, numbered from 0"):
+        gcnkit.read("g.npz", split="3")
+
+
+def test_a_pyg_object():
+    import torch
+    from torch_geometric.data import Data, HeteroData
+
+    masks = {
+        f"{name}_mask": torch.tensor(np.isin(range(4), ARRAYS[part]))
+        for name, part in (("train", "train"), ("val", "valid"), ("test", "test"))
+    }
+    x, y, edges = (torch.tensor(ARRAYS[name]) for name in ("x", "y", "edges"))
+    assert_is_the_sample(gcnkit.read(Data(x.requires_grad_(), edges, y=y, **masks)))
+    weighted = Data(edge_index=edges, edge_weight=torch.tensor([1.0, 2, 3]), num_nodes=5)
+    dense = gcnkit.read(weighted, directed=True).adjacency.to_dense()
+    assert (dense.shape, dense[2, 1], dense[1, 2]) == ((5, 5), 2, 0)
+    transposed = gcnkit.read(Data(adj_t=dense.to_sparse(), num_nodes=5), directed=True)
+    assert transposed.adjacency.to_dense().equal(dense)
+    with pytest.raises(InputError, match="to_homogeneous"):
+        gcnkit.read(HeteroData())
 
 
 def write_ogb(folder):
@@ -117,7 +163,7 @@ def test_planetoid_equals_pygs_reading(real_data, name):
         read_planetoid_data(str(real_data / "planetoid" / name), name),
         graph.labels.codes >= 0,
     )
-    np.testing.assert_array_equal(graph.features.toarray(), data.x)
+    np.testing.assert_array_equal(graph.features.matrix.toarray(), data.x)
     np.testing.assert_array_equal(graph.labels.codes[labelled], data.y[labelled])
     assert np.count_nonzero(~labelled) == (15 if name == "citeseer" else 0)
     assert graph.adjacency.num_edges == data.num_edges // 2
@@ -136,7 +182,7 @@ def write_planetoid(folder, **changes):
 
 def test_planetoid_test_rows_follow_their_index(tmp_path):
     graph = gcnkit.read(write_planetoid(tmp_path))
-    assert graph.features.toarray()[3:].tolist() == [[8, 9], [0, 0], [6, 7]]
+    assert graph.features.matrix.toarray()[3:].tolist() == [[8, 9], [0, 0], [6, 7]]
     assert graph.labels.codes.tolist() == [0, 1, 0, 0, -1, 1]
     assert graph.split.tolist() == [0, 0, 1, 2, -1, 2]
 

@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that the help appears at once."""
 
 import json
+from dataclasses import asdict
 from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,8 +10,8 @@ import typer
 
 import gcnkit
 from gcnkit.cli import flags
-from gcnkit.cli.messages import reporting, score_table
-from gcnkit.errors import InputError
+from gcnkit.cli.messages import inspection_text, reporting, score_table
+from gcnkit.errors import InputError, check_number
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -59,6 +60,7 @@ def example(
 def train(
     data: flags.Data = None,
     edges: flags.EdgeTables = None,
+    features: flags.Features = None,
     label: flags.Label = None,
     id: flags.Id = None,
     split: flags.Split = None,
@@ -120,6 +122,7 @@ def predict(
         typer.Argument(metavar="NODES", help="A table of new nodes.", show_default=False),
     ] = None,
     edges: flags.EdgeTables = None,
+    features: flags.Features = None,
     id: flags.Id = None,
     source: flags.Source = None,
     target: flags.Target = None,
@@ -149,6 +152,7 @@ def predict(
             scored = gcnkit.load(folder, device).predict(
                 nodes,
                 edges,
+                features=features,
                 id=id,
                 source=source,
                 target=target,
@@ -161,10 +165,39 @@ def predict(
 
 
 @app.command()
+def inspect(
+    data: flags.Data = None,
+    edges: flags.EdgeTables = None,
+    features: flags.Features = None,
+    label: flags.Label = None,
+    id: flags.Id = None,
+    split: flags.Split = None,
+    ignore: flags.Ignore = None,
+    source: flags.Source = None,
+    target: flags.Target = None,
+    weight: flags.Weight = None,
+    directed: flags.Directed = False,
+    unknown_nodes: flags.Unknown = flags.UnknownName.error,
+    seed: flags.Seed = 0,
+    as_json: flags.Json = False,
+) -> None:
+    """Show how the data would be read, and what is suspect in it, without training."""
+    with reporting() as warnings:
+        from gcnkit.data import inspection
+
+        check_number("seed", seed, 0, 2**62)
+        found = inspection.inspect(_read(locals()), seed)
+    facts = asdict(found)
+    facts = facts.pop("summary") | facts | {"warnings": warnings}
+    typer.echo(json.dumps(facts) if as_json else inspection_text(found, len(warnings)))
+
+
+@app.command()
 def show(
     out: flags.OutPicture,
     data: flags.Data = None,
     edges: flags.EdgeTables = None,
+    features: flags.Features = None,
     label: flags.Label = None,
     id: flags.Id = None,
     split: flags.Split = None,

@@ -36,19 +36,23 @@ Data = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="DATA",
-        help="A node table (CSV or Parquet), a folder with nodes.csv and edges.csv, an .npz file, "
-        "a Planetoid or OGB folder, or a name such as cora or ogbn-arxiv.",
+        help="A node table, a graph file (GraphML, GEXF, GML, .mtx, .npz), a folder with nodes.csv "
+        "and edges.csv, a Planetoid or OGB folder, or a name such as cora. May be repeated.",
         show_default=False,
     ),
 ]
 EdgeTables = Annotated[
     list[Path] | None, _option("edges", "Data", "The edge table. May be repeated.", "FILE")
 ]
+Features = Annotated[
+    Path | None,
+    _option("features", "Data", "More features: .npy, sparse .npz, or JSON of tokens.", "FILE"),
+]
 Id = Annotated[str | None, _option("id", "Data", "The column of node ids.", "COL")]
 Label = Annotated[list[str] | None, _option("label", "Data", "The column to predict.", "COL")]
 Split = Annotated[
     str | None,
-    _option("split", "Data", "A column of train, valid and test. Otherwise 60/20/20.", "COL"),
+    _option("split", "Data", "A column of train, valid and test; or a split's number.", "COL"),
 ]
 Ignore = Annotated[
     list[str] | None, _option("ignore", "Data", "A column to leave out. May be repeated.", "COL")
@@ -56,7 +60,7 @@ Ignore = Annotated[
 Source = Annotated[str | None, _option("source", "Data", "The edge column of senders.", "COL")]
 Target = Annotated[str | None, _option("target", "Data", "The edge column of receivers.", "COL")]
 Weight = Annotated[str | None, _option("weight", "Data", "The edge column of weights.", "COL")]
-Directed = Annotated[bool, _option("directed", "Data", "Pass messages from source to target only.")]
+Directed = Annotated[bool, _option("directed", "Data", "Tell an edge's source from its target.")]
 Unknown = Annotated[
     UnknownName, _option("unknown-nodes", "Data", "For an edge whose end is not a known node.")
 ]

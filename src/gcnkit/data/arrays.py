@@ -1,47 +1,89 @@
 """Arrays in which nodes are numbered from 0, checked and made into a `Graph`."""
 
+import logging
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import scipy.sparse as sp
 
-from gcnkit.data.graph import Edges, Graph, Matrix
+from gcnkit.data import limits
+from gcnkit.data.graph import Edges, Graph, Rows
 from gcnkit.data.ids import numbered
 from gcnkit.data.labels import read_labels
-from gcnkit.data.numbers import LARGEST
+from gcnkit.data.matrices import Matrix
 from gcnkit.data.split import NO_PART, split_from_indices
-from gcnkit.errors import InputError
+from gcnkit.data.tables.numbers import LARGEST
+from gcnkit.errors import InputError, quoted
 from gcnkit.graph.edge_list import node_count
 
+log = logging.getLogger(__name__)
 
-def array_graph(
-    name: str,
-    edges: np.ndarray,
-    x: Matrix | None,
-    y: np.ndarray,
-    parts: Mapping[int, np.ndarray],
-    weight: np.ndarray | None = None,
-) -> Graph:
-    y = y[:, 0] if y.shape[1:] == (1,) else y
-    if y.ndim != 1 or y.dtype.kind not in "biufU":
+NODE_BYTES = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Arrays:
+    """As they were found. Each of ``parts`` is node numbers or a mask, for one split or several."""
+
+    name: str
+    edges: np.ndarray | None
+    x: Matrix | None
+    y: np.ndarray | None
+    parts: Mapping[int, np.ndarray] = field(default_factory=dict)
+    weight: np.ndarray | None = None
+    count: int | None = None
+
+
+def array_graph(arrays: Arrays, choice: str | None = None) -> Graph:
+    """``choice`` is the number of one of several splits."""
+    name, x, y = arrays.name, arrays.x, arrays.y
+    if arrays.edges is None:
+        raise InputError(f'{name} has no array "edges".\nAdd it, with the shape (2, edges).')
+    y = y[:, 0] if y is not None and y.shape[1:] == (1,) else y
+    if y is not None and (y.ndim != 1 or y.dtype.kind not in "biufU"):
         raise InputError(
             f"{name}: the labels are {y.dtype} values of shape {y.shape}.\n"
             "Give each node one class, as a number or as text."
         )
-    if x is not None and x.shape[:1] != y.shape:
-        raise InputError(
-            f"{name}: there are {len(y):,} labels, but features of shape {x.shape}.\n"
-            "Give each node one label and one row of features."
-        )
-    split = split_from_indices(parts, len(y), name) if parts else None
-    return Graph(
-        name=name,
-        ids=numbered(0, len(y)),
-        edges=checked_edges(name, edges, weight, len(y)),
-        features=None if x is None else checked_features(name, x),
-        labels=read_labels(_with_blanks(y, split), f"{name}, the label"),
-        split=split,
+    x = None if x is None else checked_features(name, x)
+    sizes = {
+        what: a.shape[0] for what, a in (("labels", y), ("rows of features", x)) if a is not None
+    }
+    sizes |= {} if arrays.count is None else {"nodes": arrays.count}
+    if len(set(sizes.values())) > 1:
+        found = " and ".join(f"{size:,} {what}" for what, size in sizes.items())
+        raise InputError(f"{name} has {found}.\nGive each node one label and one row of features.")
+    edges, count = checked_edges(
+        name, arrays.edges, arrays.weight, next(iter(sizes.values()), None)
     )
+    limits.check_memory(f"{name}, with {count:,} nodes,", NODE_BYTES * count)
+    parts = _chosen(arrays, count, choice)
+    split = split_from_indices(parts, count, name) if parts else None
+    labels = None if y is None else read_labels(_with_blanks(y, split), f"{name}, the label")
+    return Graph(name, numbered(0, count), edges, Rows(matrix=x), labels, split)
+
+
+def _chosen(arrays: Arrays, count: int, choice: str | None) -> dict[int, np.ndarray]:
+    """Each part in the chosen split. A part with one list, as a test part may be, is in all."""
+    parts = {
+        part: nodes[None]
+        if nodes.ndim != 2
+        else nodes.T
+        if len(nodes) == count or nodes.shape[1] == 1
+        else nodes
+        for part, nodes in arrays.parts.items()
+    }
+    splits = min(
+        (len(nodes) for nodes in parts.values() if len(nodes) != 1), default=min(len(parts), 1)
+    )
+    if choice is not None and choice not in map(str, range(splits)):
+        held = f"{splits}, numbered from 0" if splits else "none"
+        raise InputError(f"{arrays.name} has no split {quoted(choice)}.\nIt has {held}.")
+    number = int(choice or 0)
+    if splits > 1:
+        log.info(f"Using split {number} of 0 to {splits - 1}. --split takes another.")
+    return {k: nodes[number if len(nodes) > 1 else 0] for k, nodes in parts.items() if len(nodes)}
 
 
 def checked_features(name: str, x: Matrix) -> Matrix:
@@ -50,7 +92,10 @@ def checked_features(name: str, x: Matrix) -> Matrix:
             f"{name}: the features are {x.dtype} values of shape {x.shape}.\n"
             "Save them as numbers, with a row for each node."
         )
-    values = x.data if isinstance(x, sp.csr_array) else x
+    limits.check_count(name, x.shape[1], limits.FEATURES, "features")
+    limits.check_memory(f"{name}, with {x.shape[0]:,} rows,", NODE_BYTES * x.shape[0])
+    x = x if isinstance(x, np.ndarray) else sp.csr_array(x)
+    values = x if isinstance(x, np.ndarray) else x.data
     if values.size and not -LARGEST <= float(values.min()) <= float(values.max()) <= LARGEST:
         entries = sp.coo_array(x.astype(np.float64))
         k = int(np.argmin(np.abs(entries.data) <= LARGEST))
@@ -61,7 +106,10 @@ def checked_features(name: str, x: Matrix) -> Matrix:
     return x.astype(np.float32) if sp.issparse(x) else np.ascontiguousarray(x, np.float32)
 
 
-def checked_edges(name: str, edges: np.ndarray, weight: np.ndarray | None, count: int) -> Edges:
+def checked_edges(
+    name: str, edges: np.ndarray, weight: np.ndarray | None, count: int | None
+) -> tuple[Edges, int]:
+    """The edges, and the number of nodes."""
     if not edges.size:
         edges = np.zeros((2, 0), np.int32)
     if edges.ndim != 2 or 2 not in edges.shape or edges.dtype.kind not in "iu":
@@ -71,7 +119,7 @@ def checked_edges(name: str, edges: np.ndarray, weight: np.ndarray | None, count
         )
     source, target = edges if len(edges) == 2 else edges.T
     try:
-        node_count(source, target, count)
+        count = node_count(source, target, count)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     if weight is not None:
@@ -86,7 +134,7 @@ def checked_edges(name: str, edges: np.ndarray, weight: np.ndarray | None, count
                 f"{name}: edge {bad[0]:,} has the weight {weight[bad[0]]}.\n"
                 "Give every edge a finite weight of 0 or more."
             )
-    return Edges(source.astype(np.int32), target.astype(np.int32), weight)
+    return Edges(source.astype(np.int32), target.astype(np.int32), weight), count
 
 
 def _with_blanks(y: np.ndarray, split: np.ndarray | None) -> np.ndarray:

@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
+from gcnkit.data.limits import UNPACKED_BYTES
 from gcnkit.errors import GcnkitError
 
 log = logging.getLogger(__name__)
@@ -17,7 +18,6 @@ CHECKSUMS = Path(__file__).with_name("planetoid.sha256")
 OGB = {"ogbn-arxiv": "arxiv", "ogbn-products": "products"}  # The zip file's name, and its folder's.
 OGB_URL = "http://snap.stanford.edu/ogb/data/nodeproppred"
 NAMES = (*PLANETOID, *OGB)
-MAX_UNPACKED = 2**34
 
 
 def download(name: str) -> Path:
@@ -59,8 +59,8 @@ def _fetch_ogb(name: str, url: str, scratch: Path) -> Path:
     path = scratch / f"{OGB[name]}.zip"
     _fetch(f"{url}/{path.name}", path, None)
     with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
-            raise ValueError(f"it would unpack to more than {MAX_UNPACKED >> 30} GiB")
+        if sum(member.file_size for member in archive.infolist()) > UNPACKED_BYTES:
+            raise ValueError(f"it would unpack to more than {UNPACKED_BYTES >> 30} GiB")
         archive.extractall(scratch)
     return scratch / OGB[name]
 

@@ -1,128 +1,114 @@
 """An edge table, with its ends looked up among the node ids."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gcnkit.data.edge_columns import direction_column
 from gcnkit.data.graph import Columns, Edges
 from gcnkit.data.ids import filled_keys, joined, positions
-from gcnkit.data.numbers import read_numbers
-from gcnkit.data.sources import as_list, read_tables
-from gcnkit.data.table import Table, concatenate
-from gcnkit.errors import InputError, listed, quoted, warn
+from gcnkit.data.tables.databases import is_export
+from gcnkit.data.tables.numbers import read_numbers
+from gcnkit.data.tables.table import Table, as_text, mask, matches
+from gcnkit.errors import InputError, quoted, warn
 
 log = logging.getLogger(__name__)
 
 UnknownNodes = Literal["error", "drop", "add"]
-USUAL_PAIRS = (
-    ("source", "target"),
-    ("source", "destination"),
-    ("src", "dst"),
-    ("src", "dest"),
-    ("from", "to"),
-    ("source id", "target id"),
-    ("from id", "to id"),
-    ("id 1", "id 2"),
-    ("node 1", "node 2"),
-)
 
 
-def open_edge_table(sources: Any, ids: pa.ChunkedArray, given: Columns) -> Table:
-    """Read the files. A first row that names a node is an edge, not a header."""
-    tables = []
-    for source in as_list(sources):
-        table = read_tables(source, "edge")
-        names = table.columns[:2]
-        named = _usual_pair(table, ()) or table.find(given.source or "", given.target or "")
-        if not named and (positions(pa.chunked_array([names]), ids) >= 0).any():
-            table = read_tables(source, "edge", header=False)
-        tables.append(table)
-    return concatenate(tables)
+@dataclass(frozen=True, eq=False)
+class EdgeList:
+    """Edges between ``names``, which are the distinct ends. Each is then looked up only once."""
 
+    table: Table
+    columns: Columns
+    names: pa.ChunkedArray
+    edges: Edges
 
-def edge_columns(table: Table, given: Columns, known: Columns, find_weight: bool) -> Columns:
-    """``given``, with its edge columns as the table spells them. ``known`` are earlier names."""
-    usual_weights = [known.weight or "weight", "weight"] if find_weight else []
-    weight = table.choose(given.weight, "--weight", usual_weights)
-    pair = _usual_pair(table, [(known.source or "", known.target or "")]) or (None, None)
-    source = table.choose(given.source, "--source", ())
-    target = table.choose(given.target, "--target", ())
-    source = source or (pair[0] if pair[0] != target else None)
-    target = target or (pair[1] if pair[1] != source else None)
-    if len(table.columns) == 1:
-        raise InputError(
-            f"{table.name} has one column, but an edge needs a source and a target.\n"
-            "Separate them with a comma, a semicolon, a tab or |."
+    def among(
+        self, ids: pa.ChunkedArray, nodes_name: str, unknown_nodes: UnknownNodes
+    ) -> tuple[Edges, pa.ChunkedArray]:
+        """The edges between ``ids``, and the ids that ``unknown_nodes="add"`` adds after those."""
+        if unknown_nodes not in ("error", "drop", "add"):
+            raise InputError(f"unknown_nodes is {quoted(unknown_nodes)}. Use error, drop or add.")
+        found, name = self.positions(ids), self.table.name
+        strangers = self.names.filter(found < 0) if unknown_nodes == "add" else ids[:0]
+        if len(strangers):
+            log.info(f"Added {len(strangers):,} nodes that only {name} names, without features.")
+            found = np.where(found < 0, len(ids) + np.cumsum(found < 0, dtype=np.int32) - 1, found)
+        edges = replace(
+            self.edges, source=found[self.edges.source], target=found[self.edges.target]
         )
-    spare = [column for column in table.columns if column not in (source, target, weight)]
-    if len(spare) == [source, target].count(None):
-        source, target = source or spare.pop(0), target or spare.pop(0)
-    if source is None or target is None or source == target:
-        raise InputError(
-            f"{table.name}: which of {listed(table.columns)} are the edges' two ends is not clear."
-            "\nName them with --source and --target."
+        keep = (edges.source >= 0) & (edges.target >= 0)
+        if keep.all():
+            return self._with_directions(edges, slice(None)), strangers
+        if unknown_nodes != "drop":
+            raise self._unknown(edges, ~keep, nodes_name)
+        dropped = f"{(~keep).sum():,} of {len(keep):,} edges"
+        warn(f"{name}: dropped {dropped}, with an end not in {nodes_name}.")
+        return self._with_directions(edges.select(keep), keep), strangers
+
+    def positions(self, ids: pa.ChunkedArray) -> np.ndarray:
+        """Where each name is among the ids, or -1."""
+        found = positions(self.names, ids)
+        if (found < 0).any():  # A program that held one side as floats has written 7 as 7.0.
+            ends, keys = (_without_point(side) for side in (self.names, ids))
+            again = positions(ends, keys)
+            if (again >= 0).all() and pc.count_distinct(keys).as_py() == len(keys):
+                return again
+        return found
+
+    def _with_directions(self, edges: Edges, rows: np.ndarray | slice) -> Edges:
+        """In a directed graph, an edge that the file calls undirected runs both ways."""
+        if (column := direction_column(self.table)) is None:
+            return edges
+        mutual = matches(self.table[column], "(?i)^(undirected|mutual)")[rows]
+        if not edges.directed:
+            if not mutual.all():
+                log.info(f"{self.table.name} has directed edges. To use that, pass --directed.")
+            return edges
+        back = replace(edges, source=edges.target, target=edges.source)
+        return edges + back.select(mutual & ~back.among(edges))
+
+    def _unknown(self, edges: Edges, unknown: np.ndarray, nodes_name: str) -> InputError:
+        index = int(unknown.argmax())
+        column = str(self.columns.source if edges.source[index] < 0 else self.columns.target)
+        side = {"~from": "source", "~to": "target"}.get(column, column)
+        return self.table.error(
+            unknown,
+            f"{side} {quoted(self.table[column][index])} is not an id in {nodes_name}",
+            "No edge joins two known nodes. Check --id, --source and --target."
+            if unknown.all()
+            else "Add those nodes, or pass --unknown-nodes drop or --unknown-nodes add.",
         )
-    return replace(given, source=source, target=target, weight=weight)
 
 
-def read_edges(
-    table: Table,
-    columns: Columns,
-    ids: pa.ChunkedArray,
-    nodes_name: str,
-    unknown_nodes: UnknownNodes,
-) -> tuple[Edges, pa.ChunkedArray]:
-    """The edges, and the ids with any that ``unknown_nodes="add"`` has added."""
-    if unknown_nodes not in ("error", "drop", "add"):
-        raise InputError(f"unknown_nodes is {quoted(unknown_nodes)}. Use error, drop or add.")
-    assert columns.source is not None and columns.target is not None
-    keys = [filled_keys(table, column) for column in (columns.source, columns.target)]
+def read_edge_list(table: Table, columns: Columns, directed: bool) -> EdgeList:
+    ends = joined(*(filled_keys(table, str(side)) for side in (columns.source, columns.target)))
+    coded = ends.dictionary_encode()
+    names = pa.chunked_array([chunk.dictionary for chunk in coded.chunks[-1:]], ends.type)
+    codes = np.asarray(pa.chunked_array([chunk.indices for chunk in coded.chunks], pa.int32()))
     weight = None if columns.weight is None else _weights(table, columns.weight)
-    source, target = (positions(side, ids) for side in keys)
-    unknown = (source < 0) | (target < 0)
-    if not unknown.any():
-        return Edges(source, target, weight), ids
-
-    if unknown_nodes == "add":
-        strangers = pc.unique(joined(keys[0].filter(source < 0), keys[1].filter(target < 0)))
-        log.info(f"Added {len(strangers):,} nodes that only {table.name} names, without features.")
-        ids = joined(ids, pa.chunked_array([strangers]))
-        return Edges(positions(keys[0], ids), positions(keys[1], ids), weight), ids
-    if unknown_nodes == "drop":
-        warn(
-            f"{table.name}: dropped {unknown.sum():,} of {len(unknown):,} edges, "
-            f"with an end not in {nodes_name}."
-        )
-        keep = ~unknown
-        return Edges(source[keep], target[keep], None if weight is None else weight[keep]), ids
-
-    index = int(unknown.argmax())
-    side, column = (0, columns.source) if source[index] < 0 else (1, columns.target)
-    raise table.error(
-        unknown,
-        f"{column} {quoted(keys[side][index])} is not an id in {nodes_name}",
-        "No edge joins two known nodes. Check --id, --source and --target."
-        if unknown.all()
-        else "Add those nodes, or pass --unknown-nodes drop or --unknown-nodes add.",
-    )
+    edges = Edges(codes[: len(table)], codes[len(table) :], weight, directed)
+    return EdgeList(table, columns, names, edges)
 
 
-def _usual_pair(table: Table, first: Sequence[tuple[str, str]]) -> tuple[str, str] | None:
-    for names in (*first, *USUAL_PAIRS):
-        source, target = map(table.find, names)
-        if source is not None and target is not None:
-            return source, target
-    return None
+def _without_point(keys: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.replace_substring_regex(as_text(keys), r"^(-?\d+)\.0$", r"\1")
 
 
 def _weights(table: Table, column: str) -> np.ndarray:
     remedy = "Give every edge a weight of 0 or more, or remove the row."
     weight = read_numbers(table, column, remedy)
+    # In graph files and databases, an edge may go without an attribute that others have.
+    if is_export(table) and (absent := mask(table[column].is_null())).any():
+        log.info(f"{table.name}: {absent.sum():,} edges have no {quoted(column)}, and weigh 1.")
+        weight = np.where(absent, 1, weight)
     if (bad := ~(weight >= 0)).any():
         value = weight[bad][0]
         cause = "blank or NaN" if np.isnan(value) else f"negative ({value:g})"

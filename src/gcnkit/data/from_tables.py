@@ -1,112 +1,137 @@
 """A node table and an edge table as a `Graph`."""
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from gcnkit.data import ids as node_ids
-from gcnkit.data import labels
-from gcnkit.data.edge_table import UnknownNodes, edge_columns, open_edge_table, read_edges
-from gcnkit.data.graph import Columns, Graph
-from gcnkit.data.ids import as_keys, positions, read_ids
-from gcnkit.data.sources import read_tables
-from gcnkit.data.split import names_parts, split_from_column
-from gcnkit.data.table import Table
+from gcnkit.data import limits, names
+from gcnkit.data.edge_columns import edge_columns, edge_roles
+from gcnkit.data.edge_table import EdgeList, UnknownNodes, read_edge_list
+from gcnkit.data.extra_features import with_features
+from gcnkit.data.gather import Gathered
+from gcnkit.data.graph import Columns, Graph, Rows
+from gcnkit.data.ids import as_keys, in_natural_order, joined, numbered, positions, read_ids
+from gcnkit.data.labels import read_labels
+from gcnkit.data.node_columns import confirm_ids, could_be_ids, label_and_split
+from gcnkit.data.split import split_from_column
+from gcnkit.data.tables.sources import without_header
+from gcnkit.data.tables.table import Table
 from gcnkit.errors import InputError, quoted
 
 log = logging.getLogger(__name__)
 
 
-def read_table_graph(
-    node_sources: Any, edge_sources: Any, given: Columns, ignore: list[str], unknown: UnknownNodes
-) -> Graph:
-    nodes = read_tables(node_sources, "node")
+@dataclass(frozen=True)
+class Options:
+    given: Columns
+    ignore: list[str]
+    features: Any
+    directed: bool
+    unknown_nodes: UnknownNodes
+
+
+def table_graph(found: Gathered, options: Options) -> Graph:
+    nodes = found.node_table(qualify=len(found.id_spaces) > 1)
+    if nodes is None:
+        return _edge_graph(found, options)
     if not len(nodes):
         raise InputError(f"{nodes.name} has no rows.\nGive it a row for each node.")
-    named_id = nodes.choose(given.id, "--id", node_ids.USUAL_NAMES)
-    id_column = named_id or nodes.columns[0]
-    ids = read_ids(nodes, id_column)
+    if not found.links:
+        raise InputError(
+            f"{nodes.name} is read as a node table, and there are no edges.\n"
+            "Name the edge table with --edges."
+        )
+    given = options.given
+    if any(name and name.isdecimal() and not nodes.find(name) for name in (given.id, given.label)):
+        nodes = without_header(nodes, "node")
+    nodes, id_column, keys, listed = _keys_and_edges(nodes, found, options)
+    edges, strangers = listed.among(keys, nodes.name, options.unknown_nodes)
+    id_column, key_column = nodes.choose(given.id, "--id", ()) or id_column, id_column
+    ids = keys if id_column == key_column else read_ids(nodes, id_column)
+    count = len(nodes)
+    if len(strangers):
+        ids, nodes = joined(ids, strangers), nodes.with_blank_rows(len(strangers))
+    limits.check_count(nodes.name, len(ids), limits.NODES, "nodes")
 
-    edge_table = open_edge_table(edge_sources, ids, given)
-    of_edges = [name for name in ignore if not nodes.find(name) and edge_table.find(name)]
-    ignored = [nodes.require(name, "named by --ignore") for name in ignore if name not in of_edges]
-    edge_table = edge_table.without([edge_table.find(name) for name in of_edges])
-    columns = edge_columns(edge_table, given, Columns(), find_weight=True)
-    if named_id is None:
-        _confirm_first_column(nodes, edge_table, columns)
-    edges, ids = read_edges(edge_table, columns, ids, nodes.name, unknown)
-    if len(ids) > len(nodes):
-        nodes = nodes.with_blank_rows(len(ids) - len(nodes))
-
-    label, split = _label_and_split(nodes, given, id_column, ignored)
-    columns = replace(columns, id=id_column, label=label, split=split)
+    ignored = [column for column in map(nodes.find, options.ignore) if column]
+    label, split = label_and_split(nodes, given, id_column, [key_column, *ignored])
+    columns = replace(listed.columns, id=id_column, label=label, split=split)
+    roles = dict.fromkeys(ignored, "ignored") | {key_column: "key", id_column: "id"}
+    roles |= {column: role for column, role in ((label, "label"), (split, "split")) if column}
+    rows = Rows(nodes.without(list(roles)))
+    if options.features is not None:
+        rows = with_features(rows, ids, options.features, count)
     log.info(f"Columns: {columns}.")
-    place = f"{nodes.name}, {quoted(label)}"
     return Graph(
         name=nodes.name,
         ids=ids,
         edges=edges,
-        features=nodes.without([id_column, label, split, *ignored]),
-        labels=labels.read_labels(nodes[label], place) if label else None,
+        features=rows,
+        labels=read_labels(nodes[label], f"{nodes.name}, {quoted(label)}") if label else None,
         split=split_from_column(nodes, split) if split else None,
         columns=columns,
+        node_roles={column: roles.get(column, "") for column in nodes.columns},
+        edge_roles=edge_roles(listed.table, columns),
     )
 
 
-def read_edge_graph(edge_sources: Any, given: Columns, ignore: list[str]) -> Graph:
-    """A graph of the nodes that the edges name, in sorted order, without features or labels."""
+def _keys_and_edges(
+    nodes: Table, found: Gathered, options: Options
+) -> tuple[Table, str, pa.ChunkedArray, EdgeList]:
+    """The table, its column that the edges refer to, that column's cells, and the edges."""
+    # In an export the edges refer to its own keys, and --id only says what to call the nodes.
+    own = nodes.find(names.KEY, ":id")
+    chosen = nodes.choose(options.given.id, "--id", names.IDS)
+    column = own or chosen or nodes.columns[0]
+    if chosen is None and any(graph.numbered for graph in found.graphs):
+        is_label = column == nodes.find(options.given.label or "", *names.LABELS)
+        if is_label or not could_be_ids(nodes, column):
+            nodes, column = nodes.with_column(names.KEY, numbered(0, len(nodes))), names.KEY
+            chosen = column
+    listed = _edge_list(found, nodes, as_keys(nodes[column]), options)
+    if chosen is None and (positions(pa.chunked_array([[column]]), listed.names) >= 0).all():
+        whole = without_header(nodes, "node")  # That column's name is a node.
+        if whole is not nodes:
+            return _keys_and_edges(whole, found, options)
+    if options.given.id is None:
+        confirm_ids(nodes, column, chosen is not None, listed)
+    elif column != chosen and chosen is not None:
+        fits = [(listed.positions(as_keys(nodes[c])) >= 0).sum() for c in (column, chosen)]
+        column = chosen if fits[1] > fits[0] else column
+    return nodes, column, read_ids(nodes, column), listed
+
+
+def _edge_list(
+    found: Gathered, nodes: Table | None, ids: pa.ChunkedArray | None, options: Options
+) -> EdgeList:
+    table = found.edge_table(ids, options.given, qualify=len(found.id_spaces) > 1)
+    for name in options.ignore:
+        if nodes is None or not nodes.find(name):
+            holder = table if nodes is None or table.find(name) else nodes
+            table = table.without([holder.require(name, "named by --ignore")])
+    columns = edge_columns(table, ids, options.given, Columns(), find_weight=True)
+    return read_edge_list(table, columns, options.directed)
+
+
+def _edge_graph(found: Gathered, options: Options) -> Graph:
+    """A graph of the nodes that the edges name, in sorted order, without labels."""
+    listed, given = _edge_list(found, None, None, options), options.given
+    name = listed.table.name
     if given.id or given.label or given.split:
-        raise InputError("--id, --label and --split name node columns.\nGive a node table too.")
-    table = open_edge_table(edge_sources, pa.chunked_array([], pa.string()), given)
-    table = table.without([table.require(name, "named by --ignore") for name in ignore])
-    columns = edge_columns(table, given, Columns(), find_weight=True)
-    assert columns.source is not None and columns.target is not None
-    ends = (node_ids.filled_keys(table, column) for column in (columns.source, columns.target))
-    ids = node_ids.in_natural_order(pc.unique(node_ids.joined(*ends)))
-    edges, _ = read_edges(table, columns, ids, table.name, "error")
-    log.info(f"Columns: {columns}.")
-    return Graph(table.name, ids, edges, features=None, labels=None, split=None, columns=columns)
-
-
-def _label_and_split(
-    nodes: Table, given: Columns, id_column: str, ignored: list[str]
-) -> tuple[str | None, str | None]:
-    rest = nodes.without([id_column, *ignored])
-    label, split = rest.find(*labels.USUAL_NAMES), rest.find("split")
-    if given.label is not None:
-        label = nodes.require(given.label, "named by --label")
-    if label == id_column:
         raise InputError(
-            f"{nodes.name}: {quoted(id_column)} can't be both the id and the label.\n"
-            "Name the id column with --id."
+            f"--id, --label and --split name node columns, but {name} is a list of edges.\n"
+            "Give a node table, and name the edges with --edges."
         )
-    if given.split is not None:
-        return label, nodes.require(given.split, "named by --split")
-    return label, split if split is not None and names_parts(nodes, split) else None
-
-
-def _confirm_first_column(nodes: Table, edge_table: Table, columns: Columns) -> None:
-    """Refuse to guess that the first column holds the ids, where the edges suggest otherwise."""
-    assert columns.source is not None and columns.target is not None
-    sides = (node_ids.filled_keys(edge_table, side) for side in (columns.source, columns.target))
-    ends, first = pa.chunked_array([pc.unique(node_ids.joined(*sides))]), nodes.columns[0]
-    if positions(pa.chunked_array([[first]]), ends)[0] >= 0:
-        raise InputError(
-            f"{nodes.name}: the column name {quoted(first)} is a node in {edge_table.name}, so the "
-            "table seems to have no header.\nAdd a first row of column names, such as id,label."
-        )
-    found = positions(ends, as_keys(nodes[first]))
-    for name in nodes.columns[1:]:
-        kind = nodes[name].type
-        if not (pa.types.is_string(kind) or pa.types.is_integer(kind)):
-            continue
-        if pc.count_distinct(nodes[name]).as_py() == len(nodes):
-            other = positions(ends, as_keys(nodes[name]))
-            if (other >= 0).sum() >= max((found >= 0).sum(), 1) and (other != found).any():
-                raise InputError(
-                    f"{nodes.name}: the edges fit {quoted(name)} at least as well as "
-                    f"{quoted(first)}.\nName the id column with --id."
-                )
+    if not len(listed.names):
+        raise InputError(f"{name} has no rows.\nGive it a row for each edge.")
+    ids = in_natural_order(listed.names)
+    edges, _ = listed.among(ids, name, "error")
+    rows = Rows()
+    if options.features is not None:
+        counted = (positions(ids, numbered(0, len(ids))) >= 0).all()
+        rows = with_features(rows, ids, options.features, len(ids) if counted else None)
+    log.info(f"Columns: {listed.columns}.")
+    roles = edge_roles(listed.table, listed.columns)
+    return Graph(name, ids, edges, rows, None, None, listed.columns, edge_roles=roles)

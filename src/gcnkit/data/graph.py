@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import scipy.sparse as sp
 
-from gcnkit.data.labels import Labels
-from gcnkit.data.table import Table
-from gcnkit.errors import quoted
+from gcnkit.data import limits
+from gcnkit.data.labels import Labels, label_candidates
+from gcnkit.data.matrices import Matrix
+from gcnkit.data.tables.table import Table
+from gcnkit.errors import InputError, listed, quoted
 from gcnkit.graph import Adjacency
 
-Matrix: TypeAlias = np.ndarray | sp.csr_array
+EDGE_BYTES = 50  # While an unweighted matrix is built.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +35,23 @@ class Edges:
             np.concatenate(weights) if weights else None,
             self.directed,
         )
+
+    def select(self, keep: np.ndarray) -> Edges:
+        weight = None if self.weight is None else self.weight[keep]
+        return Edges(self.source[keep], self.target[keep], weight, self.directed)
+
+    def among(self, others: Edges) -> np.ndarray:
+        """Which of these edges ``others`` lists too, in the same direction."""
+        mine, theirs = (e.source.astype(np.int64) << 32 | e.target for e in (self, others))
+        return np.isin(mine, theirs)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """What is known of each node: columns that are yet to be encoded, a matrix, both or neither."""
+
+    table: Table | None = None
+    matrix: Matrix | None = None
 
 
 @dataclass(frozen=True)
@@ -62,10 +79,13 @@ class Graph:
     name: str
     ids: pa.ChunkedArray
     edges: Edges
-    features: Matrix | Table | None
+    features: Rows
     labels: Labels | None
     split: np.ndarray | None
     columns: Columns = Columns()
+    # Every column of the files, with its role. The use of the feature columns is decided later.
+    node_roles: dict[str, str] = field(default_factory=dict)
+    edge_roles: dict[str, str] = field(default_factory=dict)
 
     @property
     def num_nodes(self) -> int:
@@ -74,13 +94,27 @@ class Graph:
     @property
     def _matrix(self) -> Matrix:
         """The features of a model's graph, which are always encoded."""
-        assert isinstance(self.features, np.ndarray | sp.csr_array)
-        return self.features
+        assert self.features.matrix is not None and self.features.table is None
+        return self.features.matrix
+
+    def required_labels(self) -> Labels:
+        if self.labels is not None:
+            return self.labels
+        if not (table := self.features.table) or not (others := label_candidates(table)):
+            raise InputError(
+                f"{self.name} has no labels.\nGive a node table with a column to predict."
+            )
+        raise InputError(
+            f"{self.name} has no labels.\n"
+            f"Name the column to predict with --label, from {listed(others, 12)}."
+        )
 
     @cached_property
     def adjacency(self) -> Adjacency:
         """The edges, with the nodes numbered in the order of their rows."""
         edges = self.edges
+        each = EDGE_BYTES * (1 if edges.weight is None else 3)
+        limits.check_memory(f"The graph of {self.name}", each * len(edges.source))
         return Adjacency.from_edges(
             edges.source, edges.target, self.num_nodes, edges.weight, edges.directed
         )

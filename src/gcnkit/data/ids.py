@@ -4,10 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gcnkit.data.table import Table, as_text, mask
+from gcnkit.data.tables.table import Table, as_text, mask
 from gcnkit.errors import quoted, warn
-
-USUAL_NAMES = "id", "node id", "node", "~id", ":id", "vertex"
 
 
 def as_keys(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -32,7 +30,7 @@ def numbered(start: int, stop: int) -> pa.ChunkedArray:
 def positions(keys: pa.ChunkedArray, ids: pa.ChunkedArray) -> np.ndarray:
     """Where each key is among the ids, or -1."""
     keys, ids = _comparable(keys, ids)
-    return np.array(pc.index_in(keys, ids.combine_chunks()).fill_null(-1), np.int32)
+    return np.asarray(pc.index_in(keys, ids.combine_chunks()).fill_null(-1), np.int32)
 
 
 def joined(first: pa.ChunkedArray, second: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -48,7 +46,7 @@ def filled_keys(table: Table, column: str) -> pa.ChunkedArray:
     return keys
 
 
-def in_natural_order(ids: pa.Array) -> pa.ChunkedArray:
+def in_natural_order(ids: pa.ChunkedArray) -> pa.ChunkedArray:
     """Sorted, with shorter ids first, so that 2 comes before 10."""
     keys = pa.table({"length": pc.utf8_length(ids.cast(pa.string())), "id": ids})
     return keys.sort_by([("length", "ascending"), ("id", "ascending")])["id"]

@@ -2,22 +2,26 @@
 
 import logging
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import scipy.sparse as sp
 
-from gcnkit.data.arrays import checked_edges, checked_features
-from gcnkit.data.edge_table import UnknownNodes, edge_columns, open_edge_table, read_edges
-from gcnkit.data.features import Encoder
-from gcnkit.data.graph import Columns, Edges, Graph, Matrix
-from gcnkit.data.ids import USUAL_NAMES, joined, numbered, positions, read_ids
-from gcnkit.data.npz import load_arrays
-from gcnkit.data.numbers import read_numbers
-from gcnkit.data.sources import as_list, as_path, read_tables
-from gcnkit.data.table import Part, Table
+from gcnkit.data import names
+from gcnkit.data.arrays import Arrays, checked_edges, checked_features
+from gcnkit.data.edge_columns import edge_columns
+from gcnkit.data.edge_table import UnknownNodes, read_edge_list
+from gcnkit.data.extra_features import with_features
+from gcnkit.data.features.encoder import Encoder
+from gcnkit.data.files import as_list
+from gcnkit.data.formats.opening import open_arrays
+from gcnkit.data.gather import Gathered, gather
+from gcnkit.data.graph import Columns, Edges, Graph, Rows
+from gcnkit.data.ids import joined, numbered, positions, read_ids
+from gcnkit.data.matrices import stacked
+from gcnkit.data.tables.numbers import read_numbers
+from gcnkit.data.tables.sources import without_header
+from gcnkit.data.tables.table import Table, as_text, mask
 from gcnkit.errors import InputError, quoted, warn
 
 log = logging.getLogger(__name__)
@@ -25,78 +29,96 @@ log = logging.getLogger(__name__)
 
 def join(
     stored: Graph,
-    encoder: Encoder | None,
+    encoder: Encoder,
     nodes: Any,
     edges: Any,
+    features: Any,
     given: Columns,
     unknown_nodes: UnknownNodes,
 ) -> Graph:
-    """The stored nodes and then the new ones, with their features encoded and all the edges.
-
-    ``encoder`` is the one that made the stored features, or None if they were given as a matrix.
-    """
-    ids, listed_edges, blocks = stored.ids, stored.edges, [stored._matrix]
+    """The stored nodes and then the new ones, with their features encoded and all the edges."""
+    ids, all_edges, x = stored.ids, stored.edges, stored._matrix
     nodes, name = as_list(nodes), "the model"
-    path = as_path(nodes[0]) if len(nodes) == 1 else None
-    if path is not None and path.suffix.lower() == ".npz":
-        x, more = _from_npz(stored, encoder, path)
-        ids = joined(ids, numbered(len(ids), len(ids) + x.shape[0]))
-        listed_edges, blocks = listed_edges + more, [*blocks, x]
-    elif nodes:
-        table = read_tables(nodes, "node")
-        usual = stored.columns.id or "id"
-        column = table.choose(given.id, "--id", [usual, *USUAL_NAMES])
-        column = column or table.require(usual, "for the ids; --id names another")
-        new_ids = read_ids(table, column)
-        if (clash := positions(new_ids, ids) >= 0).any():
-            raise table.error(
-                clash,
-                f"the id {quoted(new_ids[int(clash.argmax())])} is in the model already",
-                "List only new nodes. To score the stored ones, predict without a node table.",
-            )
-        ids, name = joined(ids, new_ids), f"{table.name} or the model"
-        blocks.append(_features(stored, encoder, table.without([column])))
+    if features is not None and not nodes:
+        raise InputError("--features describes new nodes.\nName their table too.")
+    arrays = open_arrays(nodes[0]) if len(nodes) == 1 else None
+    found = gather([] if arrays else nodes, as_list(edges), given)
+    if any(graph.numbered for graph in found.graphs):
+        raise InputError("A matrix doesn't say which nodes it joins.\nList the new edges by id.")
+    qualify = _has_id_spaces(stored.ids, found.id_spaces)
+    if nodes:
+        if arrays is None:
+            new_ids, rows, name = _from_table(stored, encoder, found, given, features, qualify)
+        else:
+            new_ids, rows, more = _from_arrays(stored, arrays)
+            all_edges, name = all_edges + more, arrays.name
+        if features is not None:
+            rows = with_features(rows, new_ids, features, len(new_ids))
+        x = stacked(x, encoder.encode(rows, len(new_ids), name))
+        ids, name = joined(ids, new_ids), f"{name} or the model"
 
-    if as_list(edges):
-        table = open_edge_table(edges, ids, given)
+    if found.links:
+        table = found.edge_table(ids, given, qualify)
         weighted = stored.edges.weight is not None
-        columns = edge_columns(table, given, stored.columns, find_weight=weighted)
+        columns = edge_columns(table, ids, given, stored.columns, find_weight=weighted)
         log.info(f"Columns: {columns}.")
-        known = len(ids)
-        more, ids = read_edges(table, columns, ids, name, unknown_nodes)
-        listed_edges += _matching_weights(stored, more, table.name)
-        if len(ids) > known:
-            blocks.append(_blank_features(stored, encoder, len(ids) - known))
+        listed = read_edge_list(table, columns, stored.edges.directed)
+        more, strangers = listed.among(ids, name, unknown_nodes)
+        all_edges += _matching_weights(stored, more, table.name)
+        if len(strangers):
+            ids, x = joined(ids, strangers), stacked(x, encoder.blanks(len(strangers)))
 
     linked = np.zeros(len(ids), bool)
-    linked[listed_edges.source] = linked[listed_edges.target] = True
+    linked[all_edges.source] = linked[all_edges.target] = True
     if alone := int(np.count_nonzero(~linked[stored.num_nodes :])):
         warn(
             f"{alone:,} of the new nodes have no edges, and are scored from their own features "
             "alone. Pass their edges with --edges."
         )
-    sparse = any(sp.issparse(block) for block in blocks)
-    stack = (
-        sp.csr_array(sp.vstack([sp.csr_array(b) for b in blocks])) if sparse else np.vstack(blocks)
-    )
-    return replace(stored, ids=ids, edges=listed_edges, features=stack, labels=None, split=None)
+    rows = Rows(matrix=x)
+    return replace(stored, ids=ids, edges=all_edges, features=rows, labels=None, split=None)
 
 
-def _width(stored: Graph) -> int:
-    return stored._matrix.shape[1]
+def _has_id_spaces(ids: pa.ChunkedArray, spaces: set[str]) -> bool:
+    starts = tuple(f"{space}:" for space in spaces)
+    return bool(starts) and any(key.startswith(starts) for key in as_text(ids).to_pylist())
 
 
-def _features(stored: Graph, encoder: Encoder | None, table: Table) -> Matrix:
-    if encoder is not None:
-        return (
-            encoder.encode(table, new=True)
-            if encoder.names
-            else _blank_features(stored, None, len(table))
+def _from_table(
+    stored: Graph, encoder: Encoder, found: Gathered, given: Columns, features: Any, qualify: bool
+) -> tuple[pa.ChunkedArray, Rows, str]:
+    table, usual = found.node_table(qualify), stored.columns.id or "id"
+    if table is None:
+        raise InputError("The new nodes are given as a list of edges.\nName that with --edges.")
+    if usual.isdecimal() and not table.find(usual, *names.IDS):
+        table = without_header(table, "node")
+    column = table.choose(given.id, "--id", [usual, *names.IDS])
+    column = column or table.require(usual, "for the ids; --id names another")
+    ids = read_ids(table, column)
+    table, clash = table.without([column]), positions(ids, stored.ids) >= 0
+    if not found.tables and len(table.parts) == 1:
+        # A graph file must list the stored nodes that its edges lead to, if only by their ids.
+        keep = ~np.all([clash, *(mask(table[c].is_null()) for c in table.columns)], axis=0)
+        table, ids, clash = table.filter(keep), ids.filter(keep), clash[keep]
+    if clash.any():
+        raise table.error(
+            clash,
+            f"the id {quoted(ids[int(clash.argmax())])} is in the model already",
+            "List only new nodes. To score the stored ones, predict without a node table.",
         )
-    if len(table.columns) != _width(stored):
+    if encoder.matrix_width and not encoder.columns and features is None:
+        table = table.without(
+            [table.find(stored.columns.label or ""), table.find(stored.columns.split or "")]
+        )
+        return ids, Rows(matrix=_as_matrix(table, encoder.matrix_width)), table.name
+    return ids, Rows(table), table.name
+
+
+def _as_matrix(table: Table, width: int) -> np.ndarray:
+    if len(table.columns) != width:
         raise InputError(
             f"{table.name} has {len(table.columns):,} columns beside the id, but the model was "
-            f"trained on a matrix of {_width(stored):,}.\nGive those features, in the same order."
+            f"trained on a matrix of {width:,}.\nGive those, in the same order, or pass --features."
         )
     remedy = "The model was trained on a matrix, so every cell needs a number."
     x = np.column_stack([read_numbers(table, column, remedy) for column in table.columns])
@@ -105,35 +127,23 @@ def _features(stored: Graph, encoder: Encoder | None, table: Table) -> Matrix:
     return x.astype(np.float32)
 
 
-def _blank_features(stored: Graph, encoder: Encoder | None, count: int) -> Matrix:
-    if encoder is not None and encoder.names:
-        cells = pa.table({name: pa.nulls(count, pa.string()) for name in encoder.names})
-        return encoder.encode(Table(cells, (Part("", np.arange(count)),)))
-    return sp.csr_array((count, _width(stored)), dtype=np.float32)
-
-
-def _from_npz(stored: Graph, encoder: Encoder | None, path: Path) -> tuple[Matrix, Edges]:
-    """New rows of ``x``, which are numbered on from the stored nodes, and their ``edges``."""
-    if encoder is not None:
+def _from_arrays(stored: Graph, arrays: Arrays) -> tuple[pa.ChunkedArray, Rows, Edges]:
+    """New rows of ``x``, which are numbered on from the stored nodes, and their edges."""
+    name, first = arrays.name, stored.num_nodes
+    if arrays.x is None or stored.columns.id is not None:
         raise InputError(
-            f"{path} holds a feature matrix, but the model was not trained on one.\n"
-            "Give the new nodes as a table."
+            f"{name} can add nodes only to a model of numbered nodes, and needs their features, x."
+            "\nGive the new nodes as a table, and any matrix with --features."
         )
-    arrays = load_arrays(path, ["x"], ["edges", "weight"])
-    x = checked_features(str(path), arrays["x"])
-    if x.shape[1] != _width(stored):
+    x = checked_features(name, arrays.x)
+    pairs = np.zeros(0) if arrays.edges is None else arrays.edges
+    edges, count = checked_edges(name, pairs, arrays.weight, first + x.shape[0])
+    if pairs.size and pairs.max() < first:
         raise InputError(
-            f"{path} has {x.shape[1]:,} features, but the model has {_width(stored):,}.\n"
-            "Give the same features, in the same order."
+            f"{name}: no edge touches a new node.\n"
+            f"Number the new nodes from {first:,}, after the stored ones."
         )
-    pairs = arrays.get("edges", np.zeros(0))
-    edges = checked_edges(str(path), pairs, arrays.get("weight"), stored.num_nodes + len(x))
-    if pairs.size and pairs.max() < stored.num_nodes:
-        raise InputError(
-            f"{path}: no edge touches a new node.\n"
-            f"Number the new nodes from {stored.num_nodes:,}, after the stored ones."
-        )
-    return x, _matching_weights(stored, edges, str(path))
+    return numbered(first, count), Rows(matrix=x), _matching_weights(stored, edges, name)
 
 
 def _matching_weights(stored: Graph, more: Edges, name: str) -> Edges:
@@ -144,13 +154,9 @@ def _matching_weights(stored: Graph, more: Edges, name: str) -> Edges:
             f"{name} has no column {quoted(stored.columns.weight or 'weight')}, but the model's "
             "edges have weights.\nAdd it, or name it with --weight."
         )
-    if more.weight is not None and (again := np.isin(_pairs(more), _pairs(stored.edges)).sum()):
+    if more.weight is not None and (again := more.among(stored.edges).sum()):
         warn(
             f"{name}: {again:,} edges are stored already, and their weights add up. "
             "List only new ones."
         )
     return more
-
-
-def _pairs(edges: Edges) -> np.ndarray:
-    return edges.source.astype(np.int64) << 32 | edges.target

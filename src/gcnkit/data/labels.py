@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gcnkit.data import limits
 from gcnkit.data.ids import as_keys, positions
+from gcnkit.data.tables.numbers import non_numbers
+from gcnkit.data.tables.table import Table, as_text, is_plain
 from gcnkit.errors import InputError, listed, warn
 
-USUAL_NAMES = "label", "class", "target"
 _LIKE_BLANKS = "na", "n/a", "nan", "null", "none", "?"
-MAX_CLASSES = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,15 +30,26 @@ def read_labels(cells: pa.ChunkedArray | np.ndarray, place: str) -> Labels:
     numbers = [_number(name) for name in classes]
     fractions = None not in numbers and any(n is not None and n % 1 for n in numbers)
     filled = len(keys) - keys.null_count
-    if len(classes) > min(MAX_CLASSES, 20 if fractions else max(filled // 2, 20)):
+    if len(classes) > min(limits.CLASSES, 20 if fractions else max(filled // 2, 20)):
         raise InputError(
             f"{place} has {len(classes):,} different values in {filled:,} rows, so it looks like a "
-            f"quantity or a key.\ngcnkit predicts classes, at most {MAX_CLASSES:,}. Group the "
+            f"quantity or a key.\ngcnkit predicts classes, at most {limits.CLASSES:,}. Group the "
             "values into classes, or name another column with --label."
         )
     classes.sort(key=str if None in numbers else lambda name: (float(name), str(name)))
     _warn_of_odd_classes(classes, place)
     return Labels(positions(keys, pa.chunked_array([classes], keys.type)), classes)
+
+
+def label_candidates(table: Table) -> list[str]:
+    """The columns, with those first that have text in a few classes, or have a few numbers."""
+
+    def rank(column: str) -> tuple[bool, bool]:
+        cells = as_text(table[column][:5000]).drop_null()
+        few = 1 < pc.count_distinct(cells).as_py() <= max(len(cells) // 10, 5)
+        return not few, not non_numbers(cells)[0].any()
+
+    return sorted((c for c in table.columns if is_plain(table[c].type)), key=rank)
 
 
 def _number(name: str | int) -> float | None:

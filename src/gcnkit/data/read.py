@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from gcnkit.data import downloads
+from gcnkit.data import folders
+from gcnkit.data.arrays import Arrays, array_graph
 from gcnkit.data.edge_table import UnknownNodes
-from gcnkit.data.from_tables import read_edge_graph, read_table_graph
+from gcnkit.data.extra_features import with_features
+from gcnkit.data.files import as_list, as_path
+from gcnkit.data.formats.ogb import is_ogb, read_ogb
+from gcnkit.data.formats.opening import open_arrays
+from gcnkit.data.formats.planetoid import planetoid_files, read_planetoid
+from gcnkit.data.from_tables import Options, table_graph
+from gcnkit.data.gather import gather
 from gcnkit.data.graph import Columns, Graph
-from gcnkit.data.npz import read_npz
-from gcnkit.data.ogb import is_ogb, read_ogb
-from gcnkit.data.planetoid import planetoid_files, read_planetoid
-from gcnkit.data.sources import as_list, as_path, check_table_format
 from gcnkit.errors import InputError
 
 
@@ -20,9 +22,10 @@ def read(
     data: Any = None,
     *,
     edges: Any = None,
+    features: Any = None,
     id: str | None = None,
     label: str | Sequence[str] | None = None,
-    split: str | None = None,
+    split: str | int | None = None,
     ignore: str | Sequence[str] = (),
     source: str | None = None,
     target: str | None = None,
@@ -33,91 +36,58 @@ def read(
     """Read a graph for `fit`. The keywords are the flags of ``gcnkit train``.
 
     Args:
-        data: A node table (a CSV or Parquet file, a data frame, or a list of them); a folder with
-            ``nodes.csv`` and ``edges.csv``; an ``.npz`` file; a Planetoid or OGB folder; or the
-            name of a data set to download. Without it, the nodes are those that ``edges`` names.
-        edges: The edge table, or a list of them.
+        data: A node table (a file or a data frame), a graph file, or a list of them; a NetworkX
+            graph, a SciPy matrix or a PyG ``Data``; a folder; or the name of a data set to
+            download. Without it, the nodes are those that ``edges`` names.
+        edges: An edge table, a graph file or an adjacency matrix, or a list of them.
+        features: More features: a matrix in the order of the nodes, or each id's tokens.
         id: The column of node ids.
         label: The column to predict.
-        split: A column of ``train``, ``valid`` and ``test``.
-        ignore: Node columns to leave out of the features.
+        split: A column of ``train``, ``valid`` and ``test``, or one of a file's several splits.
+        ignore: Columns to leave out.
         source: The edge column of senders.
         target: The edge column of receivers.
         weight: The edge column of weights.
-        directed: Pass messages only from source to target.
+        directed: Tell an edge's source from its target.
         unknown_nodes: What to do with an edge whose end is not in the node table.
     """
-    labels, nodes, edge_tables = as_list(label), as_list(data), as_list(edges)
+    labels, sources, links = as_list(label), as_list(data), as_list(edges)
     if len(labels) > 1:
         raise InputError("Several labels are given, but a model predicts one.\nPass one --label.")
-    if not nodes and not edge_tables:
+    if not sources and not links:
         raise InputError("No data is given.\nName a node table, a graph file or a data set.")
     names = id, labels[0] if labels else None, split, source, target, weight
     given = Columns(*(None if name is None else str(name) for name in names))
     ignored = [str(name) for name in as_list(ignore)]
+    options = Options(given, ignored, features, bool(directed), unknown_nodes)
 
-    if not nodes:
-        return _with_direction(read_edge_graph(edge_tables, given, ignored), directed)
-    path = _existing(nodes[0]) if len(nodes) == 1 else None
-    if path is not None and path.is_dir() and (table := _table_in(path, "nodes")):
-        nodes, edge_tables = [table], edge_tables or as_list(_table_in(path, "edges"))
-    elif path is not None and (path.is_dir() or path.suffix.lower() == ".npz"):
-        flags = {**vars(given), "edges": edge_tables or None, "ignore": ignored or None}
-        flags["unknown-nodes"] = None if unknown_nodes == "error" else unknown_nodes
-        return _with_direction(_read_whole(path, flags), directed)
-    if not edge_tables:
-        check_table_format(path or Path())
+    if len(sources) == 1:
+        only = folders.existing(sources[0])
+        folder = path if (path := as_path(only)) is not None and path.is_dir() else None
+        if folder is None:
+            if (arrays := open_arrays(only)) is not None:
+                return _whole(arrays, given.split, links, options)
+        elif nodes := folders.table_in(folder, "nodes"):
+            sources, links = [nodes], links or as_list(folders.table_in(folder, "edges"))
+        elif is_ogb(folder):
+            return _whole(read_ogb(folder, given.split), None, links, options)
+        elif planetoid_files(folder):
+            return _whole(read_planetoid(folder), given.split, links, options)
+        else:
+            raise folders.unknown_folder(folder)
+    return table_graph(gather(sources, links, given), options)
+
+
+def _whole(arrays: Arrays, split: str | None, links: list[Any], options: Options) -> Graph:
+    """The graph of a file or folder that holds its own edges, labels and split."""
+    flags = {**vars(options.given), "split": None, "edges": links, "ignore": options.ignore}
+    flags["unknown-nodes"] = options.unknown_nodes != "error"
+    if used := [f"--{flag}" for flag, value in flags.items() if value]:
         raise InputError(
-            f"{path or 'The node table'} has no edges.\nName the edge table with --edges."
+            f"{arrays.name} is a whole graph, not a table.\nLeave out {', '.join(used)}."
         )
-    graph = read_table_graph(nodes, edge_tables, given, ignored, unknown_nodes)
-    return _with_direction(graph, directed)
-
-
-def _existing(source: Any) -> Path | None:
-    """The source's path, after downloading a named data set. A file of that name comes first."""
-    path = as_path(source)
-    if path is None or path.exists():
-        return path
-    if str(path).lower() in downloads.NAMES:
-        return downloads.download(str(path).lower())
-    raise InputError(
-        f"{path} does not exist.\nGive the path of a file or folder, or one of these names: "
-        f"{', '.join(downloads.NAMES)}."
-    )
-
-
-def _table_in(folder: Path, stem: str) -> Path | None:
-    paths = (folder / f"{stem}{suffix}" for suffix in (".csv", ".tsv", ".csv.gz", ".parquet"))
-    found = [path for path in paths if path.is_file()]
-    if len(found) > 1:
-        raise InputError(
-            f"{folder} has both {found[0].name} and {found[1].name}.\n"
-            "Name the node table itself, and the edge table with --edges."
-        )
-    return found[0] if found else None
-
-
-def _read_whole(path: Path, flags: dict[str, Any]) -> Graph:
-    """Read a file or folder that holds its own edges, labels and split."""
-    ogb = path.is_dir() and is_ogb(path)
-    if path.is_dir() and not ogb and not planetoid_files(path):
-        inner = [sub for sub in sorted(path.glob("*/")) if planetoid_files(sub) or is_ogb(sub)]
-        raise InputError(
-            f"{path} has no nodes.csv, and is not a Planetoid or OGB folder.\n"
-            + (
-                f"Name one data set, such as {inner[0]}."
-                if inner
-                else "Name the node table itself."
-            )
-        )
-    split = flags.pop("split") if ogb else None
-    if used := [f"--{flag}" for flag, value in flags.items() if value is not None]:
-        raise InputError(f"{path} is a whole graph, not a table.\nLeave out {', '.join(used)}.")
-    if ogb:
-        return read_ogb(path, split)
-    return read_planetoid(path) if path.is_dir() else read_npz(path)
-
-
-def _with_direction(graph: Graph, directed: bool) -> Graph:
-    return replace(graph, edges=replace(graph.edges, directed=bool(directed)))
+    graph = array_graph(arrays, split)
+    rows = graph.features
+    if options.features is not None:
+        rows = with_features(rows, graph.ids, options.features, graph.num_nodes)
+    return replace(graph, features=rows, edges=replace(graph.edges, directed=options.directed))

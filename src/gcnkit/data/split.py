@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gcnkit.data.labels import Labels
-from gcnkit.data.table import Table, as_text, mask
+from gcnkit.data.tables.table import Table, as_text, mask
 from gcnkit.errors import InputError, listed, quoted, warn
 
 log = logging.getLogger(__name__)

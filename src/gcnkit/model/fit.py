@@ -7,18 +7,18 @@ from dataclasses import asdict, replace
 import scipy.sparse as sp
 import torch
 
-from gcnkit.data.features import encoded_features
-from gcnkit.data.graph import Graph, Matrix
+from gcnkit.data import limits
+from gcnkit.data.features.encoder import fit_encoder
+from gcnkit.data.graph import Graph, Rows
 from gcnkit.data.split import complete_split
-from gcnkit.data.table import Table
-from gcnkit.errors import InputError, check_number, listed, warn
+from gcnkit.data.summary import summarise
+from gcnkit.errors import InputError, check_number, warn
 from gcnkit.graph.normalization import Normalization
 from gcnkit.model.devices import choose_device, running_on
 from gcnkit.model.model import Model
 from gcnkit.model.state import State
 from gcnkit.model.threads import thread_limit
 from gcnkit.training.classification import Classification
-from gcnkit.training.inputs import compact
 from gcnkit.training.loop import train
 from gcnkit.training.progress import epoch_display
 from gcnkit.training.recipes import Preset, Recipe, build_network, choose_recipe
@@ -53,16 +53,17 @@ def fit(
         device: ``cpu``, ``cuda`` or ``cuda:N``. ``auto`` takes CUDA when it is there.
         progress: Show the epochs on standard error.
     """
-    _check_graph(graph)
+    if not isinstance(graph, Graph):
+        raise InputError(f"fit takes the result of gcnkit.read, not a {type(graph).__name__}.")
+    labels = graph.required_labels()
     check_number("seed", seed, 0, 2**62)
     device = choose_device(device)
-    assert graph.labels is not None
-    seed, classes = int(seed), len(graph.labels.classes)
-    split = complete_split(graph.split, graph.labels, seed, graph.name)
-    task = Classification(graph.labels.codes, split)
-    encoder, features = encoded_features(graph, task.rows["train"], task.labels)
-    features = compact(features)
-    graph = replace(graph, features=features, split=split)
+    seed, classes = int(seed), len(labels.classes)
+    split = complete_split(graph.split, labels, seed, graph.name)
+    task = Classification(labels.codes, split)
+    encoded = fit_encoder(graph, task.rows["train"], task.labels)
+    encoder, features = encoded.encoder, encoded.matrix
+    graph = replace(graph, features=Rows(matrix=features), split=split)
 
     overrides = {
         "layers": layers,
@@ -73,11 +74,12 @@ def fit(
         "epochs": epochs,
         "normalization": normalization,
     }
-    featureless = encoder is not None and not encoder.names
     counts = sp.issparse(features) and features.min() >= 0
     rows, directed = len(task.rows["train"]), graph.edges.directed
-    recipe = choose_recipe(preset, overrides, rows, counts, featureless, directed)
-    _describe(graph, features, task, preset, recipe)
+    recipe = choose_recipe(preset, overrides, rows, counts, encoder.identities > 0, directed)
+    _describe(graph, task, preset, recipe)
+    if device.type == "cpu":
+        _check_memory(graph, classes, recipe)
     log.info(f"Training on {device}.")
 
     # Leaving inference mode also turns gradients on, whatever the caller has set.
@@ -104,30 +106,23 @@ def fit(
     return Model(replace(state, metrics=metrics), probabilities)
 
 
-def _check_graph(graph: Graph) -> None:
-    if not isinstance(graph, Graph):
-        raise InputError(f"fit takes the result of gcnkit.read, not a {type(graph).__name__}.")
-    if graph.labels is None:
-        others = graph.features.columns if isinstance(graph.features, Table) else []
-        raise InputError(
-            f"{graph.name} has no labels.\nName the column to predict with --label"
-            + (f", from {listed(others, 12)}." if others else ".")
-        )
-
-
-def _describe(
-    graph: Graph, features: Matrix, task: Classification, preset: str, recipe: Recipe
-) -> None:
-    assert graph.labels is not None
-    edges = graph.adjacency.num_edges
-    if not edges:
-        warn(f"{graph.name} has no edges between nodes, so the model sees each node alone.")
-    kind = ("directed" if graph.edges.directed else "undirected") + (
-        "" if graph.edges.weight is None else ", weighted"
+def _check_memory(graph: Graph, classes: int, recipe: Recipe) -> None:
+    """A low estimate: each layer's output and a gradient, and Adam's copies of the weights."""
+    width = recipe.hidden if recipe.layers > 1 else classes
+    values = graph.num_nodes * (recipe.layers * width + 3 * classes)
+    weights = (graph._matrix.shape[1] + max(recipe.layers - 2, 0) * width + classes) * width
+    limits.check_memory(
+        "Training", 4 * (values + 5 * weights), "Use a smaller --hidden, fewer --layers"
     )
+
+
+def _describe(graph: Graph, task: Classification, preset: str, recipe: Recipe) -> None:
+    if not graph.adjacency.num_edges:
+        warn(f"{graph.name} has no edges between nodes, so the model sees each node alone.")
+    for line in summarise(graph).lines() if log.isEnabledFor(logging.INFO) else ():
+        log.info(line)
     parts = ", ".join(f"{len(rows):,} {part}" for part, rows in task.rows.items())
-    log.info(f"{graph.num_nodes:,} nodes, {edges:,} {kind} edges, {features.shape[1]:,} features.")
-    log.info(f"Classifying into {len(graph.labels.classes):,} classes, with {parts} nodes.")
+    log.info(f"Classifying from {graph._matrix.shape[1]:,} features, with {parts} nodes.")
     extras = ", BatchNorm" * recipe.batch_norm + ", skips" * recipe.skip
     extras += ", weights for each direction" * recipe.directed
     log.info(

@@ -17,8 +17,8 @@ import scipy.sparse as sp
 import torch
 
 from gcnkit.atomic import check_writable, new_folder
-from gcnkit.data.features import Encoder
-from gcnkit.data.graph import Columns, Edges, Graph
+from gcnkit.data.features.encoder import Encoder
+from gcnkit.data.graph import Columns, Edges, Graph, Rows
 from gcnkit.data.labels import Labels
 from gcnkit.errors import InputError
 from gcnkit.model import manifest
@@ -71,7 +71,7 @@ def write_folder(folder: Path, state: State, predictions: pd.DataFrame, overwrit
             "directed": graph.edges.directed,
             "classes": graph.labels.classes,
             "columns": asdict(graph.columns),
-            "features": None if state.encoder is None else state.encoder.to_json(),
+            "features": state.encoder.to_json(),
         }
         manifest.write_manifest(staged, content, NEEDED)
         check_destination(folder, overwrite)
@@ -97,7 +97,7 @@ def _arrays(graph: Graph) -> dict[str, np.ndarray]:
     arrays: dict[str, Any] = {"source": graph.edges.source, "target": graph.edges.target}
     if graph.edges.weight is not None:
         arrays["weight"] = graph.edges.weight
-    x: Any = graph.features
+    x: Any = graph._matrix
     if not sp.issparse(x):
         return {**arrays, "x": x}
     parts = {"data": x.data, "indices": x.indices, "indptr": x.indptr, "shape": np.array(x.shape)}
@@ -116,7 +116,7 @@ def _read_state(folder: Path, content: dict[str, Any], device: torch.device) -> 
         name=str(folder),
         ids=nodes["id"],
         edges=Edges(arrays["source"], arrays["target"], arrays.get("weight"), content["directed"]),
-        features=x,
+        features=Rows(matrix=x),
         labels=Labels(nodes["label"].to_numpy(), content["classes"]),
         split=nodes["split"].to_numpy(),
         columns=Columns(**content["columns"]),
@@ -124,6 +124,6 @@ def _read_state(folder: Path, content: dict[str, Any], device: torch.device) -> 
     recipe = Recipe(**content["recipe"])
     network = build_network(recipe, x.shape[1], len(content["classes"]), content["seed"])
     network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
-    encoder = None if content["features"] is None else Encoder.from_json(content["features"])
+    encoder = Encoder.from_json(content["features"])
     metrics = json.loads((folder / METRICS).read_bytes())
     return State(network, recipe, content["seed"], graph, encoder, metrics, device)

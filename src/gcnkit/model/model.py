@@ -9,9 +9,9 @@ import pandas as pd
 import torch
 
 from gcnkit.data.edge_table import UnknownNodes
+from gcnkit.data.files import as_list
 from gcnkit.data.graph import Columns
 from gcnkit.data.join import join
-from gcnkit.data.sources import as_list
 from gcnkit.data.split import NO_PART, PARTS
 from gcnkit.model.devices import choose_device
 from gcnkit.model.folder import read_folder, write_folder
@@ -35,6 +35,7 @@ class Model:
         nodes: Any = None,
         edges: Any = None,
         *,
+        features: Any = None,
         id: str | None = None,
         source: str | None = None,
         target: str | None = None,
@@ -51,9 +52,9 @@ class Model:
         assert graph.labels is not None and graph.split is not None
         classes, split = graph.labels.classes, graph.split
         first = graph.num_nodes if as_list(nodes) else 0
-        if as_list(nodes) or as_list(edges):
+        if as_list(nodes) or as_list(edges) or features is not None:
             given = Columns(id=id, source=source, target=target, weight=weight)
-            graph = join(graph, state.encoder, nodes, edges, given, unknown_nodes)
+            graph = join(graph, state.encoder, nodes, edges, features, given, unknown_nodes)
             probabilities = state.probabilities(graph)[first:]
             split = np.pad(split, (0, graph.num_nodes - len(split)), constant_values=NO_PART)
         else:

@@ -10,7 +10,7 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as parquet
 
 from gcnkit.atomic import check_writable, new_file
-from gcnkit.data.sources import PARQUET_SUFFIXES
+from gcnkit.data.tables.sources import PARQUET_SUFFIXES
 from gcnkit.errors import InputError, warn
 
 _NEEDS_QUOTES = r'[",;\t\r\n]'  # Some spreadsheets also split at semicolons and tabs.

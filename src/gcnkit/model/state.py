@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from gcnkit.data.features import Encoder
+from gcnkit.data.features.encoder import Encoder
 from gcnkit.data.graph import Graph
 from gcnkit.errors import InputError, quoted
 from gcnkit.model.devices import running_on
@@ -18,17 +18,13 @@ from gcnkit.training.recipes import Recipe
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """``graph`` has encoded features and a full split. Features given as a matrix need no encoder.
-
-    An encoder without columns means that the data had no features: each stored node then has a
-    feature of its own, and a new node has none.
-    """
+    """``graph`` has encoded features and a full split."""
 
     network: Stack
     recipe: Recipe
     seed: int
     graph: Graph
-    encoder: Encoder | None
+    encoder: Encoder
     metrics: dict[str, Any]
     device: torch.device  # Where to predict. Between predictions the network is on the CPU.
 

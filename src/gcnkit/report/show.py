@@ -13,10 +13,10 @@ from torch import Tensor
 
 from gcnkit.atomic import new_file
 from gcnkit.data.arrays import checked_features
-from gcnkit.data.features import encoded_features
-from gcnkit.data.graph import Graph, Matrix
+from gcnkit.data.features.encoder import fit_encoder
+from gcnkit.data.graph import Graph
 from gcnkit.data.ids import numbered
-from gcnkit.data.table import Table
+from gcnkit.data.matrices import Matrix
 from gcnkit.errors import InputError, check_number
 from gcnkit.graph import Adjacency
 from gcnkit.graph.normalization import Normalization
@@ -56,9 +56,7 @@ def show(
     adjacency = graph.adjacency if isinstance(graph, Graph) else graph
     ids = graph.ids if isinstance(graph, Graph) else numbered(0, graph.num_nodes)
     features, names = _features(graph, x)
-    scaled = (
-        x is None and isinstance(graph, Graph) and isinstance(graph.features, Table) and bool(names)
-    )
+    scaled = x is None and isinstance(graph, Graph) and bool(graph.features.table and names)
     names = [str(name) for name in ids.to_pylist()] if names is None else names
 
     weight, bias = _parameters(layer, len(names), int(seed))
@@ -78,9 +76,8 @@ def _features(graph: Graph | Adjacency, x: Any) -> tuple[Matrix, list[str] | Non
         if features.shape[0] != graph.num_nodes:
             raise InputError(f"x has {len(x):,} rows, but there are {graph.num_nodes:,} nodes.")
     elif isinstance(graph, Graph):
-        encoder, features = encoded_features(graph, np.arange(graph.num_nodes))
-        if encoder is not None:
-            return features, encoder.feature_names or None
+        encoded = fit_encoder(graph, np.arange(graph.num_nodes))
+        return encoded.matrix, encoded.encoder.feature_names or None
     else:
         return sp.eye_array(graph.num_nodes, dtype=np.float32, format="csr"), None
     return features, [f"x{k}" for k in range(features.shape[1])]

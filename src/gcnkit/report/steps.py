@@ -8,8 +8,8 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from gcnkit.data.graph import Matrix
 from gcnkit.data.ids import positions
+from gcnkit.data.matrices import Matrix
 from gcnkit.errors import InputError, quoted
 from gcnkit.graph import Adjacency
 from gcnkit.graph.normalization import NORMALIZATIONS, Normalization

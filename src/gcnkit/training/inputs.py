@@ -5,25 +5,11 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from gcnkit.data.graph import Matrix
+from gcnkit.data.matrices import Matrix
 from gcnkit.graph import Adjacency
 from gcnkit.graph.partitions import by_direction
 from gcnkit.kernels.csr import Csr
 from gcnkit.training.recipes import Recipe
-
-SPARSE_BELOW = 0.15  # The share of nonzero entries below which the sparse product is the faster.
-
-
-def is_sparse(features: Matrix) -> bool:
-    filled = features.nnz if isinstance(features, sp.csr_array) else np.count_nonzero(features)
-    return bool(filled < SPARSE_BELOW * features.shape[0] * features.shape[1])
-
-
-def compact(features: Matrix) -> Matrix:
-    """The matrix in the form, sparse or dense, that suits how full it is."""
-    if is_sparse(features):
-        return sp.csr_array(features)
-    return features.toarray() if isinstance(features, sp.csr_array) else features
 
 
 def network_graphs(adjacency: Adjacency, recipe: Recipe) -> list[Adjacency]:

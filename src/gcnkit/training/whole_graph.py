@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gcnkit.data.graph import Matrix
+from gcnkit.data.matrices import Matrix
 from gcnkit.graph import Adjacency
 from gcnkit.graph.selection import community_order, in_float32, into, reordered
 from gcnkit.nn.stack import Stack

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from gcnkit.data.tables.records import as_cells
 from gcnkit.errors import InputError
 
 
@@ -13,6 +15,8 @@ def from_frame(frame: Any, role: str) -> pa.Table:
     if isinstance(frame, pd.DataFrame):
         columns = [*_index_columns(frame), *frame.items()]
         return pa.table([_cells(values) for _, values in columns], [str(n) for n, _ in columns])
+    if hasattr(frame, "collect_schema") and hasattr(frame, "collect"):  # A lazy Polars frame.
+        frame = frame.collect()
     if hasattr(frame, "__arrow_c_stream__"):
         return pa.table(frame)
     raise InputError(
@@ -32,13 +36,9 @@ def _index_columns(frame: pd.DataFrame) -> list[tuple[Any, pd.Series]]:
 
 
 def _cells(values: pd.Series) -> pa.Array:
-    """A copy of the column. Values that Arrow has no plain type for become text."""
-    if isinstance(values.dtype, pd.CategoricalDtype | pd.SparseDtype):
-        values = pd.Series(np.asarray(values))
-    try:
-        cells = pa.array(values.copy(), from_pandas=True)
-        if not isinstance(cells.type, pa.BaseExtensionType):
-            return cells
-    except (pa.ArrowException, OverflowError, TypeError):
-        pass
-    return pa.array(values.astype("string"), from_pandas=True)
+    """A copy of the column. A sparse one is kept as runs, which `Table` expands one at a time."""
+    if not isinstance(values.dtype, pd.CategoricalDtype | pd.SparseDtype):
+        return as_cells(values.copy())
+    cells = as_cells(pd.Series(np.asarray(values)))
+    sparse = isinstance(values.dtype, pd.SparseDtype) and values.dtype.kind in "biuf"
+    return pc.run_end_encode(cells) if sparse else cells

@@ -4,10 +4,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gcnkit.data.table import Table, as_text, mask
+from gcnkit.data.tables.table import Table, as_text, mask, matches
 from gcnkit.errors import quoted
 
-BLANKS = pa.array(["na", "n/a", "#n/a", "nan", "null", "none", "unknown", "missing", "-", "?"])
+BLANKS: tuple[str, ...] = (
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "null",
+    "none",
+    "unknown",
+    "missing",
+    "-",
+    "?",
+    "\\n",
+    "nat",
+)
+BLANKS += "#div/0!", "#value!", "#ref!", "#num!", "<na>"
+_FALSE, _TRUE = ["false", "no", "f", "n", "0"], ["true", "yes", "t", "y", "1"]
 LARGEST = float(np.finfo(np.float32).max)
 
 _SPELLING = r"^[+-]?((\d+|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)({mark}\d*)?|{mark}\d+)(e[+-]?\d+)?$"
@@ -15,25 +30,40 @@ _WITH_POINT = _SPELLING.format(group=",", mark=r"\.") + r"|^[+-]?inf(inity)?$"
 _WITH_COMMA = _SPELLING.format(group=".", mark=",")
 
 
-def numeric_share(cells: pa.ChunkedArray) -> float:
-    """The share of the filled cells that are numbers."""
-    if _is_numeric(cells.type) or _plain_numbers(cells) is not None:
-        return 1.0
+def without_blanks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """As text in lower case, with null for each word that stands for a blank."""
+    text = pc.utf8_lower(as_text(cells))
+    return pc.if_else(pc.is_in(text, pa.array(BLANKS)), None, text)
+
+
+def non_numbers(cells: pa.ChunkedArray) -> tuple[np.ndarray, int]:
+    """Which cells are neither numbers nor blanks, and how many cells are not blank."""
+    if _is_numeric(cells.type) or _plain_numbers(cells) is not None or _booleans(cells) is not None:
+        return np.zeros(len(cells), bool), len(cells) - cells.null_count
     text = _cleaned(cells)
-    found = _matches(text, _WITH_POINT) | _matches(text, _WITH_COMMA)
-    return found.sum() / max(len(text) - text.null_count, 1)
+    found = matches(text, _WITH_POINT) | matches(text, _WITH_COMMA)
+    return mask(text.is_valid()) & ~found, len(text) - text.null_count
 
 
 def decimal_mark(cells: pa.ChunkedArray) -> str | None:
-    """The mark that a column of numbers shows itself to use, if it does."""
-    if _is_numeric(cells.type):
+    """The mark that the cells can only be using. ``1,234`` and ``1.234`` show none."""
+    if cells.type != pa.string():
         return None
-    if _plain_numbers(cells) is not None:
-        return "." if _matches(as_text(cells), r"\.").any() else None
-    text = _cleaned(cells).drop_null()
-    if _matches(text, _WITH_POINT).all():
-        return "." if _matches(text, r"\.").any() or not _matches(text, _WITH_COMMA).all() else None
-    return ","
+    marked = cells.filter(matches(cells, "[.,]"))
+    for some in (marked[:1000], marked) if len(marked) else ():
+        text = _cleaned(some)
+        point, comma = matches(text, _WITH_POINT), matches(text, _WITH_COMMA)
+        if lead := int((point & ~comma).sum()) - int((comma & ~point).sum()):
+            return "." if lead > 0 else ","
+    return None
+
+
+def shared_mark(table: Table) -> str | None:
+    """The decimal mark of the table's columns of numbers, if all that show one agree."""
+    heads = (table[column][:1000] for column in table.columns)
+    marked = [(mark, head) for head in heads if (mark := decimal_mark(head))]
+    marks = {mark for mark, head in marked if not non_numbers(head)[0].mean() > 0.1}
+    return marks.pop() if len(marks) == 1 else None
 
 
 def read_numbers(table: Table, column: str, remedy: str, mark: str | None = None) -> np.ndarray:
@@ -46,6 +76,7 @@ def read_numbers(table: Table, column: str, remedy: str, mark: str | None = None
         parsed = cells.cast(pa.float64(), safe=False)
     elif mark != ",":
         parsed = _plain_numbers(cells)
+    parsed = _booleans(cells) if parsed is None else parsed
     parsed = _spelled_numbers(table, column, remedy, mark) if parsed is None else parsed
     values = np.asarray(parsed, float)
     if (huge := np.abs(values) > LARGEST).any():
@@ -57,15 +88,15 @@ def read_numbers(table: Table, column: str, remedy: str, mark: str | None = None
 def _spelled_numbers(table: Table, column: str, remedy: str, mark: str | None) -> pa.ChunkedArray:
     text = _cleaned(table[column])
     filled = mask(text.is_valid())
-    not_point = filled & ~_matches(text, _WITH_POINT)
-    not_comma = filled & ~_matches(text, _WITH_COMMA)
+    not_point = filled & ~matches(text, _WITH_POINT)
+    not_comma = filled & ~matches(text, _WITH_COMMA)
     if not_point.any() and not_comma.any():
         bad = min(not_point, not_comma, key=np.sum)
         value = quoted(table[column][int(bad.argmax())])
         raise table.error(bad, f"{quoted(column)} holds numbers, but this cell is {value}", remedy)
     if not_point.any() or (mark == "," and not not_comma.any()):
         text = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
-    elif mark is None and not not_comma.any() and (unclear := _matches(text, ",")).any():
+    elif mark is None and not not_comma.any() and (unclear := matches(text, ",")).any():
         value = quoted(text[int(unclear.argmax())])
         raise table.error(
             unclear,
@@ -86,14 +117,16 @@ def _plain_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
         return None
 
 
+def _booleans(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    text = without_blanks(cells)
+    if not set(pc.unique(text).drop_null()[:11].to_pylist()) <= {*_FALSE, *_TRUE}:
+        return None
+    return pc.if_else(text.is_null(), None, pc.is_in(text, pa.array(_TRUE))).cast(pa.float64())
+
+
 def _cleaned(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    text = pc.replace_substring(pc.utf8_lower(as_text(cells)), "\N{MINUS SIGN}", "-")
+    text = pc.replace_substring(without_blanks(cells), "\N{MINUS SIGN}", "-")
     text = pc.replace_substring_regex(text, r"\p{Zs}", " ")
-    text = pc.if_else(pc.is_in(text, BLANKS), None, text)
     text = pc.replace_substring_regex(text, r" ?\p{Sc} ?", "")  # Currency signs.
     text = pc.replace_substring_regex(text, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")  # Accounting.
     return pc.replace_substring_regex(text, r" ?%$", "e-2")
-
-
-def _matches(text: pa.ChunkedArray, pattern: str) -> np.ndarray:
-    return mask(pc.match_substring_regex(text, pattern))

@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gcnkit.data.arrays import array_graph
-from gcnkit.data.graph import Graph
-from gcnkit.data.npz import load_arrays
+from gcnkit.data.arrays import Arrays
+from gcnkit.data.formats.numpy_files import open_npz
 from gcnkit.data.split import PARTS
 from gcnkit.errors import InputError, listed
 
@@ -19,15 +18,18 @@ def is_ogb(folder: Path) -> bool:
     return any((folder / "raw" / name).is_file() for name in _MARKS)
 
 
-def read_ogb(folder: Path, split: str | None) -> Graph:
+def read_ogb(folder: Path, split: str | None) -> Arrays:
     """``split`` names one of the folders under ``split/``. By default it is the first."""
     raw = folder / "raw"
     if (raw / "data.npz").is_file():
-        arrays = load_arrays(
-            raw / "data.npz", ["edge_index", "num_nodes_list"], ["node_feat"], True
-        )
-        edges, sizes, x = arrays["edge_index"], arrays["num_nodes_list"], arrays.get("node_feat")
-        y = load_arrays(raw / "node-label.npz", ["node_label"], [], quiet=True)["node_label"]
+        with open_npz(raw / "data.npz") as arrays:
+            edges, sizes, x = (
+                arrays["edge_index"],
+                arrays["num_nodes_list"],
+                arrays.get("node_feat"),
+            )
+        with open_npz(raw / "node-label.npz") as arrays:
+            y = arrays["node_label"]
     elif (raw / "edge.csv.gz").is_file():
         edges = _numbers(raw / "edge.csv.gz", np.int64).T
         sizes = _numbers(raw / "num-node-list.csv.gz", np.int64)
@@ -41,7 +43,7 @@ def read_ogb(folder: Path, split: str | None) -> Graph:
             f"{folder} has {len(y):,} labels for {sizes.sum():,} nodes in {sizes.size:,} graphs.\n"
             "Use a node-property data set: one graph, with a label for each node."
         )
-    return array_graph(str(folder), edges, x, y, _parts(folder, split))
+    return Arrays(str(folder), edges, x, y, _parts(folder, split))
 
 
 def _parts(folder: Path, name: str | None) -> dict[int, np.ndarray]:

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gcnkit.data.arrays import array_graph
-from gcnkit.data.graph import Graph
+from gcnkit.data.arrays import Arrays
 from gcnkit.data.split import TEST, TRAIN, VALID
 from gcnkit.errors import InputError, listed
 
@@ -21,7 +20,7 @@ def planetoid_files(folder: Path) -> list[Path]:
     return sorted([*folder.glob("ind.*.graph"), *folder.glob("raw/ind.*.graph")])
 
 
-def read_planetoid(folder: Path) -> Graph:
+def read_planetoid(folder: Path) -> Arrays:
     graph_file, *others = files = planetoid_files(folder)
     if others:
         raise InputError(
@@ -51,7 +50,7 @@ def read_planetoid(folder: Path) -> Graph:
     train = y.shape[0]
     valid = np.arange(train, min(train + VALIDATION_NODES, allx.shape[0]))
     parts = {TRAIN: np.arange(train), VALID: valid, TEST: test}
-    return array_graph(str(folder), edges, sp.csr_array(x).sorted_indices(), labels, parts)
+    return Arrays(str(folder), edges, sp.csr_array(x).sorted_indices(), labels, parts)
 
 
 _AGAIN = "Download the data set again."

@@ -1,0 +1,113 @@
+"""Which columns of an edge table are its ends, its weight and its direction."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gcnkit.data import names
+from gcnkit.data.graph import Columns
+from gcnkit.data.ids import as_keys, joined, numbered, positions
+from gcnkit.data.tables import databases
+from gcnkit.data.tables.numbers import non_numbers
+from gcnkit.data.tables.sources import without_header
+from gcnkit.data.tables.table import Table, as_text, is_plain
+from gcnkit.errors import InputError, listed, warn
+
+log = logging.getLogger(__name__)
+
+SAMPLE = 10_000
+_ROW_NUMBERS = "column 1", "unnamed: 0", "index", "id", "edge id"
+
+
+def usual_pair(table: Table, first: Sequence[tuple[str, str]] = ()) -> tuple[str, str] | None:
+    for pair in (*first, *names.PAIRS):
+        source, target = map(table.find, pair)
+        if source is not None and target is not None:
+            return source, target
+    return None
+
+
+def with_all_rows(table: Table, ids: pa.ChunkedArray | None, given: Columns) -> Table:
+    """A first row that names a node is an edge, and not a header."""
+    named = usual_pair(table) or table.find(given.source or "", given.target or "")
+    if named or databases.is_export(table) or not table.parts[0].headed or len(table.columns) < 2:
+        return table
+    first = table.columns[:2]
+    nodes = joined(*(as_text(table[column]) for column in first)) if ids is None else ids
+    if (given.source or "").isdecimal() or (positions(pa.chunked_array([first]), nodes) >= 0).any():
+        return without_header(table, "edge")
+    if ids is None and non_numbers(nodes[:SAMPLE])[0].any():
+        warn(
+            f"{table.name}: {listed(first)} are taken for column names. If they are an edge, add "
+            "the header source,target."
+        )
+    return table
+
+
+def edge_columns(
+    table: Table, ids: pa.ChunkedArray | None, given: Columns, known: Columns, find_weight: bool
+) -> Columns:
+    """``given``, with its edge columns as the table spells them. ``known`` are earlier names."""
+    usual_weights = [known.weight or "weight", "weight", "weights"] if find_weight else []
+    weight = table.choose(given.weight, "--weight", usual_weights)
+    pair = usual_pair(table, [(known.source or "", known.target or "")]) or (None, None)
+    source = table.choose(given.source, "--source", ())
+    target = table.choose(given.target, "--target", ())
+    source = source or (pair[0] if pair[0] != target else None)
+    target = target or (pair[1] if pair[1] != source else None)
+    if len(table.columns) == 1:
+        raise InputError(
+            f"{table.name} has one column, but an edge needs a source and a target.\n"
+            "Separate them with a comma, a semicolon, a tab or a space."
+        )
+    spare = [column for column in table.columns if column not in (source, target, weight)]
+    if source is None and target is None:
+        spare = _likely_ends(table, spare, ids)
+    if len(spare) == [source, target].count(None):
+        source, target = source or spare.pop(0), target or spare.pop(0)
+    if source is None or target is None or source == target:
+        raise InputError(
+            f"{table.name}: which of {listed(table.columns)} are the edges' two ends is not clear."
+            "\nName them with --source and --target."
+        )
+    return replace(given, source=source, target=target, weight=weight)
+
+
+def direction_column(table: Table) -> str | None:
+    """That of a graph file, or the one that Gephi calls Type."""
+    column = table.find(names.DIRECTION, "type")
+    if column is None or table[column].type != pa.string():
+        return None
+    kinds = {kind.lower() for kind in pc.unique(table[column]).drop_null()[:9].to_pylist()}
+    return column if kinds and kinds <= {"directed", "undirected", "mutual", "mixed"} else None
+
+
+def edge_roles(table: Table, columns: Columns) -> dict[str, str]:
+    roles = {columns.source: "source", columns.target: "target", columns.weight: "weight"}
+    roles[direction_column(table)] = "direction"
+    unused = [c for c in table.columns if c not in (*roles, names.KEY, names.DIRECTION)]
+    if unused:
+        advice = "" if columns.weight else " If one holds weights, name it with --weight."
+        # Without a header, nothing tells a weight from a time.
+        say = warn if advice and unused[0] == "3" else log.info
+        say(f"{table.name}: edge columns that are not used: {listed(unused)}.{advice}")
+    return {column: roles.get(column, "not used") for column in table.columns}
+
+
+def _likely_ends(table: Table, spare: list[str], ids: pa.ChunkedArray | None) -> list[str]:
+    """The first two of several columns, where nothing suggests another choice."""
+    if len(spare) > 2 and spare[0].lower() in _ROW_NUMBERS:
+        spare = spare[1:]
+    if len(spare) <= 2:
+        return spare
+    samples = [table[column][:SAMPLE] for column in spare]
+    samples = [as_keys(cells) for cells in samples if is_plain(cells.type)]
+    if spare[:2] == ["1", "2"]:  # Unless the first only counts the rows.
+        numbers = positions(samples[0], numbered(0, SAMPLE + 1))
+        return spare if len(numbers) > 20 and (np.diff(numbers) == 1).all() else spare[:2]
+    fits = [ids is not None and len(s) and (positions(s, ids) >= 0).mean() > 0.5 for s in samples]
+    return spare[:2] if all(fits[:2]) and not any(fits[2:]) else spare

@@ -1,0 +1,190 @@
+"""Deciding what kind of thing a column holds."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gcnkit.data.features import quantities, terms
+from gcnkit.data.features.quantities import REMEDY, Date, Number, Vector
+from gcnkit.data.features.terms import Category, Text, Tokens
+from gcnkit.data.names import TOKENS
+from gcnkit.data.tables import dates, lists
+from gcnkit.data.tables.numbers import decimal_mark, non_numbers, read_numbers, shared_mark
+from gcnkit.data.tables.table import Table, as_text, is_plain, matches
+from gcnkit.errors import InputError, quoted, warn
+
+Column: TypeAlias = Number | Date | Vector | Category | Tokens | Text
+# A fitted column and its cells as its `read` gives them; or the reason for leaving it out.
+Choice: TypeAlias = tuple[Column, Any] | str
+
+MOSTLY = 0.9  # With this share of numbers or dates, a column's other cells are taken for strays.
+SAMPLE = 5000
+CONSTANT, KEY = "it is the same in every row", "it is a key, whose values hardly repeat"
+_CODE_NAME = re.compile(
+    r"(^|[\W_])(?i:id|key|code|zip|postal|(zip|post|postal|pin)code|plz|cep|fips|phone)\d?$"
+    r"|[a-z](Id|ID|Code|Zip)$|(?i:^(zip|postal)[\W_])"
+)
+_COUNTER_NAME = re.compile(r"(^|[\W_])(index|idx|no|nr)\.?$|^column 1$|^unnamed: 0$", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Chooser:
+    """A column that could be read in two ways follows the table's other columns."""
+
+    table: Table
+    train: np.ndarray
+
+    def choose(self, name: str) -> Choice:
+        cells = self.table[name]
+        if cells.null_count == len(cells):
+            return "it is empty"
+        if lists.is_list(cells) and is_plain(cells.type.value_type):
+            return self._list(name, None)
+        if not is_plain(cells.type):
+            return "it holds neither numbers nor text"
+        if dates.date_share(_sample(cells)) >= MOSTLY:
+            return self._date(name)
+        words, filled = non_numbers(cells)
+        if not filled:
+            return "it is empty"
+        numbers = 1 - words.sum() / filled
+        if numbers >= MOSTLY:
+            return (
+                self._category(name)
+                if _is_code(name, cells)
+                else self._number(name, bool(words.any()))
+            )
+        cells = as_text(cells)
+        if separator := lists.list_separator(cells):
+            return self._list(name, separator)
+        distinct = pc.count_distinct(cells).as_py()
+        chosen = self._text(name) if _is_prose(cells, distinct) else self._category(name)
+        if numbers > 1 - MOSTLY and distinct > 10 and not _CODE_NAME.search(name):
+            use = "left out" if isinstance(chosen, str) else f"read as {chosen[0].kind}"
+            first = int(words.argmax())
+            warn(
+                f"{self.table.place(first)}: {quoted(name)} mixes numbers with other text, such as "
+                f"{quoted(cells[first])}, and is {use}. For a quantity, leave only numbers in it."
+            )
+        return chosen
+
+    @cached_property
+    def _mark(self) -> str | None:
+        return shared_mark(self.table)
+
+    @cached_property
+    def _order(self) -> dates.Order | None:
+        orders = set()
+        for name in self.table.columns:
+            cells = self.table[name]
+            if cells.type == pa.string() and dates.date_share(_sample(cells)) >= MOSTLY:
+                with suppress(InputError):
+                    orders.add(dates.date_order(self.table, name))
+        orders.discard(None)
+        return orders.pop() if len(orders) == 1 else None
+
+    def _number(self, name: str, has_words: bool) -> Choice:
+        table = quantities.without_words(self.table, name) if has_words else self.table
+        cells = table[name]
+        mark = decimal_mark(cells)
+        if mark is None and cells.type == pa.string() and (marked := matches(cells, "[.,]")).any():
+            mark = self._mark
+            if mark is None and matches(cells, r"\.").sum() > 2:
+                first = int(marked.argmax())
+                warn(
+                    f"{table.place(first)}: the point in {quoted(cells[first])} of {quoted(name)} "
+                    "is taken to mark decimals. If it marks thousands, save the numbers without it."
+                )
+        values = read_numbers(table, name, REMEDY, mark)
+        filled = values[~np.isnan(values)]
+        if not len(filled) or not np.ptp(filled):  # One value beside blanks is a tick mark.
+            return self._category(name) if 0 < len(filled) < len(values) else CONSTANT
+        if _counts_rows(name, filled):
+            return KEY
+        return Number.fit(name, values, self.train, mark, has_words), values
+
+    def _date(self, name: str) -> Choice:
+        order = dates.date_order(self.table, name, self._order)
+        days = quantities.days_of(self.table, name, order)
+        if len(np.unique(days)) < 2:
+            return CONSTANT
+        return Date.fit(name, days, self.train, order), days
+
+    def _list(self, name: str, separator: str | None) -> Choice:
+        rows, values = lists.items(_sample(self.table[name]), separator)
+        cut = values.type == pa.string() and matches(values, r"^\.\.\.$").any()
+        if cut and non_numbers(values)[0].mean() < 0.5:
+            warn(f'{self.table.name}: the vectors in {quoted(name)} are cut short with "...".')
+            return "its vectors are cut short"
+        if length := _vector_length(name, rows, values):
+            vectors = quantities.vectors_of(self.table, name, length)
+            if not (np.fmax.reduce(vectors) > np.fmin.reduce(vectors)).any():
+                return CONSTANT
+            return Vector.fit(name, vectors, self.train), vectors
+        found = terms.tokens(self.table[name], separator)
+        common, _ = found.common(terms.MAX_TERMS)
+        return (Tokens(name, common, separator), found) if common else "no token tells rows apart"
+
+    def _text(self, name: str) -> Choice:
+        found = terms.words(self.table[name])
+        column = Text.fit(name, found)
+        return (column, found) if column.terms else KEY
+
+    def _category(self, name: str) -> Choice:
+        found = terms.categories(self.table[name])
+        common, rows = found.common(terms.MAX_CATEGORIES)
+        if pc.count_distinct(found.terms).as_py() == 1 and len(found.rows) == found.count:
+            return CONSTANT
+        repeating = rows.sum() >= 0.2 * len(found.rows) or len(common) == terms.MAX_CATEGORIES
+        return (Category(name, common), found) if common and repeating else KEY
+
+
+def _sample(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Filled cells from all over the column."""
+    filled = cells.drop_null()
+    return filled.take(np.arange(0, len(filled), len(filled) // SAMPLE + 1))
+
+
+def _is_code(name: str, cells: pa.ChunkedArray) -> bool:
+    """Whether digits name something, as a postal code does, instead of measuring it."""
+    text = as_text(_sample(cells))
+    if _CODE_NAME.search(name):
+        return not matches(text, r"[.,]\d*[1-9]").any() and not matches(text, r"^[01](\.0)?$").all()
+    digits = cells.type == pa.string() and matches(text, r"^\d+$").all()
+    return bool(digits and matches(cells, r"^0\d").any())
+
+
+def _counts_rows(name: str, values: np.ndarray) -> bool:
+    named = _COUNTER_NAME.search(name)
+    if not (named or (len(values) > 20 and np.ptp(values) == len(values) - 1)):
+        return False
+    return not (values % 1).any() and len(np.unique(values)) == len(values)
+
+
+def _is_prose(cells: pa.ChunkedArray, distinct: int) -> bool:
+    """Whether the cells are better told apart by their words than as wholes."""
+    sample, filled = _sample(cells), len(cells) - cells.null_count
+    if matches(sample, rf"\s|{terms.UNSPACED}").mean() < 0.2:
+        return False
+    long = len(terms.words(sample).rows) >= 3 * len(sample)
+    return distinct > max(filled // 2, 10) or (long and distinct > 100)
+
+
+def _vector_length(name: str, rows: np.ndarray, values: pa.ChunkedArray) -> int:
+    """The usual length, if the lists are vectors. A list of token numbers has none twice."""
+    if not len(values) or non_numbers(values)[0].mean() > 0.01:
+        return 0
+    lengths = np.bincount(np.bincount(rows))
+    usual = int(lengths[1:].argmax()) + 1
+    text = as_text(values)
+    if matches(text, r"\.\d*[1-9]|e-").any():
+        return usual if lengths[usual] >= MOSTLY * lengths[1:].sum() else 0
+    found = terms.Found(int(rows[-1]) + 1, rows, text)
+    repeats = found.counts(pa.chunked_array([pc.unique(text)])).nnz < len(rows)
+    return usual if repeats and name != TOKENS and lengths[usual] == lengths[1:].sum() else 0

@@ -1,0 +1,148 @@
+"""The encoder: all that turns nodes' columns into the matrix that a network takes."""
+
+from __future__ import annotations
+
+import logging
+from collections import defaultdict
+from dataclasses import asdict, dataclass
+from typing import Any, get_args
+
+import numpy as np
+import scipy.sparse as sp
+
+from gcnkit.data.features.choice import Chooser, Column
+from gcnkit.data.features.leaks import LeakCheck
+from gcnkit.data.features.scale import Scale
+from gcnkit.data.features.terms import Category
+from gcnkit.data.graph import Graph, Rows
+from gcnkit.data.matrices import Matrix, by_columns, side_by_side, zeros
+from gcnkit.data.names import TOKENS
+from gcnkit.data.tables.table import Table, blank_table
+from gcnkit.errors import InputError, listed, quoted, warn
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """The features are those of ``columns``, and then a matrix that is used as it is given.
+
+    With neither, each of ``identities`` stored nodes has a feature of its own, and new ones none.
+    """
+
+    columns: list[Column]
+    matrix_width: int = 0
+    identities: int = 0
+
+    @property
+    def feature_names(self) -> list[str]:
+        names = [name for column in self.columns for name in column.feature_names]
+        return names + [f"x{k}" for k in range(self.matrix_width)]
+
+    def encode(self, rows: Rows, count: int, name: str) -> Matrix:
+        """The features of ``count`` new nodes."""
+        width = 0 if rows.matrix is None else rows.matrix.shape[1]
+        if width != self.matrix_width:
+            raise InputError(
+                f"{name} comes with a matrix of {width:,} features, but the model was trained with "
+                f"one of {self.matrix_width:,}.\nGive --features as it was given in training."
+            )
+        blocks, table = [], rows.table or blank_table([], count)
+        for column in self.columns:
+            if column.name == TOKENS and TOKENS not in table.columns:
+                raise InputError("The model was trained with tokens.\nGive them with --features.")
+            found = table.require(column.name, "which the model was trained on")
+            cells = column.read(table, found)
+            blocks.append(by_columns(column.encode(cells)))  # type: ignore[arg-type]
+            if isinstance(column, Category):
+                _warn_of_unseen(table, found, cells, blocks[-1])
+        blocks += [] if rows.matrix is None else [rows.matrix]
+        return side_by_side(blocks) if blocks else zeros(count, self.identities)
+
+    def blanks(self, count: int) -> Matrix:
+        """The features of nodes of which nothing is known."""
+        table = blank_table([column.name for column in self.columns], count)
+        matrix = zeros(count, self.matrix_width) if self.matrix_width else None
+        return self.encode(Rows(table, matrix), count, "")
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"columns": [{"kind": c.kind, **asdict(c)} for c in self.columns]}
+
+    @staticmethod
+    def from_json(stored: dict[str, Any]) -> Encoder:
+        columns = [_column(**column) for column in stored["columns"]]
+        return Encoder(columns, stored["matrix_width"], stored["identities"])
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    encoder: Encoder
+    matrix: Matrix
+    uses: dict[str, str]  # How each column is used, or why it is not.
+
+
+def fit_encoder(graph: Graph, train: np.ndarray, labels: np.ndarray | None = None) -> Encoded:
+    """Decide how each column is used, and say so. Quantities are scaled by the training rows."""
+    table, matrix = graph.features.table or blank_table([], 0), graph.features.matrix
+    chooser, check = Chooser(table, train), None if labels is None else LeakCheck(labels, train)
+    columns, blocks, uses, groups, leaks = [], [], {}, defaultdict(list), []
+    for name in table.columns:
+        if isinstance(choice := chooser.choose(name), str):
+            uses[name] = f"left out: {choice}"
+            groups[f"Left out, as {choice}"].append(name)
+            continue
+        column, cells = choice
+        block = column.encode(cells)
+        columns.append(column)
+        blocks.append(by_columns(block))
+        uses[name] = column.use
+        groups[f"Used as {column.use.partition(':')[0]}"].append(name)
+        if isinstance(cells, np.ndarray) and (
+            blanks := np.isnan(cells).reshape(len(cells), -1).any(axis=1).sum()
+        ):
+            uses[name] += f"; blanks imputed: {blanks:,}"
+            groups[
+                "Blanks imputed with the training rows' mean, or with 0 in flags and sparse columns"
+            ].append(name)
+        if check is not None and _gives_away(check, column, cells, block):
+            uses[name] += "; it gives the label away"
+            leaks.append(name)
+    for use, names in groups.items():
+        log.info(f"{use}: {listed(names)}.")
+    for name in leaks:
+        warn(
+            f"{table.name}: the column {quoted(name)} gives the label away, so the scores will "
+            "be too good. If new nodes won't have it, leave it out with --ignore."
+        )
+    if matrix is not None:
+        log.info(f"A matrix of {matrix.shape[1]:,} features is used as it is given.")
+        return Encoded(Encoder(columns, matrix.shape[1]), side_by_side([*blocks, matrix]), uses)
+    if columns:
+        return Encoded(Encoder(columns), side_by_side(blocks), uses)
+    log.info("There are no features, so each node gets one of its own.")
+    own = sp.eye_array(graph.num_nodes, dtype=np.float32, format="csr")
+    return Encoded(Encoder([], identities=graph.num_nodes), own, uses)
+
+
+def _gives_away(check: LeakCheck, column: Column, cells: Any, block: Matrix) -> bool:
+    if isinstance(column, Category):
+        cells = block @ np.arange(1.0, block.shape[1] + 1)
+    single = isinstance(cells, np.ndarray) and cells.ndim == 1
+    return (single and check.by_value(cells)) or check.by_feature(block)
+
+
+def _warn_of_unseen(table: Table, column: str, cells: Any, block: Matrix) -> None:
+    if len(unseen := cells.rows[block.sum(axis=1)[cells.rows] == 0]):
+        warn(
+            f"{table.place(unseen[0])}: the model doesn't know the {quoted(column)} "
+            f"{quoted(table[column][int(unseen[0])])}. Such values, {len(unseen):,} in all, count "
+            "as blanks."
+        )
+
+
+def _column(kind: str, **fields: Any) -> Column:
+    if "scale" in fields:
+        fields["scale"] = Scale(**fields["scale"])
+    if "scales" in fields:
+        fields["scales"] = [Scale(**scale) for scale in fields["scales"]]
+    return {one.kind: one for one in get_args(Column)}[kind](**fields)

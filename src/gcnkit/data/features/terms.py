@@ -1,0 +1,162 @@
+"""Columns with a feature for each of their terms: categories, lists of tokens and free text."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
+
+from gcnkit.data.ids import as_keys, joined, positions
+from gcnkit.data.tables import lists
+from gcnkit.data.tables.table import Table, as_text, matches
+
+MAX_CATEGORIES, MAX_TERMS = 1000, 50_000  # The commonest of a column. The others count as unseen.
+# These scripts put no spaces between words, so letters and pairs of letters stand in for words.
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """Each term in a column, with its row."""
+
+    count: int
+    rows: np.ndarray
+    terms: pa.ChunkedArray
+
+    def counts(self, vocabulary: pa.ChunkedArray | list[str]) -> sp.csr_array:
+        known = (
+            vocabulary
+            if isinstance(vocabulary, pa.ChunkedArray)
+            else pa.chunked_array([vocabulary], pa.string())
+        )
+        columns = positions(self.terms, known)
+        rows, columns = self.rows[columns >= 0].astype(np.int32), columns[columns >= 0]
+        return sp.csr_array(
+            (np.ones(len(rows), np.float32), (rows, columns)), (self.count, len(known))
+        )
+
+    def common(self, most: int) -> tuple[list[str], np.ndarray]:
+        """The terms that tell rows apart and are in two or more, and in how many each is."""
+        terms = pa.chunked_array([pc.unique(self.terms).sort()], pa.string())
+        rows = np.bincount(self.counts(terms).indices, minlength=len(terms))
+        ranked = np.argsort(-rows, kind="stable")
+        kept = np.sort(ranked[(rows[ranked] > 1) & (rows[ranked] < self.count)][:most])
+        return terms.take(kept).to_pylist(), rows[kept]
+
+
+@dataclass(frozen=True)
+class Category:
+    """A blank or unseen value sets none of the features."""
+
+    kind: ClassVar = "category"
+
+    name: str
+    terms: list[str]
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [f"{self.name}={term}" for term in self.terms]
+
+    @property
+    def use(self) -> str:
+        return f"category: a feature for each of {len(self.terms):,} values"
+
+    def read(self, table: Table, column: str) -> Found:
+        return categories(table[column])
+
+    def encode(self, found: Found) -> sp.csr_array:
+        return found.counts(self.terms)
+
+
+@dataclass(frozen=True)
+class Tokens:
+    kind: ClassVar = "tokens"
+
+    name: str
+    terms: list[str]
+    separator: str | None
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [f"{self.name} has {term}" for term in self.terms]
+
+    @property
+    def use(self) -> str:
+        return f"tokens: a feature for each of {len(self.terms):,} values"
+
+    def read(self, table: Table, column: str) -> Found:
+        return tokens(table[column], self.separator)
+
+    def encode(self, found: Found) -> sp.csr_array:
+        return found.counts(self.terms).sign()
+
+
+@dataclass(frozen=True)
+class Text:
+    """TF-IDF: (1 + log count) times each word's rarity, in rows of length 1."""
+
+    kind: ClassVar = "text"
+
+    name: str
+    terms: list[str]
+    rarities: list[float]
+
+    @staticmethod
+    def fit(name: str, found: Found) -> Text:
+        terms, rows = found.common(MAX_TERMS)
+        return Text(name, terms, (1 + np.log((1 + found.count) / (1 + rows))).round(4).tolist())
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [f"{self.name} has {term}" for term in self.terms]
+
+    @property
+    def use(self) -> str:
+        return f"text: TF-IDF of {len(self.terms):,} words"
+
+    def read(self, table: Table, column: str) -> Found:
+        return words(table[column])
+
+    def encode(self, found: Found) -> sp.csr_array:
+        x = found.counts(self.terms)
+        x.data = (1 + np.log(x.data)) * np.array(self.rarities, np.float32)[x.indices]
+        x.data /= np.sqrt(x.power(2).sum(axis=1)).repeat(np.diff(x.indptr))
+        return x
+
+
+def categories(cells: pa.ChunkedArray) -> Found:
+    terms = _spelled(cells)
+    return Found(len(cells), np.flatnonzero(np.asarray(terms.is_valid())), terms.drop_null())
+
+
+def tokens(cells: pa.ChunkedArray, separator: str | None) -> Found:
+    rows, values = lists.items(cells, separator)
+    found = categories(values)
+    return Found(len(cells), rows[found.rows], found.terms)
+
+
+def words(cells: pa.ChunkedArray) -> Found:
+    text = pc.replace_substring_regex(_folded(as_text(cells)), r"[^\pL\pM\pN\p{So}]+", " ")
+    text = pc.replace_substring_regex(text, rf"({UNSPACED}\pM*|\p{{So}})", r" \1 ")
+    rows, terms = lists.items(text, " ")
+    letters = matches(terms, f"^{UNSPACED}")
+    firsts = np.flatnonzero(letters[:-1] & letters[1:] & (rows[:-1] == rows[1:]))
+    pairs = pc.binary_join_element_wise(terms.take(firsts), terms.take(firsts + 1), "")
+    return Found(len(cells), np.append(rows, rows[firsts]), joined(terms, pairs))
+
+
+def _spelled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """One spelling for each value, whichever program wrote it: 7.0 is 7, and true is 1."""
+    coded = as_text(as_keys(cells)).combine_chunks().dictionary_encode()
+    text = _folded(coded.dictionary)
+    for pattern, spelling in (r"^(-?\d+)\.0$", r"\1"), ("^true$", "1"), ("^false$", "0"):
+        text = pc.replace_substring_regex(text, pattern, spelling)
+    return pa.chunked_array([text.take(coded.indices)])
+
+
+def _folded(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.utf8_lower(pc.utf8_normalize(text, "NFKD"))

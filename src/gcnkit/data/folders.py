@@ -1,0 +1,46 @@
+"""What a name or a folder stands for."""
+
+from pathlib import Path
+from typing import Any
+
+from gcnkit.data import downloads
+from gcnkit.data.files import as_path, format_of
+from gcnkit.data.formats.ogb import is_ogb
+from gcnkit.data.formats.planetoid import planetoid_files
+from gcnkit.data.tables.sources import SUFFIXES
+from gcnkit.errors import InputError
+
+
+def existing(source: Any) -> Any:
+    """The source, after downloading a named data set. A file of that name comes first."""
+    path = as_path(source)
+    if path is None or path.exists():
+        return source
+    if str(path).lower() in downloads.NAMES:
+        return downloads.download(str(path).lower())
+    raise InputError(
+        f"{path} does not exist.\nGive the path of a file or folder, or one of these names: "
+        f"{', '.join(downloads.NAMES)}."
+    )
+
+
+def table_in(folder: Path, stem: str) -> Path | None:
+    found = [
+        path
+        for path in sorted(folder.iterdir())
+        if (suffix := format_of(path)) in SUFFIXES and path.name.lower().startswith(stem + suffix)
+    ]
+    if len(found) > 1:
+        raise InputError(
+            f"{folder} has both {found[0].name} and {found[1].name}.\n"
+            "Name the node table itself, and the edge table with --edges."
+        )
+    return found[0] if found else None
+
+
+def unknown_folder(folder: Path) -> InputError:
+    inner = [sub for sub in sorted(folder.glob("*/")) if planetoid_files(sub) or is_ogb(sub)]
+    return InputError(
+        f"{folder} has no nodes.csv, and is not a Planetoid or OGB folder.\n"
+        + (f"Name one data set, such as {inner[0]}." if inner else "Name the files themselves.")
+    )

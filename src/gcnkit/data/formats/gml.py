@@ -1,0 +1,96 @@
+"""GML: nested lists of keys and values."""
+
+import html
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from gcnkit.data import limits
+from gcnkit.data.files import read_text
+from gcnkit.data.formats.graph_tables import Element, GraphTables, from_elements
+from gcnkit.data.names import DIRECTION, FROM, KEY, TO
+from gcnkit.data.tables.records import OBJECT_ROOM
+from gcnkit.errors import InputError, quoted
+
+_TOKEN = re.compile(r'"[^"]*"?|#[^\r\n]*|[\[\]]|[^\s\[\]"]+|\r\n?|\n')
+_ENTITY = re.compile(r"&#?\w{1,10};")
+_DRAWING = "graphics", "LabelGraphics"
+_LIST_MARK = "_networkx_list_start"  # It makes a list of a key that has one value.
+
+Block = dict[str, list[tuple[int, Any]]]  # Each key's values, with their lines.
+
+
+def read_gml(path: Path) -> GraphTables:
+    graphs = _blocks(_parse(path), "graph")
+    if len(graphs) != 1:
+        raise InputError(f"{path} holds {len(graphs):,} graphs.\nSave one graph in each file.")
+    graph = graphs[0][1]
+    nodes, edges = ([(k, _values(b)) for k, b in _blocks(graph, key)] for key in ("node", "edge"))
+    names = _names(nodes)
+    for _, node in nodes:
+        node[KEY] = node.pop("label" if names else "id", None)
+    direction = "directed" if any(v == "1" for _, v in graph["directed"]) else "undirected"
+    for line, edge in edges:
+        for end, column in ("source", FROM), ("target", TO):
+            key = edge.pop(end, None)
+            if names and str(key) not in names:
+                raise InputError(
+                    f"{path}, line {line:,}: no node has the id {quoted(key)}, which is this "
+                    f"edge's {end}.\nAdd the node, or remove the edge."
+                )
+            edge[column] = names.get(str(key), key)
+        edge[DIRECTION] = direction
+    return from_elements(str(path), nodes, edges)
+
+
+def _names(nodes: list[Element]) -> dict[str, str]:
+    """Each id's label, where the labels are names: the ids are then only the writer's count."""
+    names = {str(n.get("id")): n["label"] for _, n in nodes if isinstance(n.get("label"), str)}
+    return names if len(set(names.values()) - {""}) == len(nodes) else {}
+
+
+def _blocks(block: Block, key: str) -> list[tuple[int, Block]]:
+    return [(line, value) for line, value in block[key] if isinstance(value, dict)]
+
+
+def _values(block: Block) -> dict[str, Any]:
+    values = {}
+    for key, held in block.items():
+        items = [_values(v) if isinstance(v, dict) else v for _, v in held if v != _LIST_MARK]
+        if key not in _DRAWING:
+            values[key] = items if len(held) > 1 or not items else items[0]
+    return values
+
+
+def _parse(path: Path) -> Block:
+    open_blocks: list[Block] = [defaultdict(list)]
+    key, line, key_line = None, 1, 1
+    for found in _TOKEN.finditer(read_text(path, OBJECT_ROOM)):
+        token = found[0]
+        if token[0] in "\r\n#":
+            line += token[0] != "#"
+        elif key is None and token == "]" and len(open_blocks) > 1:
+            open_blocks.pop()
+        elif key is None and (token[0].isalpha() or token[0] == "_"):
+            key, key_line = token, line
+        elif key is None or token == "]" or token.count('"') == 1:
+            raise InputError(
+                f"{path}, line {line:,}: {quoted(token)} is out of place in GML.\n"
+                "Check the brackets and quotes there, or export the graph again."
+            )
+        else:
+            value = defaultdict(list) if token == "[" else _text(token)
+            open_blocks[-1][key].append((key_line, value))
+            key, line = None, line + token.count("\n")
+            if isinstance(value, dict):
+                open_blocks.append(value)
+            if len(open_blocks) > limits.NESTING:
+                raise limits.too_deep(f"{path}, line {line:,}")
+    if len(open_blocks) > 1 or key is not None:
+        raise InputError(f"{path} ends in the middle of a list.\nExport the graph again.")
+    return open_blocks[0]
+
+
+def _text(token: str) -> str:
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), token.strip('"'))

@@ -1,0 +1,107 @@
+"""Opening the sources, and sorting what they hold into a node table and edge tables."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gcnkit.data.edge_columns import usual_pair, with_all_rows
+from gcnkit.data.files import as_path, format_of
+from gcnkit.data.formats.graph_tables import GraphTables
+from gcnkit.data.formats.matrix import from_square, numbered_like
+from gcnkit.data.formats.opening import open_graph
+from gcnkit.data.graph import Columns
+from gcnkit.data.names import KEY
+from gcnkit.data.tables import databases, excel
+from gcnkit.data.tables.sources import combine, read_table
+from gcnkit.data.tables.table import Table, concatenate
+from gcnkit.errors import listed, warn
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Gathered:
+    tables: list[Table]  # Of nodes.
+    links: list[Table | GraphTables]
+
+    @property
+    def graphs(self) -> list[GraphTables]:
+        return [link for link in self.links if isinstance(link, GraphTables)]
+
+    @property
+    def id_spaces(self) -> set[str]:
+        return databases.id_spaces([t for t in (*self.tables, *self.links) if isinstance(t, Table)])
+
+    def node_table(self, qualify: bool) -> Table | None:
+        """The node tables as one; or else the nodes of the graph files."""
+        if not self.tables:
+            return concatenate([g.nodes for g in self.graphs], varied=True) if self.graphs else None
+        nodes = combine(self.tables, qualify)
+        for graph in self.graphs:
+            if unused := graph.nodes.without([KEY]).columns:
+                warn(
+                    f"The nodes come from {nodes.name}, so their attributes in {graph.nodes.name} "
+                    f"are not used: {listed(unused)}."
+                )
+        return nodes
+
+    def edge_table(self, ids: pa.ChunkedArray | None, given: Columns, qualify: bool) -> Table:
+        """``ids`` are those of the nodes, where they are known by now."""
+        tables = []
+        for link in self.links:
+            if isinstance(link, Table):
+                tables.append(with_all_rows(link, ids, given))
+            elif link.numbered and self.tables and ids is not None:
+                tables.append(numbered_like(link, ids, self.tables[0].name))
+            else:
+                tables.append(link.edges)
+        return combine(tables, qualify)
+
+
+def gather(data: Sequence[Any], edges: Sequence[Any], given: Columns) -> Gathered:
+    """Without ``edges``, those of ``data`` that list edges are taken for the edge tables."""
+    found = Gathered([], [])
+    for source in data:
+        if (graph := open_graph(source)) is not None:
+            found.links.append(graph)
+            continue
+        table = read_table(source, "node")
+        if edges:
+            found.tables.append(table)
+        elif _has_both_sheets(source):
+            found.tables.append(table)
+            found.links.append(read_table(source, "edge"))
+        elif (square := from_square(table)) is not None:
+            found.links.append(square)
+        elif _lists_edges(table, given):
+            log.info(f"{table.name} is read as a list of edges.")
+            found.links.append(table)
+        else:
+            found.tables.append(table)
+    for source in edges:
+        if (link := open_graph(source)) is None:
+            link = read_table(source, "edge")
+            link = link if given.source or given.target else from_square(link) or link
+        found.links.append(link)
+    return found
+
+
+def _has_both_sheets(source: Any) -> bool:
+    path = as_path(source)
+    return path is not None and format_of(path) in excel.SUFFIXES and excel.has_both(path)
+
+
+def _lists_edges(table: Table, given: Columns) -> bool:
+    table = databases.with_plain_names(table, qualify=False)
+    if given.source or given.target:
+        return table.find(given.source or "", given.target or "") is not None
+    if (pair := usual_pair(table)) is not None:
+        # A node table may have a column for each node's source, and one for its target class.
+        return given.label is None or table.find(given.label) not in pair
+    # No node table has an id twice.
+    headless = table.columns[:2] == ["1", "2"] and given.label is None
+    return headless and pc.count_distinct(table["1"]).as_py() < len(table)

@@ -1,0 +1,39 @@
+"""How a graph would be trained on, without training."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gcnkit.data.features.encoder import fit_encoder
+from gcnkit.data.graph import Graph
+from gcnkit.data.split import PARTS, TRAIN, complete_split
+from gcnkit.data.summary import Summary, summarise
+from gcnkit.errors import InputError, warn
+
+
+@dataclass(frozen=True)
+class Inspection:
+    summary: Summary
+    features: int
+    split: dict[str, int]  # The labelled nodes in each part.
+    columns: dict[str, str]
+    edge_columns: dict[str, str]
+
+
+def inspect(graph: Graph, seed: int) -> Inspection:
+    """What would stop `fit` is a warning here, so that all the rest can still be seen."""
+    train, codes, sizes = np.arange(graph.num_nodes), None, {}
+    try:
+        labels = graph.required_labels()
+        split = np.where(
+            labels.codes >= 0, complete_split(graph.split, labels, seed, graph.name), -1
+        )
+        train, codes = np.flatnonzero(split == TRAIN), labels.codes
+        sizes = {part: int(np.count_nonzero(split == k)) for k, part in enumerate(PARTS)}
+    except InputError as error:
+        warn(str(error).replace("\n", " "))
+    encoded, summary = fit_encoder(graph, train, codes), summarise(graph)
+    for doubt in summary.doubts():
+        warn(doubt)
+    columns = graph.node_roles | encoded.uses
+    return Inspection(summary, encoded.matrix.shape[1], sizes, columns, graph.edge_roles)

@@ -1,0 +1,56 @@
+"""Feature matrices, dense or sparse: whichever suits how full they are."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+
+from gcnkit.data import limits
+
+Matrix: TypeAlias = np.ndarray | sp.csr_array
+
+SPARSE_BELOW = 0.15  # The share of nonzero entries below which the sparse product is the faster.
+ENTRY_BYTES = 24  # For each entry of a sparse matrix, while it is put together.
+
+
+def is_sparse(*blocks: Matrix) -> bool:
+    return sum(map(_filled, blocks)) < SPARSE_BELOW * sum(b.shape[0] * b.shape[1] for b in blocks)
+
+
+def compact(matrix: Matrix) -> Matrix:
+    return sp.csr_array(matrix) if is_sparse(matrix) else dense(matrix)
+
+
+def dense(matrix: Matrix) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def by_columns(block: Matrix) -> Matrix:
+    """A narrow block in its smallest form. Sparse rows would cost an index for each row."""
+    return sp.csc_array(block) if is_sparse(block) else block
+
+
+def side_by_side(blocks: Sequence[Matrix]) -> Matrix:
+    if len(blocks) == 1:
+        return compact(blocks[0])
+    if is_sparse(*blocks):
+        limits.check_memory("The feature matrix", ENTRY_BYTES * sum(map(_filled, blocks)))
+        return sp.hstack([sp.csc_array(block) for block in blocks], format="csc").tocsr()
+    limits.check_memory("The feature matrix", 8 * sum(b.shape[0] * b.shape[1] for b in blocks))
+    return np.hstack([dense(block) for block in blocks])
+
+
+def stacked(top: Matrix, bottom: Matrix) -> Matrix:
+    """In the form of ``top``."""
+    if sp.issparse(top):
+        return sp.csr_array(sp.vstack([top, sp.csr_array(bottom)]))
+    return np.vstack([top, dense(bottom)])
+
+
+def zeros(rows: int, columns: int) -> Matrix:
+    return sp.csr_array((rows, columns), dtype=np.float32)
+
+
+def _filled(block: Matrix) -> int:
+    return int(np.count_nonzero(block) if isinstance(block, np.ndarray) else block.nnz)

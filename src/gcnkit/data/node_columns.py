@@ -1,0 +1,69 @@
+"""Which columns of a node table are its ids, its labels and its split."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gcnkit.data import names
+from gcnkit.data.edge_table import EdgeList
+from gcnkit.data.graph import Columns
+from gcnkit.data.ids import as_keys
+from gcnkit.data.split import names_parts
+from gcnkit.data.tables.table import Table, matches
+from gcnkit.errors import InputError, quoted
+
+
+def could_be_ids(nodes: Table, column: str) -> bool:
+    cells = nodes[column]
+    plain = cells.type == pa.string() or pa.types.is_integer(cells.type)
+    return plain and pc.count_distinct(cells).as_py() == len(nodes)
+
+
+def confirm_ids(nodes: Table, column: str, named: bool, listed: EdgeList) -> None:
+    """Refuse a guess at the id column where the edges suggest another.
+
+    A column with a usual name must be beaten. The first column need only be equalled.
+    """
+    found = listed.positions(as_keys(nodes[column]))
+    if named and (found >= 0).all():
+        return
+    needed = max((found >= 0).sum() + named, 1)
+    for name in nodes.columns:
+        if name != column and could_be_ids(nodes, name):
+            other = listed.positions(as_keys(nodes[name]))
+            if (other >= 0).sum() >= needed and (other != found).any():
+                how = "better than" if named else "at least as well as"
+                raise InputError(
+                    f"{nodes.name}: the edges fit {quoted(name)} {how} {quoted(column)}.\n"
+                    "Name the id column with --id."
+                )
+
+
+def label_and_split(
+    nodes: Table, given: Columns, id_column: str, ignored: list[str]
+) -> tuple[str | None, str | None]:
+    rest = nodes.without([id_column, *ignored])
+    if given.label is None:
+        usual = filter(None, map(rest.find, names.LABELS))
+        label = next((column for column in usual if not _is_caption(rest, column)), None)
+    else:
+        label = nodes.require(given.label, "named by --label")
+    if label == id_column:
+        raise InputError(
+            f"{nodes.name}: {quoted(id_column)} can't be both the id and the label.\n"
+            "Name the id column with --id."
+        )
+    if given.split is not None:
+        return label, nodes.require(given.split, "named by --split")
+    split = rest.find("split")
+    return label, split if split is not None and names_parts(nodes, split) else None
+
+
+def _is_caption(nodes: Table, column: str) -> bool:
+    """In Gephi and other drawing programs, a node's label is its name, or is left empty."""
+    cells = nodes[column]
+    if names.plain(column) != "label" or cells.type not in (pa.string(), pa.null()):
+        return False
+    cells = cells.drop_null()
+    if len(cells) <= 2 or matches(cells, r"^-?\d*[.,]\d*[1-9]").mean() > 0.5:
+        return not len(cells)
+    return pc.count_distinct(cells).as_py() > 0.8 * len(cells)

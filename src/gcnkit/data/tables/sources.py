@@ -1,0 +1,112 @@
+"""Opening whatever holds a table: a file, a data frame, or several of them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as parquet
+
+from gcnkit.data import limits
+from gcnkit.data.files import as_path, format_of, read_text, reading
+from gcnkit.data.tables import databases, excel, records
+from gcnkit.data.tables.delimited import read_delimited
+from gcnkit.data.tables.frames import from_frame
+from gcnkit.data.tables.table import Part, Table, concatenate, mask
+from gcnkit.errors import InputError, quoted
+
+PARQUET_SUFFIXES = ".parquet", ".pq"
+SUFFIXES = ".csv", ".tsv", ".txt", *PARQUET_SUFFIXES, *excel.SUFFIXES, *records.SUFFIXES
+_OTHER_FORMATS = ".xml .graphml .gexf .gml .mtx .npy .npz .pt .pkl .pickle .tar"
+
+
+def combine(tables: Sequence[Table], qualify: bool) -> Table:
+    """A database exports a file for each kind of node or edge, each with its own columns."""
+    varied = all(map(databases.is_export, tables))
+    return concatenate([databases.with_plain_names(table, qualify) for table in tables], varied)
+
+
+def read_table(source: Any, role: str, header: bool = True) -> Table:
+    """``role`` is "node" or "edge". Without ``header``, a text file's first row is data."""
+    path, suffix = as_path(source), format_of(source)
+    if path is None:
+        cells = from_frame(source, role)
+        return tidy(cells, Part(f"the {role} table", np.arange(cells.num_rows) + 1))
+    if suffix in _OTHER_FORMATS.split():
+        raise InputError(
+            f"{path}: a {suffix} file is not read as a {role} table.\n"
+            "Use CSV, Parquet, Excel or JSON Lines."
+        )
+    if suffix in PARQUET_SUFFIXES:
+        return tidy(*_read_parquet(path))
+    if suffix in records.SUFFIXES:
+        return tidy(*records.read_records(path))
+    if suffix in excel.SUFFIXES:
+        return tidy(*read_delimited(path, excel.sheet_as_csv(path, role), header, ","))
+    return tidy(*read_delimited(path, read_text(path), header))
+
+
+def without_header(table: Table, role: str) -> Table:
+    """The same files again, with their first rows as data."""
+    paths = [part.headed for part in table.parts]
+    return concatenate([read_table(p, role, header=False) for p in paths]) if all(paths) else table
+
+
+def _read_parquet(path: Path) -> tuple[pa.Table, Part]:
+    with reading(path), parquet.ParquetFile(path) as file:
+        facts = file.metadata
+        limits.check_count(str(path), facts.num_columns, limits.COLUMNS, "columns")
+        stored = sum(facts.row_group(k).total_byte_size for k in range(facts.num_row_groups))
+        limits.check_memory(f"Reading {path}", stored + 8 * facts.num_rows * facts.num_columns)
+        cells = file.read()
+    return cells, Part(str(path), np.arange(cells.num_rows) + 1)
+
+
+def tidy(cells: pa.Table, part: Part) -> Table:
+    """Trim names and text, make blanks null, and drop empty rows and empty unnamed columns."""
+    name, columns = part.name, []
+    limits.check_count(name, cells.num_rows, limits.EDGES, "rows")
+    for _ in range(limits.NESTING):
+        if any(map(pa.types.is_struct, cells.schema.types)):
+            cells = cells.flatten()
+    limits.check_count(name, cells.num_columns, limits.COLUMNS, "columns")
+    for position, (title, column) in enumerate(zip(cells.column_names, cells.columns, strict=True)):
+        if title.startswith("__index_level_") and pa.types.is_integer(column.type):
+            continue  # The row numbers that pandas saves with a selection of rows.
+        try:
+            column = _tidy_column(column)
+        except pa.ArrowException:
+            raise InputError(
+                f"{name}: the values of {quoted(title)} are of an unusual type.\n"
+                "Convert them to numbers or text."
+            ) from None
+        if title.strip() or column.null_count < len(column):
+            columns.append((title.strip() or f"column {position + 1}", column))
+    if not columns:
+        raise InputError(f"{name} has no columns.\nIt needs column names, and then the data.")
+    title, count = Counter(title for title, _ in columns).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{name} has {count} columns called {quoted(title)}.\nRename all but one.")
+
+    table = Table(pa.table(dict(columns)), (part,))
+    if all(column.null_count for _, column in columns):
+        return table.filter(mask(reduce(pc.or_, (column.is_valid() for _, column in columns))))
+    return table
+
+
+def _tidy_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type):
+        values = column.type.value_type
+        values = pa.string() if pa.types.is_string_view(values) else values
+        column = column.cast(pa.dictionary(column.type.index_type, values)).cast(values)
+    if column.type in (pa.string(), pa.large_string(), pa.string_view()):
+        column = pc.utf8_trim_whitespace(column.cast(pa.string()))
+        blank = pc.equal(column, "")
+        return pc.if_else(blank, None, column) if pc.any(blank).as_py() else column
+    if pa.types.is_duration(column.type):
+        return pc.divide(column.cast(pa.duration("us"), safe=False).cast(pa.int64()), 1e6)
+    return column
