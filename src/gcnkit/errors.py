@@ -34,6 +34,10 @@ def listed(values: Sequence[object], most: int = 8) -> str:
     return ", ".join(quoted(value) for value in values[:most]) + rest
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def check_number(flag: str, value: Any, low: float, high: float, prefix: str = "--") -> None:
     """Check a setting's range. Limits that are integers ask for a whole number."""
     whole = isinstance(low, int)

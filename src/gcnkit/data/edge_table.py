@@ -1,6 +1,7 @@
 """An edge table, with its ends looked up among the node ids."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -89,13 +90,20 @@ class EdgeList:
 
 
 def read_edge_list(table: Table, columns: Columns, directed: bool) -> EdgeList:
-    ends = joined(*(filled_keys(table, str(side)) for side in (columns.source, columns.target)))
-    coded = ends.dictionary_encode()
-    names = pa.chunked_array([chunk.dictionary for chunk in coded.chunks[-1:]], ends.type)
-    codes = np.asarray(pa.chunked_array([chunk.indices for chunk in coded.chunks], pa.int32()))
+    ends = (filled_keys(table, str(side)) for side in (columns.source, columns.target))
+    with ThreadPoolExecutor(2) as pool:  # Hashing the ends is the slowest step of reading.
+        (senders, source), (receivers, target) = pool.map(_coded, ends)
+    names, codes = _coded(joined(senders, receivers))
     weight = None if columns.weight is None else _weights(table, columns.weight)
-    edges = Edges(codes[: len(table)], codes[len(table) :], weight, directed)
+    edges = Edges(codes[source], codes[len(senders) :][target], weight, directed)
     return EdgeList(table, columns, names, edges)
+
+
+def _coded(keys: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray]:
+    """The distinct keys, and each key's position among those."""
+    chunks = keys.dictionary_encode().chunks
+    distinct = pa.chunked_array([chunk.dictionary for chunk in chunks[-1:]], keys.type)
+    return distinct, np.asarray(pa.chunked_array([chunk.indices for chunk in chunks], pa.int32()))
 
 
 def _without_point(keys: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -42,14 +42,10 @@ def read_labels(cells: pa.ChunkedArray | np.ndarray, place: str) -> Labels:
 
 
 def label_candidates(table: Table) -> list[str]:
-    """The columns, with those first that have text in a few classes, or have a few numbers."""
-
-    def rank(column: str) -> tuple[bool, bool]:
-        cells = as_text(table[column][:5000]).drop_null()
-        few = 1 < pc.count_distinct(cells).as_py() <= max(len(cells) // 10, 5)
-        return not few, not non_numbers(cells)[0].any()
-
-    return sorted((c for c in table.columns if is_plain(table[c].type)), key=rank)
+    """The columns whose values repeat, with those of text first."""
+    heads = {c: table[c][:5000].drop_null() for c in table.columns if is_plain(table[c].type)}
+    few = [c for c, cells in heads.items() if 1 < len(pc.unique(as_text(cells))) <= len(cells) / 2]
+    return sorted(few, key=lambda column: not non_numbers(heads[column])[0].any())
 
 
 def _number(name: str | int) -> float | None:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import pyarrow as pa
+
 from gcnkit.data import folders
 from gcnkit.data.arrays import Arrays, array_graph
 from gcnkit.data.edge_table import UnknownNodes
@@ -75,7 +77,9 @@ def read(
             return _whole(read_planetoid(folder), given.split, links, options)
         else:
             raise folders.unknown_folder(folder)
-    return table_graph(gather(sources, links, given), options)
+    graph = table_graph(gather(sources, links, given), options)
+    pa.default_memory_pool().release_unused()  # The edges' text is no longer needed.
+    return graph
 
 
 def _whole(arrays: Arrays, split: str | None, links: list[Any], options: Options) -> Graph:

@@ -64,10 +64,7 @@ def _weights(given: Any, count: int) -> Tensor:
 
 
 def _unweighted(senders: np.ndarray, receivers: np.ndarray, count: int, directed: bool) -> Csr:
-    if not directed:
-        ends = [senders.astype(np.int32), receivers.astype(np.int32)]
-        senders, receivers = np.concatenate(ends), np.concatenate(ends[::-1])
-    pattern, _ = Pattern.of_entries(receivers, senders, (count, count))
+    pattern = Pattern.of_links(receivers, senders, count, both_ways=not directed)
     ones = torch.from_numpy(np.ones(1)).expand(len(pattern.columns))
     return Csr(pattern, ones, symmetric=not directed)
 
@@ -77,12 +74,14 @@ def _larger_direction(matrix: Csr) -> Csr:
     pattern, slots = Pattern.of_entries(
         np.append(rows, columns), np.append(columns, rows), matrix.shape
     )
-    both = matrix.values.repeat(2)
-    index = torch.as_tensor(slots, dtype=torch.int64, device=both.device)
-    larger = both.new_full((len(pattern.columns),), -torch.inf).scatter_reduce(
-        0, index, both, "amax"
-    )
-    if differing := int((~torch.isclose(larger[index], both, rtol=1e-6, atol=0)).sum()) // 2:
+    values = matrix.values
+    own, mirrored = torch.as_tensor(slots, device=values.device).view(2, len(values))
+    larger = values.new_full((len(pattern.columns),), -torch.inf)
+    larger[mirrored] = values
+    reverse = larger[own]
+    larger[own] = larger[mirrored] = values.maximum(reverse)
+    both = reverse.isfinite()
+    if differing := int((~values[both].isclose(reverse[both], rtol=1e-6, atol=0)).sum()) // 2:
         warn(
             f"{differing:,} of the node pairs have a different weight in each direction, and the "
             "larger was taken. To keep both, pass --directed (directed=True)."

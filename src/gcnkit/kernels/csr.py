@@ -20,7 +20,7 @@ MAX_SIDE = 2**31 - 1  # Column numbers are stored in 32 bits.
 class Pattern:
     """Where a matrix's entries are: row ``r`` has the columns ``columns[starts[r]:starts[r+1]]``.
 
-    Kernels check no bounds, so a pattern is made only by `of_entries`, which does.
+    Kernels check no bounds, so a pattern is made only by the two methods that do.
     """
 
     starts: np.ndarray
@@ -38,6 +38,23 @@ class Pattern:
             raise ValueError(f"{rows.shape} rows got {columns.shape} columns")
         starts, distinct, slots = sort_entries(rows, columns, shape)
         return Pattern(starts, distinct, shape), slots
+
+    @staticmethod
+    def of_links(rows: np.ndarray, columns: np.ndarray, size: int, both_ways: bool) -> Pattern:
+        """A square pattern. With no slots to keep track of, one sort of the pairs is quicker."""
+        _check_bounds(rows, size)
+        _check_bounds(columns, size)
+        ends = rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False)
+        pairs = np.empty((2 if both_ways else 1, len(rows)), np.int64)
+        for k, side in enumerate(pairs):
+            side[:] = ends[k]
+            side <<= 32
+            side |= ends[1 - k]
+        pairs = pairs.ravel()
+        pairs.sort()
+        pairs = pairs[np.append(True, pairs[1:] != pairs[:-1])[: len(pairs)]]
+        starts = pairs.searchsorted(np.arange(size + 1, dtype=np.int64) << 32)
+        return Pattern(starts.astype(np.int64), pairs.astype(np.int32), (size, size))
 
     def rows(self) -> np.ndarray:
         """The row of each entry."""

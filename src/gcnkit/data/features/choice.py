@@ -112,8 +112,8 @@ class Chooser:
     def _date(self, name: str) -> Choice:
         order = dates.date_order(self.table, name, self._order)
         days = quantities.days_of(self.table, name, order)
-        if len(np.unique(days)) < 2:
-            return CONSTANT
+        if len(np.unique(days[~np.isnan(days)])) < 2:
+            return self._category(name) if np.isnan(days).any() else CONSTANT
         return Date.fit(name, days, self.train, order), days
 
     def _list(self, name: str, separator: str | None) -> Choice:

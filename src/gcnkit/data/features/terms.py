@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from gcnkit.data.ids import as_keys, joined, positions
 from gcnkit.data.tables import lists
 from gcnkit.data.tables.table import Table, as_text, matches
+from gcnkit.errors import counted
 
 MAX_CATEGORIES, MAX_TERMS = 1000, 50_000  # The commonest of a column. The others count as unseen.
 # These scripts put no spaces between words, so letters and pairs of letters stand in for words.
@@ -63,7 +64,7 @@ class Category:
 
     @property
     def use(self) -> str:
-        return f"category: a feature for each of {len(self.terms):,} values"
+        return f"category: {counted(len(self.terms), 'value')}, each a feature"
 
     def read(self, table: Table, column: str) -> Found:
         return categories(table[column])
@@ -86,7 +87,7 @@ class Tokens:
 
     @property
     def use(self) -> str:
-        return f"tokens: a feature for each of {len(self.terms):,} values"
+        return f"tokens: {counted(len(self.terms), 'value')}, each a feature"
 
     def read(self, table: Table, column: str) -> Found:
         return tokens(table[column], self.separator)
@@ -116,7 +117,7 @@ class Text:
 
     @property
     def use(self) -> str:
-        return f"text: TF-IDF of {len(self.terms):,} words"
+        return f"text: TF-IDF of {counted(len(self.terms), 'word')}"
 
     def read(self, table: Table, column: str) -> Found:
         return words(table[column])

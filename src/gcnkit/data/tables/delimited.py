@@ -13,7 +13,7 @@ from gcnkit.data.tables.layout import COMMENT, Layout, find_layout, find_separat
 from gcnkit.data.tables.table import Part, mask, matches
 from gcnkit.errors import InputError, quoted, warn
 
-_LAST_ROW = "\ufffe"  # A character that no text has.
+_LAST_ROW = "\0end\0"  # No text has it. It is ASCII, so adding it doesn't widen the string.
 
 
 def read_delimited(
@@ -25,14 +25,15 @@ def read_delimited(
     layout = find_layout(path, text, separator, header)
     # An unclosed quote swallows the rest of the file. A row added at the end shows when one has.
     ending = "" if text.endswith(("\n", "\r")) else "\n"
-    body = f"{text[layout.start :]}{ending}{_LAST_ROW}{separator * (layout.width - 1)}\n".encode()
+    text += f"{ending}{_LAST_ROW}{separator * (layout.width - 1)}\n"
+    start, body = len(text[: layout.start].encode()), text.encode()
     del text
-    cells, rows = _parse(path, body, layout)
+    cells, rows = _parse(path, memoryview(body)[start:], layout)
     if not len(rows) or cells[0][-1].as_py() != _LAST_ROW:
         raise _unclosed_quote(path, rows[-1] if len(rows) else layout.above + 1)
-    if body.count(b"\n") > rows[-1] - layout.above:
+    if body.count(b"\n", start) > rows[-1] - layout.above:
         _warn_of_swallowed_rows(path, cells, rows, layout)
-    if any(mark in body and b'"' + mark not in body for mark in (b"#", b"%")):
+    if any(body.find(mark, start) >= 0 and b'"' + mark not in body for mark in (b"#", b"%")):
         cells, rows = _without_comments(path, cells, rows, layout)
     if layout.header and pc.index(cells[0], layout.header[0]).as_py() >= 0:
         # Files that were joined end to end repeat their header.
@@ -56,7 +57,7 @@ def _without_comments(
     return cells.filter(~comments), rows[~comments]
 
 
-def _parse(path: Path, body: bytes, layout: Layout) -> tuple[pa.Table, np.ndarray]:
+def _parse(path: Path, body: memoryview, layout: Layout) -> tuple[pa.Table, np.ndarray]:
     skipped: list[int] = []
     ragged: list[arrow_csv.InvalidRow] = []
 

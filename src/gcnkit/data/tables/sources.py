@@ -104,9 +104,16 @@ def _tidy_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
         values = pa.string() if pa.types.is_string_view(values) else values
         column = column.cast(pa.dictionary(column.type.index_type, values)).cast(values)
     if column.type in (pa.string(), pa.large_string(), pa.string_view()):
-        column = pc.utf8_trim_whitespace(column.cast(pa.string()))
+        column = column.cast(pa.string())
+        if any(map(_may_have_spaces, column.chunks)):  # Trimming copies the text.
+            column = pc.utf8_trim_whitespace(column)
         blank = pc.equal(column, "")
         return pc.if_else(blank, None, column) if pc.any(blank).as_py() else column
     if pa.types.is_duration(column.type):
         return pc.divide(column.cast(pa.duration("us"), safe=False).cast(pa.int64()), 1e6)
     return column
+
+
+def _may_have_spaces(text: pa.StringArray) -> bool:
+    # As signed numbers, the bytes of every kind of space are 32 or less.
+    return bool(np.frombuffer(text.buffers()[2] or b"", np.int8).min(initial=33) <= 32)

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gcnkit.data.names import plain
-from gcnkit.errors import InputError, listed, quoted, warn
+from gcnkit.errors import InputError, counted, listed, quoted, warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +117,7 @@ class Table:
     def error(self, bad: np.ndarray, cause: str, remedy: str) -> InputError:
         """An error at the first row of the mask ``bad``, which counts the others."""
         others = int(bad.sum()) - 1
-        more = f" (and {others:,} more row{'s' * (others > 1)})" if others else ""
+        more = f" (and {counted(others, 'more row')})" if others else ""
         return InputError(f"{self.place(int(bad.argmax()))}: {cause}{more}.\n{remedy}")
 
 
