@@ -54,7 +54,7 @@ def test_a_blank_is_imputed_and_said(caplog):
 def test_each_kind_of_column_gets_its_use():
     encoder, x = fitted(
         flag=rng.integers(2, size=ROWS),
-        colour=rng.choice(["red", "Red ", "blue"], ROWS),
+        colour=rng.choice(["red", "Red. ", "blue"], ROWS),
         area=rng.choice(["02134", "90210"], ROWS),
         zip_code=rng.choice([10001, 90210], ROWS),
         open=rng.random(ROWS) < 0.5,
@@ -149,6 +149,7 @@ def numbers(*cells):
         ("1234.5", "-0.5"),
         ("+1.2345E3", "\N{MINUS SIGN}.5"),
         ("1234,5", "-0,5"),
+        ("\uff11234\uff0e5", "\uff0d0.5"),
         ("$1,234.50", "($0.50)"),
         ("123450 %", "0.5-"),
         ("1,234.5", "-0.5"),

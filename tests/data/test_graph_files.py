@@ -151,6 +151,7 @@ MATRIX_WRITERS = {
     "named.csv": NAMED.to_csv,
     "named.xlsx": NAMED.to_excel,
     "columns shuffled.csv": NAMED[list("cbead")].to_csv,
+    "capitals.csv": NAMED.rename(columns=str.upper).to_csv,
     "header only.csv": lambda path: NAMED.to_csv(path, index=False),
     "numbered.csv": pd.DataFrame(MATRIX).to_csv,
     "numbered header.csv": lambda path: pd.DataFrame(MATRIX).to_csv(path, index=False),

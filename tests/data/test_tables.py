@@ -189,8 +189,9 @@ def test_suspect_classes_get_a_warning(read, label, message):
 
 
 def test_a_row_of_totals_gets_a_warning(read):
-    with pytest.warns(DataWarning, match='row 6: "Total" is read as a node'):
-        read(NODES + "Total,,7.5\n")
+    with pytest.warns(DataWarning, match='row 6: "Total" is taken for a row of sums'):
+        assert_is_the_clean_graph(read(NODES + "Total,,7.5\n"))
+    assert read(NODES + "Total,,7.5\n", EDGES + "7,Total,1\n").num_nodes == 5
 
 
 def test_stray_quotes_that_swallow_rows_get_a_warning(read):
@@ -277,6 +278,14 @@ def test_one_workbook_holds_both_tables(write):
     assert_is_the_clean_graph(gcnkit.read("graph.xlsx"))
 
 
+def test_a_cover_sheet_is_passed_over(write):
+    with pd.ExcelWriter("nodes.xlsx") as book:
+        frame("About\nOur graph").to_excel(book, sheet_name="Cover", index=False)
+        frame(NODES).to_excel(book, sheet_name="Data", index=False)
+    with pytest.warns(DataWarning, match='from the sheet "Data", and not from "Cover"'):
+        assert_is_the_clean_graph(gcnkit.read("nodes.xlsx", edges=frame(EDGES)))
+
+
 def test_whole_numbers_in_a_workbook_match_those_in_text(write):
     pd.DataFrame({"id": [10, 20], "label": [1, 5]}).to_excel("n.xlsx", index=False)
     graph = gcnkit.read("n.xlsx", edges=write("e.txt", "10 20\n"))
@@ -298,6 +307,7 @@ def test_a_first_row_of_text_is_kept_as_a_node(read, label):
     "edges",
     [
         "007 7\nnull   7\n",
+        "007,7,\nnull,7,\n",
         "# Directed graph\n# Nodes: 4 Edges: 2\n# FromNodeId\tToNodeId\n007\t7\nnull\t7\n",
         "% sym unweighted\n007 7\nnull\t7 \n",
         ",citing,cited\n0,007,7\n1,null,7\n",
@@ -313,6 +323,11 @@ def test_a_third_column_without_a_name_is_not_guessed_to_be_a_weight(read):
     with pytest.warns(DataWarning, match='not used: "3".*--weight'):
         assert read(edges=edges).adjacency.to_dense().max() == 1
     assert_is_the_clean_graph(read(edges=edges, weight="3"))
+
+
+def test_a_title_above_rows_without_a_header(read):
+    with pytest.warns(DataWarning, match='"Links" is taken for a title'):
+        assert read(edges="Links,\n,\n007,7\nnull,7\n").adjacency.num_edges == 2
 
 
 def test_ends_that_were_saved_as_floats(read):
@@ -334,7 +349,7 @@ def test_node_and_edge_tables_are_told_apart_without_a_flag(write):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"id": "a"}\n\n{"id": "b",}\n', "line 3: this is not JSON"),
+        ('{"id": "a"}\n# note\n{"id": "b",}\n', "line 3: this is not JSON"),
         ('{"id": "a"}\n[1]\n', "line 2: this is not an object"),
         ('{"id": "a"}\n{"id": "a"}\n', 'line 2: the id "a" is also at'),
     ],

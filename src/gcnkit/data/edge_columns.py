@@ -90,7 +90,7 @@ def edge_roles(table: Table, columns: Columns) -> dict[str, str]:
     roles = {columns.source: "source", columns.target: "target", columns.weight: "weight"}
     roles[direction_column(table)] = "direction"
     unused = [c for c in table.columns if c not in (*roles, names.KEY, names.DIRECTION)]
-    if unused:
+    if unused := [column for column in unused if table[column].null_count < len(table)]:
         advice = "" if columns.weight else " If one holds weights, name it with --weight."
         # Without a header, nothing tells a weight from a time.
         say = warn if advice and unused[0] == "3" else log.info

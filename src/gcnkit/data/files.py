@@ -71,10 +71,13 @@ def read_bytes(path: Path, room: int = PARSING_ROOM) -> bytes:
 
 
 def read_text(path: Path, room: int = PARSING_ROOM) -> str:
-    decoded = UnicodeDammit(read_bytes(path, room), user_encodings=["utf-8", "windows-1252"])
+    content = read_bytes(path, room) or b"\n"
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
     text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
-    if "\0" in text[:4096]:
-        raise InputError(f'{path} is not a text file.\nSave it as "CSV UTF-8", or as Parquet.')
+    if "\0" in text[:4096] or decoded.contains_replacement_characters:
+        raise InputError(
+            f'{path} is not a text file in a known encoding.\nSave it as "CSV UTF-8", or as Parquet.'
+        )
     if not encoding.startswith("utf") and (odd := re.search(r"[^\0-\x7f]", text)):
         sample = text[max(odd.start() - 10, 0) : odd.end() + 10]
         warn(

@@ -14,7 +14,7 @@ from gcnkit.data.gather import Gathered
 from gcnkit.data.graph import Columns, Graph, Rows
 from gcnkit.data.ids import as_keys, in_natural_order, joined, numbered, positions, read_ids
 from gcnkit.data.labels import read_labels
-from gcnkit.data.node_columns import confirm_ids, could_be_ids, label_and_split
+from gcnkit.data.node_columns import confirm_ids, could_be_ids, label_and_split, without_totals
 from gcnkit.data.split import split_from_column
 from gcnkit.data.tables.sources import without_header
 from gcnkit.data.tables.table import Table
@@ -100,6 +100,7 @@ def _keys_and_edges(
     elif column != chosen and chosen is not None:
         fits = [(listed.positions(as_keys(nodes[c])) >= 0).sum() for c in (column, chosen)]
         column = chosen if fits[1] > fits[0] else column
+    nodes = without_totals(nodes, column, listed)
     return nodes, column, read_ids(nodes, column), listed
 
 

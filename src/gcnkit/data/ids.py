@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gcnkit.data.tables.table import Table, as_text, mask
-from gcnkit.errors import quoted, warn
+from gcnkit.errors import quoted
 
 
 def as_keys(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -62,14 +62,6 @@ def read_ids(table: Table, column: str) -> pa.ChunkedArray:
             f"the id {quoted(ids[index])} is also at {table.place(first[index])}",
             f"Give each node one row. If {quoted(column)} is not the id column, name it with --id.",
         )
-    if len(ids) and str(ids[-1]).casefold().rstrip(":") in (
-        "total",
-        "totals",
-        "grand total",
-        "sum",
-    ):
-        place = table.place(len(ids) - 1)
-        warn(f"{place}: {quoted(ids[-1])} is read as a node. If it is a row of sums, remove it.")
     return ids
 
 

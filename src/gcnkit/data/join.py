@@ -96,7 +96,7 @@ def _from_table(
     column = column or table.require(usual, "for the ids; --id names another")
     ids = read_ids(table, column)
     table, clash = table.without([column]), positions(ids, stored.ids) >= 0
-    if not found.tables and len(table.parts) == 1:
+    if not found.tables:
         # A graph file must list the stored nodes that its edges lead to, if only by their ids.
         keep = ~np.all([clash, *(mask(table[c].is_null()) for c in table.columns)], axis=0)
         table, ids, clash = table.filter(keep), ids.filter(keep), clash[keep]

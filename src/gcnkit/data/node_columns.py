@@ -1,5 +1,6 @@
 """Which columns of a node table are its ids, its labels and its split."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -9,7 +10,9 @@ from gcnkit.data.graph import Columns
 from gcnkit.data.ids import as_keys
 from gcnkit.data.split import names_parts
 from gcnkit.data.tables.table import Table, matches
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quoted, warn
+
+_TOTALS = "total", "totals", "grand total", "sum"
 
 
 def could_be_ids(nodes: Table, column: str) -> bool:
@@ -36,6 +39,16 @@ def confirm_ids(nodes: Table, column: str, named: bool, listed: EdgeList) -> Non
                     f"{nodes.name}: the edges fit {quoted(name)} {how} {quoted(column)}.\n"
                     "Name the id column with --id."
                 )
+
+
+def without_totals(nodes: Table, column: str, listed: EdgeList) -> Table:
+    """A spreadsheet may end in a row of sums, which no edge names."""
+    last = as_keys(nodes[column][-1:])
+    if str(last[0]).casefold().rstrip(":") not in _TOTALS or (listed.positions(last) >= 0).any():
+        return nodes
+    place = nodes.place(len(nodes) - 1)
+    warn(f"{place}: {quoted(last[0])} is taken for a row of sums. If it is a node, move it up.")
+    return nodes.filter(np.arange(len(nodes)) < len(nodes) - 1)
 
 
 def label_and_split(

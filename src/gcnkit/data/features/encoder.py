@@ -13,12 +13,12 @@ import scipy.sparse as sp
 from gcnkit.data.features.choice import Chooser, Column
 from gcnkit.data.features.leaks import LeakCheck
 from gcnkit.data.features.scale import Scale
-from gcnkit.data.features.terms import Category
+from gcnkit.data.features.terms import Category, Found
 from gcnkit.data.graph import Graph, Rows
 from gcnkit.data.matrices import Matrix, by_columns, side_by_side, zeros
 from gcnkit.data.names import TOKENS
 from gcnkit.data.tables.table import Table, blank_table
-from gcnkit.errors import InputError, listed, quoted, warn
+from gcnkit.errors import InputError, counted, listed, quoted, warn
 
 log = logging.getLogger(__name__)
 
@@ -104,6 +104,8 @@ def fit_encoder(graph: Graph, train: np.ndarray, labels: np.ndarray | None = Non
             groups[
                 "Blanks imputed with the training rows' mean, or with 0 in flags and sparse columns"
             ].append(name)
+        if isinstance(column, Category) and (rare := len(_unseen(cells, block))):
+            uses[name] += f"; rarer values, in {counted(rare, 'row')}, count as blanks"
         if check is not None and _gives_away(check, column, cells, block):
             uses[name] += "; it gives the label away"
             leaks.append(name)
@@ -131,8 +133,13 @@ def _gives_away(check: LeakCheck, column: Column, cells: Any, block: Matrix) -> 
     return (single and check.by_value(cells)) or check.by_feature(block)
 
 
+def _unseen(cells: Found, block: Matrix) -> np.ndarray:
+    """The rows whose category has no feature."""
+    return cells.rows[block.sum(axis=1)[cells.rows] == 0]
+
+
 def _warn_of_unseen(table: Table, column: str, cells: Any, block: Matrix) -> None:
-    if len(unseen := cells.rows[block.sum(axis=1)[cells.rows] == 0]):
+    if len(unseen := _unseen(cells, block)):
         warn(
             f"{table.place(unseen[0])}: the model doesn't know the {quoted(column)} "
             f"{quoted(table[column][int(unseen[0])])}. Such values, {len(unseen):,} in all, count "

@@ -153,7 +153,7 @@ def words(cells: pa.ChunkedArray) -> Found:
 def _spelled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """One spelling for each value, whichever program wrote it: 7.0 is 7, and true is 1."""
     coded = as_text(as_keys(cells)).combine_chunks().dictionary_encode()
-    text = _folded(coded.dictionary)
+    text = pc.replace_substring_regex(_folded(coded.dictionary), r"(\pL)\.$", r"\1")
     for pattern, spelling in (r"^(-?\d+)\.0$", r"\1"), ("^true$", "1"), ("^false$", "0"):
         text = pc.replace_substring_regex(text, pattern, spelling)
     return pa.chunked_array([text.take(coded.indices)])

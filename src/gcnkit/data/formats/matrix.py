@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from gcnkit.data import limits
@@ -71,6 +72,8 @@ def from_square(table: Table) -> GraphTables | None:
         return None
     ids = across if down is None else down
     order = positions(across, ids)
+    if (order < 0).any():
+        order = positions(*(pc.utf8_lower(as_text(names)) for names in (across, ids)))
     if across.null_count or not np.array_equal(np.sort(order), np.arange(len(ids))):
         if down is not None and (order >= 0).mean() > 0.5 and not headless:
             odd = quoted(across[int(order.argmin())])

@@ -62,7 +62,7 @@ def _parse(path: Path, body: memoryview, layout: Layout) -> tuple[pa.Table, np.n
     ragged: list[arrow_csv.InvalidRow] = []
 
     def on_other_width(row: arrow_csv.InvalidRow) -> str:
-        if row.text.startswith(("#", "%")) or not row.text.strip(f" \t{layout.separator}"):
+        if row.text.startswith(("#", "%", "```")) or not row.text.strip(f" \t{layout.separator}"):
             skipped.append(row.number - 1)
             return "skip"
         ragged.append(row)

@@ -37,6 +37,9 @@ def sheet_as_csv(path: Path, role: str) -> str:
         shown = [name for name in shown if not re.search(other, name, re.I)] or shown
         sheets = [book.get_sheet_by_name(name) for name in ([named] if named else shown)]
         sheets = [sheet for sheet in sheets if sheet.height]
+        # A cover sheet may come before the table.
+        largest = max((sheet.height * sheet.width for sheet in sheets), default=0)
+        sheets.sort(key=lambda sheet: 20 * sheet.height * sheet.width < largest or sheet.width < 2)
         rows = sheets[0].to_python(skip_empty_area=False) if sheets else []
     if len(sheets) > 1:
         warn(

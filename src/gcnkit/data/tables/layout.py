@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gcnkit.data import limits, names
 from gcnkit.data.tables.numbers import BLANKS
-from gcnkit.errors import InputError, warn
+from gcnkit.errors import InputError, quoted, warn
 
 log = logging.getLogger(__name__)
 
@@ -81,8 +81,12 @@ def find_layout(path: Path, text: str, separator: str, header: bool) -> Layout:
             log.info(f"{path}: the header is in row {above + 1}; the text above it is passed over.")
         return Layout(separator, len(first), above + 1, sample[above][1], first)
 
-    # Without a header, a title can't be told from a row with blanks, so that counts as a row.
-    above = next(k for k, r in enumerate(rows) if len(r) == len(first) and not _is_comment(r))
+    # Without a header, only an empty row after it tells a title from a row with blanks.
+    gap = max((k for k in range(above) if not "".join(rows[k]).strip()), default=0)
+    shaped = [k for k, row in enumerate(rows) if len(row) == len(first) and not _is_comment(row)]
+    if title := next(filter(None, (rows[k][0].strip() for k in shaped if k < gap)), None):
+        warn(f"{path}: {quoted(title)} is taken for a title. If it is data, add a header.")
+    above = next(k for k in shaped if k >= gap)
     log.info(f"{path} has no header, so its columns are called 1 to {len(first)}.")
     counted = first == [str(k) for k in range(max(len(first), 2))] and len(rows) != len(first) + 1
     # In an edge list with blanks between its cells, "0 1" is the most ordinary first edge.

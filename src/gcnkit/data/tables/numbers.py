@@ -126,6 +126,8 @@ def _booleans(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
 
 def _cleaned(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     text = pc.replace_substring(without_blanks(cells), "\N{MINUS SIGN}", "-")
+    if (wide := matches(text, r"[\x{ff01}-\x{ff5e}]")).any():  # As typed in China and Japan.
+        text = pc.if_else(wide, pc.utf8_normalize(text, "NFKD"), text)
     text = pc.replace_substring_regex(text, r"\p{Zs}", " ")
     text = pc.replace_substring_regex(text, r" ?\p{Sc} ?", "")  # Currency signs.
     text = pc.replace_substring_regex(text, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")  # Accounting.

@@ -16,6 +16,7 @@ from gcnkit.data.tables.table import Part
 from gcnkit.errors import InputError
 
 SUFFIXES = ".jsonl", ".ndjson", ".json"
+_NO_RECORD = re.compile(r"\s*(#|//|```|$)")
 OBJECT_ROOM = 20  # Bytes of Python objects for each byte of text.
 
 
@@ -32,7 +33,7 @@ def read_records(path: Path) -> tuple[pa.Table, Part]:
         part = Part(str(path), np.arange(len(values)) + 1, "record")
     else:
         lines = enumerate(re.split(r"\r\n?|\n", text), 1)
-        found = {k: _parse(path, line, k) for k, line in lines if line.strip()}
+        found = {k: _parse(path, line, k) for k, line in lines if not _NO_RECORD.match(line)}
         values, part = list(found.values()), Part(str(path), np.array(list(found), int), "line")
     return from_records(values, part), part
 

@@ -91,12 +91,10 @@ class Table:
         return replace(self, data=self.data.drop_columns(list(set(columns) - {None})))
 
     def filter(self, keep: np.ndarray) -> Table:
-        """The rows of the mask ``keep``, in a table of one part."""
-        (part,) = self.parts
-        return Table(
-            self.data.filter(keep) if self.columns else self.data,
-            (replace(part, rows=part.rows[keep]),),
-        )
+        masks = np.split(keep, np.cumsum([len(part.rows) for part in self.parts[:-1]], dtype=int))
+        parts = (replace(p, rows=p.rows[m]) for p, m in zip(self.parts, masks, strict=True))
+        cells = pa.table({name: self[name] for name in self.columns})
+        return Table(cells.filter(keep) if self.columns else cells, tuple(parts))
 
     def with_column(self, name: str, cells: pa.Array | pa.ChunkedArray) -> Table:
         return replace(
