@@ -188,7 +188,7 @@ def test_heavy_tails_leave_the_usual_values_apart(tail):
 
 
 def test_wide_sparse_columns_stay_sparse():
-    counts = sp.random_array((ROWS, 300), density=0.05, rng=0).tocsr() * 9
+    counts = sp.csr_array(9 * rng.random((ROWS, 300)) * (rng.random((ROWS, 300)) < 0.05))
     frame = pd.DataFrame(
         {k: pd.arrays.SparseArray(v, fill_value=0.0) for k, v in enumerate(counts.toarray().T)}
     )

@@ -74,9 +74,10 @@ def read_text(path: Path, room: int = PARSING_ROOM) -> str:
     content = read_bytes(path, room) or b"\n"
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
     text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
-    if "\0" in text[:4096] or decoded.contains_replacement_characters:
+    if "\0" in text or decoded.contains_replacement_characters:
         raise InputError(
-            f'{path} is not a text file in a known encoding.\nSave it as "CSV UTF-8", or as Parquet.'
+            f"{path} is not a text file: it has NUL or other bytes that are no characters.\n"
+            'Save it as "CSV UTF-8", or as Parquet.'
         )
     if not encoding.startswith("utf") and (odd := re.search(r"[^\0-\x7f]", text)):
         sample = text[max(odd.start() - 10, 0) : odd.end() + 10]

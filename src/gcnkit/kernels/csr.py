@@ -45,12 +45,12 @@ class Pattern:
         _check_bounds(rows, size)
         _check_bounds(columns, size)
         ends = rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False)
-        pairs = np.empty((2 if both_ways else 1, len(rows)), np.int64)
-        for k, side in enumerate(pairs):
+        sides = np.empty((2 if both_ways else 1, len(rows)), np.int64)
+        for k, side in enumerate(sides):
             side[:] = ends[k]
             side <<= 32
             side |= ends[1 - k]
-        pairs = pairs.ravel()
+        pairs = sides.ravel()
         pairs.sort()
         pairs = pairs[np.append(True, pairs[1:] != pairs[:-1])[: len(pairs)]]
         starts = pairs.searchsorted(np.arange(size + 1, dtype=np.int64) << 32)

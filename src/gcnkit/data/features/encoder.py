@@ -22,6 +22,8 @@ from gcnkit.errors import InputError, counted, listed, quoted, warn
 
 log = logging.getLogger(__name__)
 
+_IMPUTED = "Blanks imputed with the training rows' mean, or with 0 in flags and sparse columns"
+
 
 @dataclass(frozen=True)
 class Encoder:
@@ -97,13 +99,9 @@ def fit_encoder(graph: Graph, train: np.ndarray, labels: np.ndarray | None = Non
         blocks.append(by_columns(block))
         uses[name] = column.use
         groups[f"Used as {column.use.partition(':')[0]}"].append(name)
-        if isinstance(cells, np.ndarray) and (
-            blanks := np.isnan(cells).reshape(len(cells), -1).any(axis=1).sum()
-        ):
+        if blanks := _blank_rows(cells):
             uses[name] += f"; blanks imputed: {blanks:,}"
-            groups[
-                "Blanks imputed with the training rows' mean, or with 0 in flags and sparse columns"
-            ].append(name)
+            groups[_IMPUTED].append(name)
         if isinstance(column, Category) and (rare := len(_unseen(cells, block))):
             uses[name] += f"; rarer values, in {counted(rare, 'row')}, count as blanks"
         if check is not None and _gives_away(check, column, cells, block):
@@ -124,6 +122,12 @@ def fit_encoder(graph: Graph, train: np.ndarray, labels: np.ndarray | None = Non
     log.info("There are no features, so each node gets one of its own.")
     own = sp.eye_array(graph.num_nodes, dtype=np.float32, format="csr")
     return Encoded(Encoder([], identities=graph.num_nodes), own, uses)
+
+
+def _blank_rows(cells: np.ndarray | Found) -> int:
+    if isinstance(cells, Found):
+        return 0
+    return int(np.isnan(cells).reshape(len(cells), -1).any(axis=1).sum())
 
 
 def _gives_away(check: LeakCheck, column: Column, cells: Any, block: Matrix) -> bool:

@@ -13,7 +13,7 @@ from gcnkit.data.tables.layout import COMMENT, Layout, find_layout, find_separat
 from gcnkit.data.tables.table import Part, mask, matches
 from gcnkit.errors import InputError, quoted, warn
 
-_LAST_ROW = "\0end\0"  # No text has it. It is ASCII, so adding it doesn't widen the string.
+_LAST_ROW = "\aend\a"  # No text has it. It is ASCII, so adding it doesn't widen the string.
 
 
 def read_delimited(
