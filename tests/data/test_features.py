@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse as sp
 
@@ -94,7 +95,7 @@ def test_a_column_that_gives_the_label_away_is_named(leak):
 def test_good_or_useless_columns_give_nothing_away_in_a_sorted_file(shares):
     labels = np.sort(rng.choice(2, 2000, p=shares))
     columns = {"good": 2 * labels + rng.normal(size=2000), "usual": rng.random(2000) < 0.995}
-    columns["town"] = rng.integers(900, size=2000).astype(str) + np.array("x")
+    columns["town"] = [f"t{k}" for k in rng.integers(900, size=2000)]
     assert "away" not in str(encoded(columns, np.arange(2000), labels).uses)
 
 
@@ -132,6 +133,7 @@ def test_real_features_are_not_left_out():
         (["94110.0", "x", "y"], 94110),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*as in training")
 def test_a_lone_new_cell_means_what_it_meant_in_training(trained, new):
     encoder, x = fitted(v=np.sort(np.resize(trained, ROWS)))
     alone = encode(encoder, v=[new])
@@ -184,7 +186,8 @@ def test_heavy_tails_leave_the_usual_values_apart(tail):
     x = found.matrix[:, 0]
     assert np.subtract(*np.quantile(x, [0.75, 0.25])) > 0.7 and abs(x).max() < 10
     assert (np.diff(x[np.argsort(values)]) >= 0).all()
-    assert encode(found.encoder, v=[1e30]) < 12
+    with pytest.warns(DataWarning, match="far from the values in training"):
+        assert encode(found.encoder, v=[1e30]) < 12
 
 
 def test_wide_sparse_columns_stay_sparse():
@@ -268,3 +271,71 @@ def test_vectors_that_numpy_cut_short_are_not_used():
     with pytest.warns(DataWarning, match="cut short"):
         encoder, _ = fitted(v=[str(rng.random(2000)) for _ in range(ROWS)])
     assert not encoder.columns
+
+
+def test_a_new_files_own_decimal_mark_comes_before_the_stored_one(write):
+    def first_feature(encoder, path):
+        table = read_table(path, "node")
+        return dense(encoder.encode(Rows(table), 1, ""))[0, 0]
+
+    v, w = (np.char.mod("%.2f", rng.uniform(2, 4, ROWS)) for _ in range(2))
+    points, commas = fitted(v=v, w=w)[0], fitted(v=np.char.replace(v, ".", ","), w=w)[0]
+    expected = encode(points, v=[3.125], w=[3.0])[0, 0]
+    pd.DataFrame({"v": [3.125], "w": [3]}).to_excel("new.xlsx", index=False)
+    assert first_feature(commas, "new.xlsx") == expected
+    assert first_feature(commas, write("new.csv", "v,w\n3.125,2.5\n")) == expected
+    assert first_feature(points, write("new.csv", "v;w\n3,125;2,5\n")) == expected
+    with pytest.warns(DataWarning, match="thousands, as in training|3125 in .v. is far") as said:
+        first_feature(commas, write("new.csv", "v,w\n3.125,3\n"))
+    assert len(said) == 2
+
+
+def test_new_lists_may_be_spelled_in_another_way():
+    tags = [rng.choice(["a, Inc", "b c", "d"], 2, False).tolist() for _ in range(ROWS)]
+    for trained in tags, list(map(str, tags)):
+        encoder, _ = fitted(v=trained)
+        for new in ["a, Inc", "d"], "a, Inc;d", "d|a, Inc", "['a, Inc' 'd']", '["d","a, Inc"]':
+            assert encode(encoder, v=[new]).tolist() == [[1, 0, 1]]
+    with pytest.warns(DataWarning, match="knows none of the tokens"):
+        encode(encoder, v=["x/y"])
+
+
+def test_a_polars_column_of_lists():
+    tags = [["a", "b"], ["b"], ["a"]] * 2
+    nodes = pl.DataFrame({"id": range(6), "tags": tags})
+    graph = gcnkit.read(nodes, edges=pl.DataFrame({"from": [0], "to": [1]}))
+    assert fit_encoder(graph, np.arange(6)).matrix[:3].tolist() == [[1, 1], [0, 1], [1, 0]]
+
+
+@pytest.mark.parametrize("spelling", ["%m/%d/%y", "%d-%b-%y", "%b %d, %y", "%d.%m.%y %H:%M"])
+def test_years_of_two_digits(spelling):
+    born = pd.Timestamp("1945-01-01") + pd.to_timedelta(rng.integers(25000, size=ROWS), "D")
+    with pytest.warns(DataWarning, match="1940 to 2039"):
+        _, x = fitted(born=born.strftime(spelling))
+    np.testing.assert_allclose(x, fitted(born=born)[1], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "spell", "use"),
+    [
+        ("lines_of_code", str, "number"),
+        ("price index", str, "number"),
+        ("paid", str, "number"),
+        ("v", "R$ {},50".format, "number"),
+        ("v", "{}.5 zł".format, "number"),
+        ("v", lambda k: f"{k % 90 + 1},{k % 100:02},{k % 1000:03}", "number"),
+        ("v", lambda k: [k, k + 1], "vector"),
+        ("v", lambda k: f"1.{k % 3}.{10 + k % 4}", "category"),
+        ("customerid", str, "left out"),
+        ("accountNumber", str, "left out"),
+        ("contact", "+14155{:06}".format, "left out"),
+    ],
+)
+def test_names_and_spellings_that_could_mislead(name, spell, use):
+    values = rng.permutation(10**6)[:ROWS].tolist()
+    assert encoded({name: list(map(spell, values))}).uses[name].startswith(use)
+
+
+def test_a_quantity_with_a_unit_gets_a_warning():
+    with pytest.warns(DataWarning, match='as in "40 kg"'):
+        fitted(mass=[f"{40 + k} kg" for k in range(ROWS)])

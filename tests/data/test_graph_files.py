@@ -50,7 +50,7 @@ def test_what_networkx_writes_is_read_back(write, suffix, original):
     assert graph.ids.to_pylist() == list(original)
     assert graph.adjacency.to_dense().T.tolist() == nx.to_numpy_array(original).tolist()
     assert graph.labels.codes.tolist() == [k % 2 for k in range(len(original))]
-    assert graph.features.table.columns == ["id", "size"][suffix != "gml" :]
+    assert graph.features.table.columns == ["size"] + ["gml_id"] * (suffix == "gml")
     sizes = map(float, graph.features.table["size"].to_pylist())
     assert list(sizes) == [k + 0.5 for k in range(len(original))]
 
@@ -134,7 +134,7 @@ def test_neo4j_ids_are_unique_only_within_their_space(write):
         write("films.csv", "filmId:ID(Film),note:IGNORE,:LABEL\n1,x,Film\n2,y,Film\n"),
         write("roles.csv", ":START_ID(Person),:END_ID(Film),:TYPE\n1,2,ACTED_IN\n"),
     ]
-    graph = gcnkit.read(files)
+    graph = gcnkit.read(files, id="personId")
     assert graph.ids.to_pylist() == ["Person:1", "Film:1", "Film:2"]
     assert graph.adjacency.to_dense().nonzero().tolist() == [[0, 2], [2, 0]]
     assert graph.features.table.data.to_pylist()[0] == {"age": "30", "tags": ["a", "b"]}
@@ -151,6 +151,7 @@ MATRIX_WRITERS = {
     "named.csv": NAMED.to_csv,
     "named.xlsx": NAMED.to_excel,
     "columns shuffled.csv": NAMED[list("cbead")].to_csv,
+    "from R.csv": NAMED.set_axis([f"V{k + 1}" for k in range(5)], axis=1).to_csv,
     "capitals.csv": NAMED.rename(columns=str.upper).to_csv,
     "header only.csv": lambda path: NAMED.to_csv(path, index=False),
     "numbered.csv": pd.DataFrame(MATRIX).to_csv,
@@ -270,3 +271,35 @@ def test_a_compressed_matrix(write):
     graph = gcnkit.read(write("g.mtx.gz", gzip.compress(text)), directed=True)
     assert graph.ids.to_pylist() == [1, 2, 3]
     assert graph.adjacency.to_dense().nonzero().tolist() == [[0, 2], [2, 0]]
+
+
+def test_the_row_labels_of_frames_are_kept():
+    shuffled = pd.DataFrame(MATRIX).iloc[[2, 0, 1, 4, 3]]
+    graph = gcnkit.read(shuffled, directed=True)
+    order = np.argsort(graph.ids.to_pylist())
+    assert graph.adjacency.to_dense().T[order][:, order].tolist() == MATRIX.tolist()
+    nodes = pd.DataFrame({"label": list("xyxyx")})[::-1]
+    with pytest.warns(DataWarning, match="taken for the row numbers"):
+        graph = gcnkit.read(nodes, edges=MATRIX, directed=True)
+    assert graph.adjacency.to_dense().T.tolist() == MATRIX[::-1, ::-1].tolist()
+
+
+def test_one_file_of_nodes_and_edges_from_apoc(write):
+    text = "_id,_labels,age,_start,_end,_type,weight\n0,:A,3,,,,\n1,:B,4,,,,\n,,,0,1,KNOWS,2\n"
+    graph = gcnkit.read(write("all.csv", text))
+    assert graph.adjacency.to_dense().tolist() == [[0, 2], [2, 0]]
+    assert (graph.labels.classes, graph.features.table.columns) == ([":A", ":B"], ["age"])
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_new_nodes_in_a_graph_file(write, tables, example_model, suffix):
+    row = tables[0][:1].drop(columns=["id", "label"])
+    source = new = nx.Graph([("new", "p0001")])
+    new.add_node("new", **row.to_dict("records")[0])
+    if WRITERS[suffix]:
+        WRITERS[suffix](new, source := f"g.{suffix}")
+    expected = example_model.predict(row.assign(id="new"), nx.to_pandas_edgelist(new))
+    pd.testing.assert_frame_equal(example_model.predict(source), expected)
+    keyed = nx.relabel_nodes(new, {"new": "p0002", "p0001": "p0003"})
+    nx.set_node_attributes(keyed, {"p0002": "new", "p0003": "p0001"}, "id")
+    pd.testing.assert_frame_equal(example_model.predict(keyed), expected)

@@ -254,6 +254,7 @@ WRITERS = {
     "jsonl": lambda t, path: t.to_json(path, orient="records", lines=True),
     "jsonl.gz": lambda t, path: t.to_json(path, orient="records", lines=True),
     "json": lambda t, path: t.to_json(path, orient="records", indent=1),
+    "json.gz": lambda t, path: t.to_json(path),
 }
 
 
@@ -385,3 +386,57 @@ def test_any_way_of_saving_a_graph_gives_that_graph(write, ids, data):
     assert [
         (ids[a], ids[b]) for a, b in zip(graph.edges.source, graph.edges.target, strict=True)
     ] == pairs
+
+
+def test_a_pandas_index_holds_the_ids_where_no_column_does(write):
+    nodes = pd.DataFrame({"label": ["x", "y", "x"], "rank": [7, 9, 8]}, index=[2, 0, 1])
+    edges = pd.DataFrame({"source": [2], "target": [1]})
+    nodes.to_parquet("unnamed.parquet")
+    for source in nodes, nodes[["rank", "label"]], "unnamed.parquet":
+        assert gcnkit.read(source, edges=edges).ids.to_pylist() == [2, 0, 1]
+    nodes.set_axis(pd.RangeIndex(1, 4, name="id")).to_parquet("range.parquet")
+    assert gcnkit.read("range.parquet", edges=edges).ids.to_pylist() == [1, 2, 3]
+
+
+def test_ends_saved_as_floats_make_no_second_node(read, write):
+    edges = "source,target\n1,2.0\n2,3.0\n2,9.0\n"
+    assert gcnkit.read(edges=write("e.csv", edges)).ids.to_pylist() == ["1", "2", "3", "9"]
+    assert read("id\n1\n2\n3\n", edges, unknown_nodes="add").num_nodes == 4
+    np.savetxt("e.txt", [[1, 2], [2, 3], [3, 3]])
+    assert gcnkit.read("nodes.csv", edges="e.txt").adjacency.num_edges == 2
+
+
+def test_weights_follow_the_files_decimal_mark(read):
+    graph = read(edges="source;target;weight;cost\n007;7;1.200;1,5\nnull;7;950;2,5\n")
+    assert graph.edges.weight.tolist() == [1200, 950]
+
+
+def test_the_words_in_two_names_tell_source_from_target(read):
+    graph = read(edges="to_account,amount,fromAccount\n007,7,7\n", directed=True)
+    assert graph.adjacency.to_dense().nonzero().tolist() == [[0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("#,user,group\n1,ann,x\n2,bob,y\n", ["#", "user", "group"]),
+        ("% share,id\n1,ann\n2,bob\n", ["% share", "id"]),
+        ('"id" "size"\n"1" "a b" 5\n"2" "c" NA\n', ["column 1", "id", "size"]),
+    ],
+)
+def test_headers_that_look_like_something_else(write, text, columns):
+    table = read_table(write("t.txt", text), "node")
+    assert (table.columns, len(table)) == (columns, 2)
+
+
+def test_a_column_number_does_not_turn_a_header_into_a_node(read):
+    with pytest.raises(InputError, match='no column "2"'):
+        read(label="2")
+
+
+def test_a_second_sheet_of_edges_is_not_passed_over_silently(write):
+    with pd.ExcelWriter("graph.xlsx") as book:
+        for name, text in ("LinkedIn", NODES), ("Edges 2023", EDGES), ("Edges 2024", EDGES):
+            frame(text).to_excel(book, sheet_name=name, index=False)
+    with pytest.warns(DataWarning, match='not from "Edges 2024"'):
+        assert_is_the_clean_graph(gcnkit.read("graph.xlsx"))

@@ -1,6 +1,7 @@
 """Which columns of an edge table are its ends, its weight and its direction."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,12 +15,16 @@ from gcnkit.data.ids import as_keys, joined, numbered, positions
 from gcnkit.data.tables import databases
 from gcnkit.data.tables.numbers import non_numbers
 from gcnkit.data.tables.sources import without_header
-from gcnkit.data.tables.table import Table, as_text, is_plain
+from gcnkit.data.tables.table import Table, as_text, is_plain, matches
 from gcnkit.errors import InputError, listed, warn
 
 log = logging.getLogger(__name__)
 
 SAMPLE = 10_000
+_END_WORDS = (
+    {"from", "source", "src", "sender", "origin"},
+    {"to", "target", "dst", "dest", "destination", "receiver", "recipient"},
+)
 _ROW_NUMBERS = "column 1", "unnamed: 0", "index", "id", "edge id"
 
 
@@ -66,7 +71,7 @@ def edge_columns(
         )
     spare = [column for column in table.columns if column not in (source, target, weight)]
     if source is None and target is None:
-        spare = _likely_ends(table, spare, ids)
+        spare = _by_words(spare) or _likely_ends(table, spare, ids)
     if len(spare) == [source, target].count(None):
         source, target = source or spare.pop(0), target or spare.pop(0)
     if source is None or target is None or source == target:
@@ -98,6 +103,15 @@ def edge_roles(table: Table, columns: Columns) -> dict[str, str]:
     return {column: roles.get(column, "not used") for column in table.columns}
 
 
+def _by_words(columns: list[str]) -> list[str] | None:
+    """One column with a word for a source in its name, and one with a word for a target."""
+    words = [set(re.findall("[a-z]+", re.sub("(?=[A-Z][a-z])", " ", c).lower())) for c in columns]
+    ends = [[c for c, w in zip(columns, words, strict=True) if w & side] for side in _END_WORDS]
+    return (
+        [*ends[0], *ends[1]] if len(ends[0]) == len(ends[1]) == 1 and ends[0] != ends[1] else None
+    )
+
+
 def _likely_ends(table: Table, spare: list[str], ids: pa.ChunkedArray | None) -> list[str]:
     """The first two of several columns, where nothing suggests another choice."""
     if len(spare) > 2 and spare[0].lower() in _ROW_NUMBERS:
@@ -108,6 +122,8 @@ def _likely_ends(table: Table, spare: list[str], ids: pa.ChunkedArray | None) ->
     samples = [as_keys(cells) for cells in samples if is_plain(cells.type)]
     if spare[:2] == ["1", "2"]:  # Unless the first only counts the rows.
         numbers = positions(samples[0], numbered(0, SAMPLE + 1))
-        return spare if len(numbers) > 20 and (np.diff(numbers) == 1).all() else spare[:2]
+        fractions = matches(as_text(table[spare[2]][:SAMPLE]), r"\.\d*[1-9]").any()
+        counts = len(numbers) > 20 and (np.diff(numbers) == 1).all() and not fractions
+        return spare if counts else spare[:2]
     fits = [ids is not None and len(s) and (positions(s, ids) >= 0).mean() > 0.5 for s in samples]
     return spare[:2] if all(fits[:2]) and not any(fits[2:]) else spare

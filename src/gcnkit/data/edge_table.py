@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 
 from gcnkit.data.edge_columns import direction_column
 from gcnkit.data.graph import Columns, Edges
-from gcnkit.data.ids import filled_keys, joined, positions
+from gcnkit.data.ids import as_keys, filled_keys, joined, positions
 from gcnkit.data.tables.databases import is_export
+from gcnkit.data.tables.marks import decimal_mark
 from gcnkit.data.tables.numbers import read_numbers
 from gcnkit.data.tables.table import Table, as_text, mask, matches
 from gcnkit.errors import InputError, quoted, warn
@@ -57,11 +58,10 @@ class EdgeList:
     def positions(self, ids: pa.ChunkedArray) -> np.ndarray:
         """Where each name is among the ids, or -1."""
         found = positions(self.names, ids)
-        if (found < 0).any():  # A program that held one side as floats has written 7 as 7.0.
-            ends, keys = (_without_point(side) for side in (self.names, ids))
-            again = positions(ends, keys)
-            if (again >= 0).all() and pc.count_distinct(keys).as_py() == len(keys):
-                return again
+        if (found < 0).any():  # A program that held the ids as floats has written 7 as 7.0.
+            ends, keys = (_whole(side) for side in (self.names, ids))
+            if pc.count_distinct(keys).as_py() == len(keys):
+                return np.where(found < 0, positions(ends, keys), found)
         return found
 
     def _with_directions(self, edges: Edges, rows: np.ndarray | slice) -> Edges:
@@ -93,6 +93,8 @@ def read_edge_list(table: Table, columns: Columns, directed: bool) -> EdgeList:
     ends = (filled_keys(table, str(side)) for side in (columns.source, columns.target))
     with ThreadPoolExecutor(2) as pool:  # Hashing the ends is the slowest step of reading.
         (senders, source), (receivers, target) = pool.map(_coded, ends)
+    if _are_floats(senders) != _are_floats(receivers):  # As pandas leaves a column that had a gap.
+        senders, receivers = _whole(senders), _whole(receivers)
     names, codes = _coded(joined(senders, receivers))
     weight = None if columns.weight is None else _weights(table, columns.weight)
     edges = Edges(codes[source], codes[len(senders) :][target], weight, directed)
@@ -106,13 +108,20 @@ def _coded(keys: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray]:
     return distinct, np.asarray(pa.chunked_array([chunk.indices for chunk in chunks], pa.int32()))
 
 
-def _without_point(keys: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.replace_substring_regex(as_text(keys), r"^(-?\d+)\.0$", r"\1")
+def _are_floats(keys: pa.ChunkedArray) -> bool:
+    return bool(len(keys) and matches(as_text(keys[:1000]), r"^-?\d+\.0$").all())
+
+
+def _whole(keys: pa.ChunkedArray) -> pa.ChunkedArray:
+    text = as_text(keys)
+    if matches(text, r"^-?\d\.\d{18}e\+\d\d$").all():  # As numpy.savetxt writes any number.
+        return as_text(as_keys(text.cast(pa.float64())))
+    return pc.replace_substring_regex(text, r"^(-?\d+)\.0$", r"\1")
 
 
 def _weights(table: Table, column: str) -> np.ndarray:
     remedy = "Give every edge a weight of 0 or more, or remove the row."
-    weight = read_numbers(table, column, remedy)
+    weight = read_numbers(table, column, remedy, decimal_mark(table, column))
     # In graph files and databases, an edge may go without an attribute that others have.
     if is_export(table) and (absent := mask(table[column].is_null())).any():
         log.info(f"{table.name}: {absent.sum():,} edges have no {quoted(column)}, and weigh 1.")

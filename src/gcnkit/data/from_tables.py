@@ -16,6 +16,7 @@ from gcnkit.data.ids import as_keys, in_natural_order, joined, numbered, positio
 from gcnkit.data.labels import read_labels
 from gcnkit.data.node_columns import confirm_ids, could_be_ids, label_and_split, without_totals
 from gcnkit.data.split import split_from_column
+from gcnkit.data.tables.databases import names_the_id
 from gcnkit.data.tables.sources import without_header
 from gcnkit.data.tables.table import Table
 from gcnkit.errors import InputError, quoted
@@ -44,6 +45,8 @@ def table_graph(found: Gathered, options: Options) -> Graph:
             "Name the edge table with --edges."
         )
     given = options.given
+    if given.id and any(names_the_id(table, given.id) for table in found.tables):
+        options = replace(options, given=(given := replace(given, id=None)))
     if any(name and name.isdecimal() and not nodes.find(name) for name in (given.id, given.label)):
         nodes = without_header(nodes, "node")
     nodes, id_column, keys, listed = _keys_and_edges(nodes, found, options)
@@ -85,12 +88,18 @@ def _keys_and_edges(
     own = nodes.find(names.KEY, ":id")
     chosen = nodes.choose(options.given.id, "--id", names.IDS)
     column = own or chosen or nodes.columns[0]
-    if chosen is None and any(graph.numbered for graph in found.graphs):
+    unnamed = nodes.index
+    if unnamed is None and any(graph.numbered for graph in found.graphs):
+        unnamed = numbered(0, len(nodes))
+    if chosen is None and unnamed is not None:
         is_label = column == nodes.find(options.given.label or "", *names.LABELS)
         if is_label or not could_be_ids(nodes, column):
-            nodes, column = nodes.with_column(names.KEY, numbered(0, len(nodes))), names.KEY
-            chosen = column
+            return _keys_and_edges(nodes.with_column(names.KEY, unnamed), found, options)
     listed = _edge_list(found, nodes, as_keys(nodes[column]), options)
+    if chosen is None and unnamed is not None and not found.graphs:
+        fits = [(listed.positions(keys) >= 0).sum() for keys in (as_keys(nodes[column]), unnamed)]
+        if fits[1] > fits[0]:
+            return _keys_and_edges(nodes.with_column(names.KEY, unnamed), found, options)
     if chosen is None and (positions(pa.chunked_array([[column]]), listed.names) >= 0).all():
         whole = without_header(nodes, "node")  # That column's name is a node.
         if whole is not nodes:

@@ -72,6 +72,9 @@ def gather(data: Sequence[Any], edges: Sequence[Any], given: Columns) -> Gathere
         table = read_table(source, "node")
         if edges:
             found.tables.append(table)
+        elif halves := databases.split_apoc(table):
+            found.tables.append(halves[0])
+            found.links.append(halves[1])
         elif _has_both_sheets(source):
             found.tables.append(table)
             found.links.append(read_table(source, "edge"))

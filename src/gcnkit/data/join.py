@@ -14,6 +14,7 @@ from gcnkit.data.edge_table import UnknownNodes, read_edge_list
 from gcnkit.data.extra_features import with_features
 from gcnkit.data.features.encoder import Encoder
 from gcnkit.data.files import as_list
+from gcnkit.data.formats.graph_tables import GraphTables
 from gcnkit.data.formats.opening import open_arrays
 from gcnkit.data.gather import Gathered, gather
 from gcnkit.data.graph import Columns, Edges, Graph, Rows
@@ -95,10 +96,13 @@ def _from_table(
     column = table.choose(given.id, "--id", [usual, *names.IDS])
     column = column or table.require(usual, "for the ids; --id names another")
     ids = read_ids(table, column)
-    table, clash = table.without([column]), positions(ids, stored.ids) >= 0
+    if not found.tables and column != names.KEY:
+        found.links[:] = [_renamed(link, table[names.KEY], ids) for link in found.links]
+    table, clash = table.without([column, table.find(names.KEY)]), positions(ids, stored.ids) >= 0
     if not found.tables:
         # A graph file must list the stored nodes that its edges lead to, if only by their ids.
-        keep = ~np.all([clash, *(mask(table[c].is_null()) for c in table.columns)], axis=0)
+        used = filter(None, (table.find(column.name) for column in encoder.columns))
+        keep = ~np.all([clash, *(mask(table[c].is_null()) for c in used)], axis=0)
         table, ids, clash = table.filter(keep), ids.filter(keep), clash[keep]
     if clash.any():
         raise table.error(
@@ -112,6 +116,19 @@ def _from_table(
         )
         return ids, Rows(matrix=_as_matrix(table, encoder.matrix_width)), table.name
     return ids, Rows(table), table.name
+
+
+def _renamed(
+    link: Table | GraphTables, keys: pa.ChunkedArray, ids: pa.ChunkedArray
+) -> Table | GraphTables:
+    """A graph file's edges refer to its own keys, whichever attribute holds the ids."""
+    if isinstance(link, Table):
+        return link
+    edges = link.edges
+    for end in names.FROM, names.TO:
+        rows = positions(edges[end], keys)
+        edges = edges.with_column(end, ids.take(pa.array(rows, mask=rows < 0)))
+    return replace(link, edges=edges)
 
 
 def _as_matrix(table: Table, width: int) -> np.ndarray:

@@ -25,6 +25,8 @@ class Labels:
 
 
 def read_labels(cells: pa.ChunkedArray | np.ndarray, place: str) -> Labels:
+    if not isinstance(cells, np.ndarray) and not is_plain(cells.type):
+        raise InputError(f"{place} holds {cells.type} values.\nGive each node one class.")
     keys = as_keys(pa.chunked_array([cells]) if isinstance(cells, np.ndarray) else cells)
     classes = pc.unique(keys.drop_null()).to_pylist()
     numbers = [_number(name) for name in classes]

@@ -37,8 +37,8 @@ TYPE_SUFFIX = re.compile(
 
 
 def plain(name: str) -> str:
-    """A column name without letter case, spaces, hyphens, underscores and a type."""
-    name = TYPE_SUFFIX.sub("", name).casefold()
+    """A column name without letter case, spaces, hyphens, underscores, a type or a comment mark."""
+    name = TYPE_SUFFIX.sub("", name).casefold().removeprefix("# ")
     return "".join(name.replace("_", " ").replace("-", " ").split())
 
 

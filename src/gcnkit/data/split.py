@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gcnkit.data.labels import Labels
+from gcnkit.data.tables.numbers import without_blanks
 from gcnkit.data.tables.table import Table, as_text, mask
 from gcnkit.errors import InputError, listed, quoted, warn
 
@@ -29,7 +30,7 @@ def names_parts(table: Table, column: str) -> bool:
 
 def split_from_column(table: Table, column: str) -> np.ndarray:
     split = _parts(table, column)
-    if (bad := (split == NO_PART) & mask(as_text(table[column]).is_valid())).any():
+    if (bad := (split == NO_PART) & mask(without_blanks(table[column]).is_valid())).any():
         cause = f"{quoted(column)} is {quoted(table[column][int(bad.argmax())])}"
         raise table.error(bad, cause, "Write train, valid or test, or leave the cell blank.")
     return split

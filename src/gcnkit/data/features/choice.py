@@ -1,6 +1,5 @@
 """Deciding what kind of thing a column holds."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gcnkit.data.features import quantities, terms
+from gcnkit.data.features import codes, quantities, terms
 from gcnkit.data.features.quantities import REMEDY, Date, Number, Vector
 from gcnkit.data.features.terms import Category, Text, Tokens
 from gcnkit.data.names import TOKENS
 from gcnkit.data.tables import dates, lists
-from gcnkit.data.tables.numbers import decimal_mark, non_numbers, read_numbers, shared_mark
+from gcnkit.data.tables.marks import decimal_mark
+from gcnkit.data.tables.numbers import non_numbers, read_numbers
 from gcnkit.data.tables.table import Table, as_text, is_plain, matches
 from gcnkit.errors import InputError, quoted, warn
 
@@ -26,11 +26,7 @@ Choice: TypeAlias = tuple[Column, Any] | str
 MOSTLY = 0.9  # With this share of numbers or dates, a column's other cells are taken for strays.
 SAMPLE = 5000
 CONSTANT, KEY = "it is the same in every row", "it is a key, whose values hardly repeat"
-_CODE_NAME = re.compile(
-    r"(^|[\W_])(?i:id|key|code|zip|postal|(zip|post|postal|pin)code|plz|cep|fips|phone)\d?$"
-    r"|[a-z](Id|ID|Code|Zip)$|(?i:^(zip|postal)[\W_])"
-)
-_COUNTER_NAME = re.compile(r"(^|[\W_])(index|idx|no|nr)\.?$|^column 1$|^unnamed: 0$", re.IGNORECASE)
+_WITH_UNIT = r"^[-+]?\d[\d.,]* ?[\pL°][\pL/²³]{0,7}\.?$|^\d+:\d\d(:\d\d)?$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,29 +50,24 @@ class Chooser:
         if not filled:
             return "it is empty"
         numbers = 1 - words.sum() / filled
+        if numbers >= MOSTLY and codes.is_code(name, cells):
+            return self._category(name)
         if numbers >= MOSTLY:
-            return (
-                self._category(name)
-                if _is_code(name, cells)
-                else self._number(name, bool(words.any()))
-            )
+            return self._number(name, bool(words.any()))
         cells = as_text(cells)
         if separator := lists.list_separator(cells):
             return self._list(name, separator)
         distinct = pc.count_distinct(cells).as_py()
         chosen = self._text(name) if _is_prose(cells, distinct) else self._category(name)
-        if numbers > 1 - MOSTLY and distinct > 10 and not _CODE_NAME.search(name):
+        numeric = numbers > 1 - MOSTLY or matches(_sample(cells), _WITH_UNIT).mean() >= MOSTLY
+        if numeric and distinct > 10 and not codes.has_code_name(name):
             use = "left out" if isinstance(chosen, str) else f"read as {chosen[0].kind}"
             first = int(words.argmax())
             warn(
-                f"{self.table.place(first)}: {quoted(name)} mixes numbers with other text, such as "
+                f"{self.table.place(first)}: {quoted(name)} mixes numbers with other text, as in "
                 f"{quoted(cells[first])}, and is {use}. For a quantity, leave only numbers in it."
             )
         return chosen
-
-    @cached_property
-    def _mark(self) -> str | None:
-        return shared_mark(self.table)
 
     @cached_property
     def _order(self) -> dates.Order | None:
@@ -90,22 +81,13 @@ class Chooser:
         return orders.pop() if len(orders) == 1 else None
 
     def _number(self, name: str, has_words: bool) -> Choice:
+        mark = decimal_mark(self.table, name)
         table = quantities.without_words(self.table, name) if has_words else self.table
-        cells = table[name]
-        mark = decimal_mark(cells)
-        if mark is None and cells.type == pa.string() and (marked := matches(cells, "[.,]")).any():
-            mark = self._mark
-            if mark is None and matches(cells, r"\.").sum() > 2:
-                first = int(marked.argmax())
-                warn(
-                    f"{table.place(first)}: the point in {quoted(cells[first])} of {quoted(name)} "
-                    "is taken to mark decimals. If it marks thousands, save the numbers without it."
-                )
         values = read_numbers(table, name, REMEDY, mark)
         filled = values[~np.isnan(values)]
         if not len(filled) or not np.ptp(filled):  # One value beside blanks is a tick mark.
             return self._category(name) if 0 < len(filled) < len(values) else CONSTANT
-        if _counts_rows(name, filled):
+        if codes.is_key(name, filled):
             return KEY
         return Number.fit(name, values, self.train, mark, has_words), values
 
@@ -151,22 +133,6 @@ def _sample(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return filled.take(np.arange(0, len(filled), len(filled) // SAMPLE + 1))
 
 
-def _is_code(name: str, cells: pa.ChunkedArray) -> bool:
-    """Whether digits name something, as a postal code does, instead of measuring it."""
-    text = as_text(_sample(cells))
-    if _CODE_NAME.search(name):
-        return not matches(text, r"[.,]\d*[1-9]").any() and not matches(text, r"^[01](\.0)?$").all()
-    digits = cells.type == pa.string() and matches(text, r"^\d+$").all()
-    return bool(digits and matches(cells, r"^0\d").any())
-
-
-def _counts_rows(name: str, values: np.ndarray) -> bool:
-    named = _COUNTER_NAME.search(name)
-    if not (named or (len(values) > 20 and np.ptp(values) == len(values) - 1)):
-        return False
-    return not (values % 1).any() and len(np.unique(values)) == len(values)
-
-
 def _is_prose(cells: pa.ChunkedArray, distinct: int) -> bool:
     """Whether the cells are better told apart by their words than as wholes."""
     sample, filled = _sample(cells), len(cells) - cells.null_count
@@ -177,7 +143,7 @@ def _is_prose(cells: pa.ChunkedArray, distinct: int) -> bool:
 
 
 def _vector_length(name: str, rows: np.ndarray, values: pa.ChunkedArray) -> int:
-    """The usual length, if the lists are vectors. A list of token numbers has none twice."""
+    """The usual length, if the lists are vectors. Token numbers recur, but not within a list."""
     if not len(values) or non_numbers(values)[0].mean() > 0.01:
         return 0
     lengths = np.bincount(np.bincount(rows))
@@ -185,6 +151,7 @@ def _vector_length(name: str, rows: np.ndarray, values: pa.ChunkedArray) -> int:
     text = as_text(values)
     if matches(text, r"\.\d*[1-9]|e-").any():
         return usual if lengths[usual] >= MOSTLY * lengths[1:].sum() else 0
-    found = terms.Found(int(rows[-1]) + 1, rows, text)
-    repeats = found.counts(pa.chunked_array([pc.unique(text)])).nnz < len(rows)
-    return usual if repeats and name != TOKENS and lengths[usual] == lengths[1:].sum() else 0
+    distinct = pa.chunked_array([pc.unique(text)])
+    repeats = terms.Found(int(rows[-1]) + 1, rows, text).counts(distinct).nnz < len(rows)
+    even = name != TOKENS and lengths[usual] == lengths[1:].sum()
+    return usual if even and (repeats or 2 * len(distinct) > len(text)) else 0

@@ -12,11 +12,13 @@ import pyarrow.compute as pc
 from gcnkit.data.features.scale import Scale, fit_scale
 from gcnkit.data.matrices import Matrix, by_columns, side_by_side
 from gcnkit.data.tables import dates, lists
+from gcnkit.data.tables.marks import decimal_mark
 from gcnkit.data.tables.numbers import non_numbers, read_numbers
 from gcnkit.data.tables.table import Part, Table
 from gcnkit.errors import quoted, warn
 
 REMEDY = "Correct the cell or leave it blank, or leave the column out with --ignore."
+SUSPECT = 8  # As a feature. Without the taming of far values, this is 24 deviations.
 CYCLES = {"time of year": 365.2425, "weekday": 7.0, "time of day": 1.0}  # In days.
 
 # Being blank often means something. The rarer state gets a feature, which so stays sparse.
@@ -50,8 +52,15 @@ class Number:
         return "number: scaled" + ", with its heavy tails tamed" * (self.scale.unit is not None)
 
     def read(self, table: Table, column: str) -> np.ndarray:
+        mark = decimal_mark(table, column, self.decimal_mark)
         table = without_words(table, column) if self.has_words else table
-        return read_numbers(table, column, REMEDY, self.decimal_mark)
+        values = read_numbers(table, column, REMEDY, mark)
+        if (far := np.abs(self.scale(values)) > SUSPECT).any():
+            warn(
+                f"{table.place(int(far.argmax()))}: {values[far][0]:g} in {quoted(column)} is far "
+                "from the values in training. Check that its unit and spelling are the same."
+            )
+        return values
 
     def encode(self, values: np.ndarray) -> Matrix:
         return np.column_stack([self.scale(values), *_marks(values, self.marked)])

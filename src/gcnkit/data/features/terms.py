@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from gcnkit.data.ids import as_keys, joined, positions
 from gcnkit.data.tables import lists
 from gcnkit.data.tables.table import Table, as_text, matches
-from gcnkit.errors import counted
+from gcnkit.errors import counted, quoted, warn
 
 MAX_CATEGORIES, MAX_TERMS = 1000, 50_000  # The commonest of a column. The others count as unseen.
 # These scripts put no spaces between words, so letters and pairs of letters stand in for words.
@@ -90,7 +90,12 @@ class Tokens:
         return f"tokens: {counted(len(self.terms), 'value')}, each a feature"
 
     def read(self, table: Table, column: str) -> Found:
-        return tokens(table[column], self.separator)
+        """New rows may spell their lists in another way: that in which most tokens are known."""
+        ways = (tokens(table[column], mark) for mark in dict.fromkeys([self.separator, *",;| "]))
+        found = max(ways, key=lambda way: way.counts(self.terms).nnz)
+        if len(found.rows) and not found.counts(self.terms).nnz:
+            warn(f"{table.name}: the model knows none of the tokens in {quoted(column)}.")
+        return found
 
     def encode(self, found: Found) -> sp.csr_array:
         return found.counts(self.terms).sign()

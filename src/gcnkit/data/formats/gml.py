@@ -30,6 +30,7 @@ def read_gml(path: Path) -> GraphTables:
     names = _names(nodes)
     for _, node in nodes:
         node[KEY] = node.pop("label" if names else "id", None)
+        node |= {"gml_id": node.pop("id")} if "id" in node else {}
     direction = "directed" if any(v == "1" for _, v in graph["directed"]) else "undirected"
     for line, edge in edges:
         for end, column in ("source", FROM), ("target", TO):

@@ -34,7 +34,7 @@ def from_elements(
 
 
 def _table(name: str, elements: Sequence[Element], unit: str, needed: list[str]) -> Table:
-    part = Part(name, np.array([place for place, _ in elements], int), unit)
+    part = Part(name, np.array([place for place, _ in elements], int), unit, pointed=True)
     if not elements:
         return Table(pa.table({column: pa.nulls(0, pa.string()) for column in needed}), (part,))
     records = [dict.fromkeys(needed) | values for _, values in elements]

@@ -16,7 +16,8 @@ from gcnkit.data.files import read_bytes, reading
 from gcnkit.data.formats.graph_tables import GraphTables
 from gcnkit.data.ids import as_keys, numbered, positions
 from gcnkit.data.names import FROM, KEY, TO
-from gcnkit.data.tables.numbers import non_numbers, read_numbers, shared_mark
+from gcnkit.data.tables.marks import shared_mark
+from gcnkit.data.tables.numbers import non_numbers, read_numbers
 from gcnkit.data.tables.table import Part, Table, as_text
 from gcnkit.errors import InputError, quoted, warn
 
@@ -70,6 +71,14 @@ def from_square(table: Table) -> GraphTables | None:
         rest = table.without(table.columns[:1])
     elif count != width:
         return None
+    elif table.index is not None and (positions(across, table.index) >= 0).all():
+        down = (
+            table.index
+            if (positions(table.index, numbered(0, count)) != range(count)).any()
+            else None
+        )
+    made_up = across.to_pylist() in ([f"{mark}{k + 1}" for k in range(count)] for mark in "VX")
+    across = down if made_up and down is not None else across  # R's names for unnamed columns.
     ids = across if down is None else down
     order = positions(across, ids)
     if (order < 0).any():
@@ -95,7 +104,11 @@ def from_square(table: Table) -> GraphTables | None:
     if down is None and not headless and table.find("source", "src", "from", FROM):
         return None
     log.info(f"{part.name} is read as an adjacency matrix, with a row for each source.")
-    if rest is table and (headless or table.columns == [str(k) for k in range(width)]):
+    if (
+        down is None
+        and rest is table
+        and (headless or made_up or table.columns == list(map(str, range(width))))
+    ):
         return replace(_tables(part, numbered(0, count), entries), numbered=True)
     return _tables(rest.parts[0], ids, entries)
 

@@ -33,7 +33,8 @@ def open_graph(source: Any) -> GraphTables | Table | None:
     if (array := numpy_files.as_array(source)) is not None:
         return matrix.from_array(str(path or "the adjacency matrix"), array)
     if path is None:
-        return node_link.from_networkx(source) if _is_from(source, "networkx") else None
+        is_graph = _is_from(source, "networkx") and hasattr(source, "is_directed")
+        return node_link.from_networkx(source) if is_graph else None
     return _READERS[suffix](path) if suffix in _READERS else None
 
 

@@ -8,15 +8,32 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gcnkit.data.names import FROM, KEY, TYPE_SUFFIX
-from gcnkit.data.tables.table import Table, as_text
+from gcnkit.data.tables.table import Table, as_text, mask
 
 _ROLE = re.compile(
     r".*(?P<role>:(ID|START_ID|END_ID|LABEL|TYPE|IGNORE))(?P<space>\(.*\))?(\{.*\})?"
 )
+_APOC = {"_id": ":ID", "_labels": ":LABEL", "_start": ":START_ID", "_end": ":END_ID"}
 
 
 def is_export(table: Table) -> bool:
     return any(name in (KEY, FROM) or _role(name) for name in table.columns)
+
+
+def split_apoc(table: Table) -> tuple[Table, Table] | None:
+    """The nodes and the edges, where APOC's ``export.csv.all`` has put both in one file."""
+    if not set(_APOC) <= set(table.columns):
+        return None
+    table = replace(table, data=table.data.rename_columns([_APOC.get(c, c) for c in table.columns]))
+    is_edge = mask(table[":START_ID"].is_valid())
+    nodes, edges = table.filter(~is_edge), table.filter(is_edge)
+    first = table.columns.index(":START_ID")
+    return nodes.without(table.columns[first:]), edges.without(table.columns[:first])
+
+
+def names_the_id(table: Table, name: str) -> bool:
+    """Whether the table has the column ``name:ID``."""
+    return any(column.lower().startswith(f"{name.lower()}:id") for column in table.columns)
 
 
 def id_spaces(tables: Sequence[Table]) -> set[str]:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from gcnkit.data.tables.numbers import without_blanks
 from gcnkit.data.tables.table import Table, matches
-from gcnkit.errors import quoted
+from gcnkit.errors import quoted, warn
 
 Order = Literal["day", "month"]  # Which comes first in 01/02/2024.
 
@@ -21,6 +21,11 @@ _DATE = (
     rf"({_YEAR_LAST}|^\d{{4}}[-/.]\d\d?[-/.]\d\d?|^(19|20)\d\d-(0\d|1[012])|^([a-z]{{3,9}},? )?"
     rf"({_DAY}[-. ]+{_MONTH}[-, ]+{_YEAR}|{_MONTH} {_DAY},? {_YEAR})){_TIME}"
 )
+# What comes before a year of two digits, that year with its tens left open, and what follows it.
+_SHORT_YEAR = (
+    r"^((?:[a-z]+,? )?(?:\d\d?[a-z]*[-/. ]+(?:\d\d?|[a-z]+)|[a-z]+\.? \d\d?[a-z]*)[-/., ]+)"
+)
+_SHORT_YEAR += r"([{}]\d)($|,?[ t])"
 _REMEDY = "Write the dates as 2024-01-31, or leave the column out with --ignore."
 
 
@@ -29,7 +34,8 @@ def date_share(cells: pa.ChunkedArray) -> float:
     if _is_typed(cells):
         return 1.0
     text = without_blanks(cells).drop_null()
-    return float(matches(text, _DATE).mean()) if len(text) else 0.0
+    versions = matches(text, r"^(\d\.\d\d?|\d\d\.\d)\.\d\d$")
+    return float((matches(text, _DATE) & ~versions).mean()) if len(text) else 0.0
 
 
 def date_order(table: Table, column: str, known: Order | None = None) -> Order | None:
@@ -45,8 +51,10 @@ def date_order(table: Table, column: str, known: Order | None = None) -> Order |
         raise table.error(rarer, cause, _REMEDY)
     if (a > 12).any() or (b > 12).any():
         return "day" if (a > 12).any() else "month"
-    if known is None and pc.all(pc.equal(pc.struct_field(parts, "mark"), ".")).as_py():
-        return "day"  # No country puts the month first and then a full stop.
+    if pc.all(pc.equal(pc.struct_field(parts, "mark"), ".")).as_py():
+        if known != "month":
+            return "day"  # No country puts the month first and then a full stop.
+        known = None
     if known is None and (unclear := np.abs(a - b) > 0).any():
         value = quoted(table[column][int(unclear.argmax())])
         cause = f"{value} in {quoted(column)} could have the day or the month first"
@@ -63,12 +71,15 @@ def read_dates(table: Table, column: str, order: Order | None) -> tuple[np.ndarr
     coded = without_blanks(cells).combine_chunks().dictionary_encode()
     text = pc.if_else(matches(coded.dictionary, _DATE), coded.dictionary, None)
     swapped = r"\3-\1" if date_order(table, column, order) == "day" else r"\1-\3"
-    for pattern, spelling in (
-        (_YEAR_LAST, rf"\4-{swapped}"),
-        (r"^([0-6]\d-\d\d?-)", r"20\1"),
-        (r"^([7-9]\d-\d\d?-)", r"19\1"),
-    ):
-        text = pc.replace_substring_regex(text, pattern, spelling)
+    if (doubtful := matches(text, _SHORT_YEAR.format("3-6"))).any():
+        value = quoted(text[int(doubtful.argmax())])
+        warn(
+            f"{table.name}: dates in {quoted(column)}, such as {value}, are taken to end in a year "
+            "from 1940 to 2039. If they don't, write them as 2024-01-31."
+        )
+    for tens, century in ("0-3", "20"), ("4-9", "19"):
+        text = pc.replace_substring_regex(text, _SHORT_YEAR.format(tens), rf"\1{century}\2\3")
+    text = pc.replace_substring_regex(text, _YEAR_LAST, rf"\4-{swapped}")
     spelled, days = pc.utf8_upper(text).to_pandas(), np.full(len(text), np.nan)
     for kind in "ISO8601", "mixed":  # The second is much the slower.
         rest = np.isnan(days)

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import zipfile
+from datetime import timedelta
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
@@ -14,28 +15,25 @@ from gcnkit.errors import listed, quoted, warn
 
 SUFFIXES = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
 CELL_BYTES = 100
-_SHEET_NAMES = {"node": "node|vert", "edge": "edge|link|relation"}
-
-
-def sheet_for(path: Path, role: str) -> str | None:
-    """The sheet whose name says that it holds the nodes, or the edges."""
-    with reading(path, CalamineError), _open(path) as book:
-        return next((n for n in book.sheet_names if re.search(_SHEET_NAMES[role], n, re.I)), None)
+_SHEET_WORDS = {
+    "node": {"node", "nodes", "nodelist", "vertex", "vertices"},
+    "edge": {"edge", "edges", "edgelist", "link", "links", "relations", "relationships"},
+}
 
 
 def has_both(path: Path) -> bool:
     """Whether a sheet of edges has another beside it, for the nodes."""
     with reading(path, CalamineError), _open(path) as book:
-        return len(book.sheet_names) > 1 and sheet_for(path, "edge") is not None
+        return len(book.sheet_names) > 1 and any(_is_for(n, "edge") for n in book.sheet_names)
 
 
 def sheet_as_csv(path: Path, role: str) -> str:
-    named = sheet_for(path, role)
     with reading(path, CalamineError), _open(path) as book:
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        other = _SHEET_NAMES["edge" if role == "node" else "node"]
-        shown = [name for name in shown if not re.search(other, name, re.I)] or shown
-        sheets = [book.get_sheet_by_name(name) for name in ([named] if named else shown)]
+        named = [name for name in shown if _is_for(name, role)]
+        exact = [name for name in named if name.strip().lower() == f"{role}s"]
+        plain = [name for name in shown if not any(_is_for(name, r) for r in _SHEET_WORDS)]
+        sheets = [book.get_sheet_by_name(name) for name in exact or named or plain or shown]
         sheets = [sheet for sheet in sheets if sheet.height]
         # A cover sheet may come before the table.
         largest = max((sheet.height * sheet.width for sheet in sheets), default=0)
@@ -51,7 +49,13 @@ def sheet_as_csv(path: Path, role: str) -> str:
     return text.getvalue()
 
 
+def _is_for(sheet: str, role: str) -> bool:
+    return not _SHEET_WORDS[role].isdisjoint(re.findall("[a-z]+", sheet.lower()))
+
+
 def _spelled(cell: object) -> object:
+    if isinstance(cell, timedelta):
+        return cell.total_seconds()
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 

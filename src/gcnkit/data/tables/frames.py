@@ -8,24 +8,35 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gcnkit.data.tables.records import as_cells
+from gcnkit.data.tables.table import Part
 from gcnkit.errors import InputError
 
 
-def from_frame(frame: Any, role: str) -> pa.Table:
-    if isinstance(frame, pd.DataFrame):
-        columns = [*_index_columns(frame), *frame.items()]
-        return pa.table([_cells(values) for _, values in columns], [str(n) for n, _ in columns])
+def from_frame(frame: Any, role: str) -> tuple[pa.Table, Part]:
+    name, index = f"the {role} table", None
     if hasattr(frame, "collect_schema") and hasattr(frame, "collect"):  # A lazy Polars frame.
         frame = frame.collect()
-    if hasattr(frame, "__arrow_c_stream__"):
-        return pa.table(frame)
-    raise InputError(
-        f"The {role} table must be a path or a data frame, not a {type(frame).__name__}."
-    )
+    if isinstance(frame, pd.DataFrame):
+        columns = [*_index_columns(frame), *frame.items()]
+        cells = pa.table([_cells(values) for _, values in columns], [str(n) for n, _ in columns])
+        if frame.index.name is None and frame.index.dtype.kind in "iu":
+            index = np.array(frame.index, np.int64)
+    elif hasattr(frame, "__arrow_c_stream__"):
+        try:
+            cells = pa.table(frame.to_arrow() if hasattr(frame, "to_arrow") else frame)
+        except pa.ArrowException as error:
+            raise InputError(
+                f"A column of {name} has an unusual type ({error}).\nCast it to numbers or text."
+            ) from None
+    else:
+        raise InputError(
+            f"The {role} table must be a path or a data frame, not a {type(frame).__name__}."
+        )
+    return cells, Part(name, np.arange(cells.num_rows) + 1, index=index)
 
 
 def _index_columns(frame: pd.DataFrame) -> list[tuple[Any, pd.Series]]:
-    """The index's levels, except unnamed numbers: those are left over from selecting rows."""
+    """The index's levels, except unnamed numbers: those may be left over from selecting rows."""
     levels = (frame.index.get_level_values(k) for k in range(frame.index.nlevels))
     return [
         ("" if level.name is None else level.name, pd.Series(level))

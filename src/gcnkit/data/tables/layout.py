@@ -43,6 +43,8 @@ def find_separator(text: str) -> str:
     spaced = _usual_width(_sample(single_spaced(head), " "))[1]
     # Tabs may be mixed with spaces, but another separator that most rows have is meant as one.
     share = shapes[separator][1]
+    if spaced > share and re.match(r'"[^"\n]*" "', head):
+        return " "
     return " " if spaced > max(share, 0.9) and (separator == "\t" or share < 0.5) else separator
 
 
@@ -73,9 +75,23 @@ def find_layout(path: Path, text: str, separator: str, header: bool) -> Layout:
     if _is_surely_header(first, width, after_gap=False):
         below = [row for row in below if row != first]
     if header and above and not _has_usual_name(first, below):
-        commented = re.sub(COMMENT, "", separator.join(rows[above - 1])).split(separator)
-        if len(commented) == len(first) and _has_usual_name(commented, below):
+        marked = rows[above - 1]
+        commented = re.sub(COMMENT, "", separator.join(marked)).split(separator)
+        if _is_comment(marked) and len(marked) == len(first) and separator != " ":
+            # It may be a header whose first name is "#" or "% share".
+            plainly = marked[0].strip() == "#" or not _is_header(first, below)
+            if plainly or _has_usual_name(commented, below):
+                return Layout(separator, len(first), above, sample[above - 1][1], marked)
+        elif len(commented) == len(first) and _has_usual_name(commented, below):
             return Layout(separator, len(first), above, sample[above - 1][1], commented)
+    # R quotes its names, and writes none for the column of row names.
+    if (
+        header
+        and text.startswith('"')
+        and len(rows[0]) == width - 1
+        and _has_row_names(text, sample)
+    ):
+        return Layout(separator, width, 1, sample[0][1], ["", *rows[0]])
     if header and _is_header(first, below):
         if any("".join(row).strip() for row in rows[:above]):
             log.info(f"{path}: the header is in row {above + 1}; the text above it is passed over.")
@@ -138,6 +154,12 @@ def _is_title(row: Row, width: int) -> bool:
     if filled == 0 or (row[0].startswith(("#", "%")) and len(row) != width) or _is_comment(row):
         return True
     return bool(row[0].strip()) and filled < width and filled <= max(width // 4, 1) + (width > 4)
+
+
+def _has_row_names(text: str, sample: list[tuple[Row, int]]) -> bool:
+    (header, _), *rest = sample
+    quoted_names = all(text.startswith('"', start) for _, start in sample[:-1])
+    return len(header) > 1 and quoted_names and all(row and row[-1] for row, _ in rest)
 
 
 def _is_surely_header(row: Row, width: int, after_gap: bool) -> bool:

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gcnkit.data.tables.numbers import without_blanks
 from gcnkit.data.tables.table import as_text, mask, matches
 
 ANY_SEPARATOR = "any"  # Between numbers, any of them can only be a separator.
@@ -43,13 +44,7 @@ def list_separator(cells: pa.ChunkedArray) -> str | None:
 def items(cells: pa.ChunkedArray, separator: str | None) -> tuple[np.ndarray, pa.ChunkedArray]:
     """Every value in the column, and the row that it is in."""
     if not is_list(cells):
-        text = pc.replace_substring_regex(as_text(cells), r"(?s)^[\[{(](.*)[\]})]$", r"\1")
-        if separator == ANY_SEPARATOR:
-            text = pc.replace_substring_regex(text, "[,;|]", " ")
-        spaced = separator in (" ", ANY_SEPARATOR)
-        cells = (
-            pc.utf8_split_whitespace(text) if spaced else pc.split_pattern(text, separator or ",")
-        )
+        cells = _split(as_text(cells), separator)
     lengths = np.asarray(pc.list_value_length(cells).fill_null(0))
     rows, values = np.arange(len(cells)).repeat(lengths), pc.list_flatten(cells)
     if values.type in (pa.string(), pa.large_string()):
@@ -57,3 +52,16 @@ def items(cells: pa.ChunkedArray, separator: str | None) -> tuple[np.ndarray, pa
         filled = mask(pc.not_equal(values, ""))
         rows, values = rows[filled], values.filter(filled)
     return rows, values
+
+
+def _split(text: pa.ChunkedArray, separator: str | None) -> pa.ChunkedArray:
+    text = pc.if_else(without_blanks(text).is_valid(), text, None)
+    quoted = matches(text, r"""^[\[{(]\s*['"]""").any()
+    text = pc.replace_substring_regex(text, r"(?s)^[\[{(](.*)[\]})]$", r"\1")
+    if quoted:  # Then a value may have a separator in it.
+        return pc.split_pattern_regex(text, r"""['"](\s*,\s*|\s+)['"]""")
+    if separator == ANY_SEPARATOR:
+        text = pc.replace_substring_regex(text, "[,;|]", " ")
+    if separator in (" ", ANY_SEPARATOR):
+        return pc.utf8_split_whitespace(text)
+    return pc.split_pattern(text, separator or ",")

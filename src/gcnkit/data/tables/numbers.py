@@ -7,27 +7,19 @@ import pyarrow.compute as pc
 from gcnkit.data.tables.table import Table, as_text, mask, matches
 from gcnkit.errors import quoted
 
-BLANKS: tuple[str, ...] = (
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "null",
-    "none",
-    "unknown",
-    "missing",
-    "-",
-    "?",
-    "\\n",
-    "nat",
-)
-BLANKS += "#div/0!", "#value!", "#ref!", "#num!", "<na>"
+_WORDS_FOR_BLANK = r"na n/a nan nat null none unknown missing - ? \n <na>"
+_SPREADSHEET_ERRORS = "#n/a #div/0! #value! #ref! #num!"
+BLANKS = (*_WORDS_FOR_BLANK.split(), *_SPREADSHEET_ERRORS.split())
 _FALSE, _TRUE = ["false", "no", "f", "n", "0"], ["true", "yes", "t", "y", "1"]
 LARGEST = float(np.finfo(np.float32).max)
 
 _SPELLING = r"^[+-]?((\d+|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)({mark}\d*)?|{mark}\d+)(e[+-]?\d+)?$"
 _WITH_POINT = _SPELLING.format(group=",", mark=r"\.") + r"|^[+-]?inf(inity)?$"
+_WITH_POINT += r"|^[+-]?[1-9]\d?(,\d\d)+,\d{3}(\.\d*)?$"  # Lakhs and crores.
 _WITH_COMMA = _SPELLING.format(group=".", mark=",")
+_CURRENCY = (
+    r"(r|us|a|c|hk|nz)?\p{Sc}|usd|eur|gbp|chf|jpy|inr|pln|sek|nok|dkk|czk|brl|zł|kč|kr\.?|rs\.?"
+)
 
 
 def without_blanks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -45,25 +37,10 @@ def non_numbers(cells: pa.ChunkedArray) -> tuple[np.ndarray, int]:
     return mask(text.is_valid()) & ~found, len(text) - text.null_count
 
 
-def decimal_mark(cells: pa.ChunkedArray) -> str | None:
-    """The mark that the cells can only be using. ``1,234`` and ``1.234`` show none."""
-    if cells.type != pa.string():
-        return None
-    marked = cells.filter(matches(cells, "[.,]"))
-    for some in (marked[:1000], marked) if len(marked) else ():
-        text = _cleaned(some)
-        point, comma = matches(text, _WITH_POINT), matches(text, _WITH_COMMA)
-        if lead := int((point & ~comma).sum()) - int((comma & ~point).sum()):
-            return "." if lead > 0 else ","
-    return None
-
-
-def shared_mark(table: Table) -> str | None:
-    """The decimal mark of the table's columns of numbers, if all that show one agree."""
-    heads = (table[column][:1000] for column in table.columns)
-    marked = [(mark, head) for head in heads if (mark := decimal_mark(head))]
-    marks = {mark for mark, head in marked if not non_numbers(head)[0].mean() > 0.1}
-    return marks.pop() if len(marks) == 1 else None
+def lead_of_points(cells: pa.ChunkedArray) -> int:
+    """The cells that can only have a decimal point, less those that can only have a comma."""
+    text = _cleaned(cells)
+    return int(matches(text, _WITH_POINT).sum()) - int(matches(text, _WITH_COMMA).sum())
 
 
 def read_numbers(table: Table, column: str, remedy: str, mark: str | None = None) -> np.ndarray:
@@ -129,6 +106,8 @@ def _cleaned(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if (wide := matches(text, r"[\x{ff01}-\x{ff5e}]")).any():  # As typed in China and Japan.
         text = pc.if_else(wide, pc.utf8_normalize(text, "NFKD"), text)
     text = pc.replace_substring_regex(text, r"\p{Zs}", " ")
-    text = pc.replace_substring_regex(text, r" ?\p{Sc} ?", "")  # Currency signs.
+    text = pc.replace_substring_regex(text, rf"({_CURRENCY}) ?([-(]?[.,]?\d)", r"\3")
+    text = pc.replace_substring_regex(text, rf"(\d) ?({_CURRENCY})(\)?)$", r"\1\4")
+    text = pc.replace_substring(text, "\N{RIGHT SINGLE QUOTATION MARK}", "'")
     text = pc.replace_substring_regex(text, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")  # Accounting.
     return pc.replace_substring_regex(text, r" ?%$", "e-2")

@@ -35,7 +35,20 @@ def read_records(path: Path) -> tuple[pa.Table, Part]:
         lines = enumerate(re.split(r"\r\n?|\n", text), 1)
         found = {k: _parse(path, line, k) for k, line in lines if not _NO_RECORD.match(line)}
         values, part = list(found.values()), Part(str(path), np.array(list(found), int), "line")
+    if len(values) == 1 and (rows := _by_column(values[0])):
+        values, part = rows, Part(str(path), np.arange(len(rows)) + 1, "record")
     return from_records(values, part), part
+
+
+def _by_column(value: Any) -> list[dict[str, Any]]:
+    """The records of ``{column: {row: cell}}``, which pandas writes by default."""
+    columns = list(value.values()) if isinstance(value, dict) else []
+    if not columns or not all(
+        isinstance(c, dict) and c.keys() == columns[0].keys() for c in columns
+    ):
+        return []
+    rows = columns[0] if all(map(str.isdecimal, columns[0])) else ()
+    return [{name: cells[row] for name, cells in value.items()} for row in rows]
 
 
 def from_records(records: Sequence[Any], part: Part) -> pa.Table:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import pyarrow.parquet as parquet
 
 from gcnkit.data import limits
 from gcnkit.data.files import as_path, format_of, read_text, reading
+from gcnkit.data.names import USUAL, plain
 from gcnkit.data.tables import databases, excel, records
 from gcnkit.data.tables.delimited import read_delimited
 from gcnkit.data.tables.frames import from_frame
@@ -21,6 +23,7 @@ from gcnkit.errors import InputError, quoted
 
 PARQUET_SUFFIXES = ".parquet", ".pq"
 SUFFIXES = ".csv", ".tsv", ".txt", *PARQUET_SUFFIXES, *excel.SUFFIXES, *records.SUFFIXES
+_UNNAMED = "__index_level_0__"
 _OTHER_FORMATS = ".xml .graphml .gexf .gml .mtx .npy .npz .pt .pkl .pickle .tar"
 
 
@@ -34,8 +37,7 @@ def read_table(source: Any, role: str, header: bool = True) -> Table:
     """``role`` is "node" or "edge". Without ``header``, a text file's first row is data."""
     path, suffix = as_path(source), format_of(source)
     if path is None:
-        cells = from_frame(source, role)
-        return tidy(cells, Part(f"the {role} table", np.arange(cells.num_rows) + 1))
+        return tidy(*from_frame(source, role))
     if suffix in _OTHER_FORMATS.split():
         raise InputError(
             f"{path}: a {suffix} file is not read as a {role} table.\n"
@@ -46,24 +48,36 @@ def read_table(source: Any, role: str, header: bool = True) -> Table:
     if suffix in records.SUFFIXES:
         return tidy(*records.read_records(path))
     if suffix in excel.SUFFIXES:
-        return tidy(*read_delimited(path, excel.sheet_as_csv(path, role), header, ","))
+        cells, part = read_delimited(path, excel.sheet_as_csv(path, role), header, ",")
+        return tidy(cells, replace(part, pointed=True))
     return tidy(*read_delimited(path, read_text(path), header))
 
 
 def without_header(table: Table, role: str) -> Table:
-    """The same files again, with their first rows as data."""
+    """The same files again, with their first rows as data, unless those are plainly headers."""
     paths = [part.headed for part in table.parts]
-    return concatenate([read_table(p, role, header=False) for p in paths]) if all(paths) else table
+    if not all(paths) or USUAL & set(map(plain, table.columns[:2])):
+        return table
+    return concatenate([read_table(path, role, header=False) for path in paths])
 
 
 def _read_parquet(path: Path) -> tuple[pa.Table, Part]:
-    with reading(path), parquet.ParquetFile(path) as file:
+    with reading(path, LookupError, TypeError, ValueError), parquet.ParquetFile(path) as file:
         facts = file.metadata
         limits.check_count(str(path), facts.num_columns, limits.COLUMNS, "columns")
         stored = sum(facts.row_group(k).total_byte_size for k in range(facts.num_row_groups))
         limits.check_memory(f"Reading {path}", stored + 8 * facts.num_rows * facts.num_columns)
         cells = file.read()
-    return cells, Part(str(path), np.arange(cells.num_rows) + 1)
+        rows, index = np.arange(cells.num_rows), None
+        # pandas saves an index that is a range as a description, and any other as a column.
+        for level in (cells.schema.pandas_metadata or {}).get("index_columns", ()):
+            if isinstance(level, dict) and level["name"] not in cells.column_names:
+                index = level["start"] + level["step"] * rows
+                if level["name"] is not None:
+                    cells, index = cells.add_column(0, str(level["name"]), [index]), None
+            elif level == _UNNAMED and pa.types.is_integer(cells[level].type):
+                cells, index = cells.drop_columns(level), np.asarray(cells[level], np.int64)
+    return cells, Part(str(path), rows + 1, index=index)
 
 
 def tidy(cells: pa.Table, part: Part) -> Table:
@@ -75,8 +89,6 @@ def tidy(cells: pa.Table, part: Part) -> Table:
             cells = cells.flatten()
     limits.check_count(name, cells.num_columns, limits.COLUMNS, "columns")
     for position, (title, column) in enumerate(zip(cells.column_names, cells.columns, strict=True)):
-        if title.startswith("__index_level_") and pa.types.is_integer(column.type):
-            continue  # The row numbers that pandas saves with a selection of rows.
         try:
             column = _tidy_column(column)
         except pa.ArrowException:

@@ -24,6 +24,12 @@ class Part:
     rows: np.ndarray
     unit: str = "row"
     headed: Path | None = None  # The file, if its first row was taken for a header.
+    pointed: bool = False  # The format itself writes numbers with a decimal point.
+    index: np.ndarray | None = None  # A pandas frame's row labels, where they are unnamed numbers.
+
+    def filter(self, keep: np.ndarray) -> Part:
+        index = None if self.index is None else self.index[keep]
+        return replace(self, rows=self.rows[keep], index=index)
 
     def place(self, index: int) -> str:
         return f"{self.name}, {self.unit} {self.rows[index]:,}"
@@ -48,6 +54,11 @@ class Table:
     def name(self) -> str:
         first, *others = [part.name for part in self.parts if part.name] or [""]
         return " + ".join([first, *others] if len(others) < 3 else [first, f"{len(others)} more"])
+
+    @property
+    def index(self) -> pa.ChunkedArray | None:
+        labels = [part.index for part in self.parts]
+        return None if any(one is None for one in labels) else pa.chunked_array(labels, pa.int64())
 
     @cached_property
     def columns(self) -> list[str]:
@@ -79,7 +90,7 @@ class Table:
         if (column := self.find(name)) is None:
             raise InputError(
                 f"{self.name} has no column {quoted(name)} ({purpose}).\n"
-                f"Its columns are {listed(self.columns, 12)}."
+                + (f"Its columns are {listed(self.columns, 12)}." if self.columns else "Add it.")
             )
         return column
 
@@ -92,7 +103,7 @@ class Table:
 
     def filter(self, keep: np.ndarray) -> Table:
         masks = np.split(keep, np.cumsum([len(part.rows) for part in self.parts[:-1]], dtype=int))
-        parts = (replace(p, rows=p.rows[m]) for p, m in zip(self.parts, masks, strict=True))
+        parts = (p.filter(m) for p, m in zip(self.parts, masks, strict=True))
         cells = pa.table({name: self[name] for name in self.columns})
         return Table(cells.filter(keep) if self.columns else cells, tuple(parts))
 
