@@ -402,6 +402,7 @@ def test_ends_saved_as_floats_make_no_second_node(read, write):
     edges = "source,target\n1,2.0\n2,3.0\n2,9.0\n"
     assert gcnkit.read(edges=write("e.csv", edges)).ids.to_pylist() == ["1", "2", "3", "9"]
     assert read("id\n1\n2\n3\n", edges, unknown_nodes="add").num_nodes == 4
+    assert read("id\n1\n100000\n", "source,target\n1,1e+05\n").adjacency.num_edges == 1
     np.savetxt("e.txt", [[1, 2], [2, 3], [3, 3]])
     assert gcnkit.read("nodes.csv", edges="e.txt").adjacency.num_edges == 2
 
@@ -440,3 +441,15 @@ def test_a_second_sheet_of_edges_is_not_passed_over_silently(write):
             frame(text).to_excel(book, sheet_name=name, index=False)
     with pytest.warns(DataWarning, match='not from "Edges 2024"'):
         assert_is_the_clean_graph(gcnkit.read("graph.xlsx"))
+
+
+def test_the_default_edge_lists_of_networkx_and_pandas(write):
+    pairs = [(k, k + 1) for k in range(30)]
+    pd.DataFrame(pairs).to_csv("e.csv")
+    nodes = pd.DataFrame({"id": range(31)})
+    assert gcnkit.read(nodes, edges="e.csv").adjacency.num_edges == 30
+    with pytest.warns(DataWarning, match='not used: "3"'):
+        graph = gcnkit.read(
+            nodes, edges=write("e.txt", "".join(f"{a} {b} {{}}\n" for a, b in pairs))
+        )
+    assert graph.adjacency.num_edges == 30

@@ -41,7 +41,8 @@ def with_all_rows(table: Table, ids: pa.ChunkedArray | None, given: Columns) -> 
     named = usual_pair(table) or table.find(given.source or "", given.target or "")
     if named or databases.is_export(table) or not table.parts[0].headed or len(table.columns) < 2:
         return table
-    first = table.columns[:2]
+    if (first := table.columns[:2])[0] == "column 1":  # pandas leaves its index without a name.
+        return table
     nodes = joined(*(as_text(table[column]) for column in first)) if ids is None else ids
     if (given.source or "").isdecimal() or (positions(pa.chunked_array([first]), nodes) >= 0).any():
         return without_header(table, "edge")
@@ -122,8 +123,8 @@ def _likely_ends(table: Table, spare: list[str], ids: pa.ChunkedArray | None) ->
     samples = [as_keys(cells) for cells in samples if is_plain(cells.type)]
     if spare[:2] == ["1", "2"]:  # Unless the first only counts the rows.
         numbers = positions(samples[0], numbered(0, SAMPLE + 1))
-        fractions = matches(as_text(table[spare[2]][:SAMPLE]), r"\.\d*[1-9]").any()
-        counts = len(numbers) > 20 and (np.diff(numbers) == 1).all() and not fractions
+        whole = matches(as_text(table[spare[2]][:SAMPLE]), r"^\d+$").all()
+        counts = len(numbers) > 20 and (np.diff(numbers) == 1).all() and whole
         return spare if counts else spare[:2]
     fits = [ids is not None and len(s) and (positions(s, ids) >= 0).mean() > 0.5 for s in samples]
     return spare[:2] if all(fits[:2]) and not any(fits[2:]) else spare

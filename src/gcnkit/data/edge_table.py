@@ -114,8 +114,9 @@ def _are_floats(keys: pa.ChunkedArray) -> bool:
 
 def _whole(keys: pa.ChunkedArray) -> pa.ChunkedArray:
     text = as_text(keys)
-    if matches(text, r"^-?\d\.\d{18}e\+\d\d$").all():  # As numpy.savetxt writes any number.
-        return as_text(as_keys(text.cast(pa.float64())))
+    if (powers := matches(text, r"^-?\d(\.\d+)?e\+[01]\d$")).any():  # From R or numpy.savetxt.
+        numbers = pc.if_else(powers, text, None).cast(pa.float64())
+        text = pc.coalesce(as_text(as_keys(numbers)), text)
     return pc.replace_substring_regex(text, r"^(-?\d+)\.0$", r"\1")
 
 
