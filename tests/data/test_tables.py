@@ -402,9 +402,9 @@ def test_ends_saved_as_floats_make_no_second_node(read, write):
     edges = "source,target\n1,2.0\n2,3.0\n2,9.0\n"
     assert gcnkit.read(edges=write("e.csv", edges)).ids.to_pylist() == ["1", "2", "3", "9"]
     assert read("id\n1\n2\n3\n", edges, unknown_nodes="add").num_nodes == 4
-    assert read("id\n1\n100000\n", "source,target\n1,1e+05\n").adjacency.num_edges == 1
     np.savetxt("e.txt", [[1, 2], [2, 3], [3, 3]])
     assert gcnkit.read("nodes.csv", edges="e.txt").adjacency.num_edges == 2
+    assert read("id\n1\n100000\n", "source,target\n1,1e+05\n").adjacency.num_edges == 1
 
 
 def test_weights_follow_the_files_decimal_mark(read):
