@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 PROBE = """
 import gcnkit
 from gcnkit.kernels.cpu.sorting import _sort_entries as kernel
-assert gcnkit.Adjacency.from_edges([0], [1]).num_edges == 1
+assert gcnkit.Adjacency.from_edges([0], [1], weight=[2.0]).num_edges == 1
 print(sum(kernel.stats.cache_hits.values()))
 """
 
