@@ -35,7 +35,7 @@ def directions(a, kind="mean"):
     return [(part / scales[kind](part)).nan_to_num() for part in (a, a.T)]
 
 
-def network(parameters, a, x, layers, training=True, masks=None):
+def network(parameters, a, x, layers, training=True, masks=None, hints=None):
     """The logits of a stack of layers, from a state dict. ``masks`` include dropout's gain."""
     for k in range(layers):
         if k and (bn := f"bns.{k - 1}") + ".weight" in parameters:
@@ -52,7 +52,15 @@ def network(parameters, a, x, layers, training=True, masks=None):
             x = x + outgoing @ h @ parameters[f"outgoing.{k}.lin.weight"].T
         if f"skips.{k}.weight" in parameters:
             x = x + h @ parameters[f"skips.{k}.weight"].T
+        for j, part in enumerate([incoming, outgoing]):
+            if not k and hints is not None and part is not None:
+                x = x + part @ hints @ parameters[f"hints.{j}.lin.weight"].T
     return x
+
+
+def hints(targets, trained):
+    centred = (targets - targets[trained].nanmean(0)).nan_to_num()
+    return F.pad(centred, (0, 1), value=1) * trained[:, None]
 
 
 def exact(tensor):

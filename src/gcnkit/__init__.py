@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gcnkit.graph import Adjacency
     from gcnkit.model.fit import fit
     from gcnkit.model.model import Model, load
+    from gcnkit.model.tune import tune
     from gcnkit.report.show import show
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "nn",
     "read",
     "show",
+    "tune",
 ]
 
 # Imported on first use, so that the command's help needs no PyTorch, and the layers no pandas.
@@ -37,6 +39,7 @@ _HOMES = {
     "load": "model.model",
     "read": "data.read",
     "show": "report.show",
+    "tune": "model.tune",
 }
 
 

@@ -31,12 +31,12 @@ def test_json_is_alone_on_stdout_and_epochs_are_lines_on_stderr():
     assert metrics == json.loads(Path("model/metrics.json").read_text())
     assert list(metrics) == [
         *("task", "nodes", "edges", "best_epoch", "epoch_seconds"),
-        *("train", "valid", "test", "baselines", "history"),
+        *("train", "valid", "test", "baselines", "held_out", "trials", "verdict", "history"),
     ]
     last = metrics["history"][-1]
     assert list(last) == ["epoch", "loss", "seconds", "train", "valid", "test"]
     scores = "  ".join(f"{p} {last[p]['accuracy']:.4f}" for p in ("train", "valid", "test"))
-    assert result.stderr.endswith(f"epoch 3/3  loss {last['loss']:.4f}  {scores}\n")
+    assert f"\nepoch 3/3  loss {last['loss']:.4f}  {scores}\n" in result.stderr
 
 
 def test_the_command_and_the_library_give_the_same_model():
@@ -80,6 +80,21 @@ def test_predict_replaces_predictions_but_keeps_other_tables():
     run("predict model --out example/nodes.csv --overwrite")
 
 
+def test_embed_evaluate_and_explain():
+    metrics = json.loads(run(f"{TRAIN} --hidden 9 --json").stdout)
+    for _ in range(2):
+        run("embed model --out vectors.csv")
+    assert pd.read_csv("vectors.csv").shape == (2000, 10)
+    assert "--overwrite" in run("embed model --out model/predictions.csv", 2).stderr
+    assert (
+        json.loads(run("evaluate model --json").stdout)["accuracy"] == metrics["test"]["accuracy"]
+    )
+    assert f"{metrics['test']['accuracy']:.4f}" in run("evaluate model").stdout
+    found = json.loads(run("explain model p0007 --top 3 --json").stdout)
+    assert len(found["neighbours"]) == len(found["columns"]) == 3
+    assert found["neighbours"][0]["id"] in run("explain model p0007").stdout
+
+
 def test_an_existing_model_is_refused_before_training():
     run(TRAIN)
     assert run(TRAIN, 2).stderr.startswith("Error: model holds a model already.")
@@ -101,6 +116,9 @@ def test_example_keeps_a_users_file(write):
         ("train example --edges bad.csv", 'bad.csv, row 2: target "nobody" is not an id'),
         ("train example --label topic", 'no column "topic"'),
         ("train example --ignore label", "--label"),
+        ("train example --folds 1", "--folds is 1"),
+        ("train example --split-by day", 'no column "day"'),
+        ("tune example --minutes 0", "--minutes is 0"),
         ("train example --epochs 0", "--epochs is 0"),
         ("train example --out example --overwrite", "not a gcnkit model"),
         ("train example --out bad.csv/model", "not a writable folder"),

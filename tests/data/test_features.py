@@ -12,6 +12,7 @@ import gcnkit
 from gcnkit import DataWarning, InputError
 from gcnkit.data.features.encoder import Encoder, fit_encoder
 from gcnkit.data.graph import Rows
+from gcnkit.data.labels import Classes
 from gcnkit.data.matrices import dense
 from gcnkit.data.tables.numbers import read_numbers
 from gcnkit.data.tables.sources import read_table
@@ -25,7 +26,7 @@ def encoded(columns, train=TRAIN, labels=LABELS):
     nodes = pd.DataFrame(columns)
     edges = pd.DataFrame({"source": ["n0"], "target": ["n1"]})
     graph = gcnkit.read(nodes.assign(id=[f"n{k}" for k in range(len(nodes))]), edges=edges)
-    return fit_encoder(graph, train, labels)
+    return fit_encoder(graph, train, None if labels is None else Classes(labels, []))
 
 
 def fitted(**columns):

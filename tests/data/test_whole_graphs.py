@@ -62,7 +62,7 @@ def test_npz(write):
         ({"x": [[0, 1]] * 3 + [[1, np.nan]]}, "feature 1 of node 3 is nan"),
         ({"x": np.ones((3, 2))}, "4 labels and 3 rows"),
         ({"x": np.array([{}] * 4)}, "can't be read"),
-        ({"y": np.ones((4, 3))}, "one class"),
+        ({"y": np.ones((4, 3, 2))}, "one class"),
         ({"test": [4]}, '"test" has the node 4, which is out of range'),
         ({"test": [1]}, 'also in "train"'),
         ({"train": [1, 1, 0, 0]}, "mask as booleans"),

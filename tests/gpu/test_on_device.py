@@ -10,8 +10,7 @@ from dense import assert_near
 
 import gcnkit
 from gcnkit import Adjacency, nn
-from gcnkit.model import fit
-from gcnkit.training import capture
+from gcnkit.training import capture, trial
 
 NODES = 40
 
@@ -111,9 +110,9 @@ def test_a_seed_repeats_and_a_model_loads_on_the_other_device(gpu, graph, tmp_pa
 
 @pytest.mark.parametrize(("preset", "density"), [("arxiv", 1), ("kipf", 0.1)])
 def test_an_epoch_fetches_only_its_scores(pretence, kernels, graph, monkeypatch, preset, density):
-    copies, train, replays = [], fit.train, []
+    copies, train, replays = [], trial.train, []
     note = lambda epoch: copies.append((pretence.downloads, pretence.uploads))  # noqa: E731
-    monkeypatch.setattr(fit, "train", lambda *args: train(*args[:-1], note))
+    monkeypatch.setattr(trial, "train", lambda *args: train(*args[:-1], note))
     replay = torch.cuda.CUDAGraph.replay
     monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda g: replays.append(replay(g)))
     gcnkit.fit(graph(density), preset, hidden=8, epochs=capture.WARM_UP + 2, device="meta")

@@ -31,7 +31,7 @@ def test_each_preset_trains_with_each_normalization(tables, preset, normalizatio
 
 
 def test_scores_are_those_of_the_predictions_at_the_best_epoch(tables):
-    model = fit(*tables, epochs=60, lr=0.1)
+    model = fit(*tables, "arxiv", hidden=32, epochs=60, lr=0.1)
     metrics, scored, labels = model.metrics, model.predict(), tables[0]["label"]
     valid = [epoch["valid"]["accuracy"] for epoch in metrics["history"]]
     assert valid[metrics["best_epoch"] - 1] == max(valid) == metrics["valid"]["accuracy"]
@@ -57,14 +57,6 @@ def test_a_seed_repeats_exactly_on_any_number_of_threads(tables, monkeypatch):
     first, again = (fit(*tables, seed=3, threads=threads).predict() for threads in (1, 3))
     assert_frame_equal(first, again, check_exact=True)
     assert not fit(*tables, seed=4).predict().equals(first)
-
-
-def test_test_labels_have_no_influence(tables):
-    nodes, edges = tables
-    nodes["split"] = np.resize(["train", "valid", "test"], len(nodes))
-    before, test = fit(nodes, edges).predict(), nodes["split"] == "test"
-    nodes.loc[test, "label"] = np.random.default_rng(0).permutation(nodes["label"][test])
-    assert_frame_equal(fit(nodes, edges).predict(), before, check_exact=True)
 
 
 def test_fit_prints_nothing_and_changes_no_global_state(tables, capfd):

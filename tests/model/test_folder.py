@@ -12,7 +12,7 @@ from gcnkit import DataWarning, GcnkitError, InputError
 from gcnkit.model import folder, manifest
 from gcnkit.model.output import write_table
 
-FILES = {*folder.NEEDED, "manifest.json", "predictions.csv"}
+FILES = {*folder.NEEDED, "manifest.json", "predictions.csv", "report.html"}
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_a_failed_save_leaves_the_old_model(example_model, saved, monkeypatch, s
     assert contents(saved.parent) == before
 
 
-@pytest.mark.parametrize("name", sorted(FILES - {"predictions.csv"}))
+@pytest.mark.parametrize("name", sorted(FILES - {"predictions.csv", "report.html"}))
 @pytest.mark.parametrize("damage", ["cut", "change", "remove"])
 def test_damage_to_any_file_is_found(saved, name, damage):
     content = (saved / name).read_bytes()

@@ -27,14 +27,17 @@ def test_new_nodes_score_as_in_one_dense_pass_over_the_joined_graph(write, direc
     )
     np.savez("old.npz", edges=old, weight=old_weight, x=x[:50], y=y)
     np.savez("new.npz", edges=new, weight=new_weight, x=x[50:])
-    gcnkit.fit(gcnkit.read("old.npz", directed=directed), epochs=5).save("model")
+    gcnkit.fit(gcnkit.read("old.npz", directed=directed), "arxiv", epochs=5).save("model")
     model = gcnkit.load("model")
     scored = model.predict("new.npz")
 
     a = dense.matrix(old, old_weight, 60) + dense.matrix(new, new_weight, 60)
     a = dense.directions(a) if directed else dense.normalized(a.maximum(a.T), "symmetric")
-    state = dense.exact_state(model._state.network)
-    expected = dense.network(state, a, torch.tensor(x).double(), 3, training=False).softmax(1)
+    predictor = model._state.predictor
+    logits = dense.network(
+        dense.exact_state(predictor.network), a, torch.tensor(x).double(), 3, False
+    )
+    expected = (logits * predictor.readout.scale).softmax(1)
     assert scored["id"].tolist() == list(range(50, 60))
     dense.assert_near(torch.tensor(scored.filter(like="p_").to_numpy()), expected[50:])
 

@@ -9,12 +9,13 @@ import torch.nn.functional as F
 from dense import assert_near, exact_state
 
 from gcnkit import Adjacency
+from gcnkit.data.labels import Classes, Flags, Quantities
 from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Dropout
 from gcnkit.training import whole_graph
-from gcnkit.training.classification import Classification
 from gcnkit.training.loop import train
 from gcnkit.training.recipes import ARXIV, KIPF, build_network
+from gcnkit.training.tasks import task_for
 
 NODES, WIDTH, CLASSES, SEED = 120, 21, 3, 4
 SMALL = replace(ARXIV, hidden=19, epochs=6)
@@ -26,45 +27,81 @@ RECIPES = {
     "directed": replace(SMALL, directed=True, normalization="mean"),
     "directed kipf": replace(KIPF, epochs=6, weight_decay=0.05, directed=True),
     "one layer": replace(SMALL, layers=1, skip=True),
+    "hints": replace(SMALL, skip=True, hints=True),
+    "directed hints": replace(SMALL, directed=True, hints=True, drop_input=True),
 }
 
 
 def masks(recipe, step):
-    keys = np.random.SeedSequence([SEED, step]).generate_state(recipe.layers, np.uint64)
-    for layer, key in enumerate(torch.from_numpy(keys.view(np.int64))):
-        rate = recipe.dropout if layer or recipe.drop_input else 0
-        columns = torch.arange(recipe.hidden if layer else WIDTH)
-        yield reference.kept(Dropout(rate, key), torch.arange(NODES)[:, None], columns) / (1 - rate)
+    """Each layer's, with dropout's gain; and that of the hints."""
+    keys = np.random.SeedSequence([SEED, step]).generate_state(recipe.layers + 1, np.uint64)
+    rates = [recipe.dropout * recipe.drop_input, *[recipe.dropout] * (recipe.layers - 1), 0.5]
+    widths = [WIDTH, *[recipe.hidden] * (recipe.layers - 1), 1]
+    for key, rate, width in zip(torch.from_numpy(keys.view(np.int64)), rates, widths, strict=True):
+        places = torch.arange(NODES)[:, None], torch.arange(width)
+        yield reference.kept(Dropout(rate, key), *places) / (1 - rate)
 
 
-@pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
+def classes(split):
+    codes = torch.randint(-1, CLASSES, (NODES,))
+    targets = F.one_hot(codes.clamp(min=0)).double().masked_fill(codes[:, None] < 0, torch.nan)
+    return Classes(codes.numpy(), list("abc")), targets, F.cross_entropy
+
+
+def quantities(split):
+    values = (1e6 + 50 * torch.randn(NODES).double()).masked_fill(
+        torch.rand(NODES) < 0.2, torch.nan
+    )
+    seen = values[(split == 0) & ~values.isnan()]
+    targets = (values[:, None] - seen.mean()) / seen.std(correction=0)
+    return Quantities(values.numpy(), ["a"]), targets, F.mse_loss
+
+
+def flags(split):
+    values = torch.randint(-1, 2, (NODES, CLASSES), dtype=torch.int8)
+    targets = values.double().masked_fill(values < 0, torch.nan)
+
+    def loss(logits, truth):
+        return F.binary_cross_entropy_with_logits(logits[truth >= 0], truth[truth >= 0])
+
+    return Flags(values.numpy(), list("abc")), targets, loss
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [(n, classes) for n in RECIPES]
+    + [(n, k) for n in ("arxiv", "hints") for k in (quantities, flags)],
+)
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("reorder", [False, True])
-def test_every_shortcut_leaves_the_loss_curve_as_it_is(monkeypatch, recipe, form, reorder):
+def test_every_shortcut_leaves_the_loss_curve_as_it_is(monkeypatch, name, kind, form, reorder):
     monkeypatch.setattr(whole_graph, "CACHED_FLOATS", 0 if reorder else 2**60)
-    ends, weight = dense.random_edges(NODES, 500)
+    recipe, (ends, weight) = RECIPES[name], dense.random_edges(NODES, 500)
     x = torch.randn(NODES, WIDTH) * (torch.rand(NODES, WIDTH) < 0.5)
-    labels, split = torch.randint(-1, CLASSES, (NODES,)), torch.randint(3, (NODES,))
-    network = build_network(recipe, WIDTH, CLASSES, SEED)
+    labels, targets, criterion = kind(split := torch.randint(3, (NODES,)))
+    network = build_network(recipe, WIDTH, targets.shape[1], SEED)
     state = exact_state(network)
     learned = {name: state[name] for name, _ in network.named_parameters()}
 
     adjacency = Adjacency.from_edges(*ends, NODES, weight, directed=True)
-    task = Classification(labels.numpy(), split.numpy())
+    task = task_for(labels, split.numpy())
     steps = whole_graph.WholeGraph(network, recipe, adjacency, form(x.numpy()), task, SEED)
     history, _ = train(network, recipe, steps, lambda epoch: None)
 
     prepare = dense.directions if recipe.directed else dense.normalized
     a = prepare(dense.matrix(ends, weight, NODES), recipe.normalization)
     x = F.normalize(x.double(), p=1) if recipe.unit_rows else x.double()
-    rows, groups = (split == 0) & (labels >= 0), []
+    trained, groups = (split == 0) & ~targets.isnan().all(1), []
     for name, value in learned.items():
         decays = ".0." in name or not recipe.decay_first_only
         groups.append({"params": [value], "weight_decay": recipe.weight_decay * decays})
     optimizer = torch.optim.Adam(groups, recipe.lr)
     for epoch in history:
-        logits = dense.network(state, a, x, recipe.layers, masks=list(masks(recipe, epoch.epoch)))
-        loss = F.cross_entropy(logits[rows], labels[rows])
+        *dropped, shown = masks(recipe, epoch.epoch)
+        hints = dense.hints(targets, trained) * shown if recipe.hints else None
+        rows = trained & (shown[:, 0] == 0) if recipe.hints else trained
+        logits = dense.network(state, a, x, recipe.layers, masks=dropped, hints=hints)
+        loss = criterion(logits[rows], targets[rows])
         assert_near(torch.tensor(epoch.loss), loss, 1e-4)
         optimizer.zero_grad()
         loss.backward()

@@ -1,8 +1,10 @@
 """The commands. Each imports what it needs when it runs, so that the help appears at once."""
 
 import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
-from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,8 +12,12 @@ import typer
 
 import gcnkit
 from gcnkit.cli import flags
-from gcnkit.cli.messages import inspection_text, reporting, score_table
-from gcnkit.errors import InputError, check_number
+from gcnkit.cli.groups import with_groups
+from gcnkit.cli.messages import reporting
+from gcnkit.cli.results import evaluation_text, explanation_text, inspection_text, training_text
+from gcnkit.errors import InputError, check_number, counted
+
+Given = dict[str, Any]  # The values of a group of flags.
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -57,156 +63,140 @@ def example(
 
 
 @app.command()
+@with_groups
 def train(
-    data: flags.Data = None,
-    edges: flags.EdgeTables = None,
-    features: flags.Features = None,
-    label: flags.Label = None,
-    id: flags.Id = None,
-    split: flags.Split = None,
-    ignore: flags.Ignore = None,
-    source: flags.Source = None,
-    target: flags.Target = None,
-    weight: flags.Weight = None,
-    directed: flags.Directed = False,
-    unknown_nodes: flags.Unknown = flags.UnknownName.error,
+    *,
+    reading: Given,
     preset: flags.Preset = flags.PresetName.auto,
-    layers: flags.Layers = None,
-    hidden: flags.Hidden = None,
-    dropout: flags.Dropout = None,
-    lr: flags.LearningRate = None,
-    weight_decay: flags.WeightDecay = None,
-    epochs: flags.Epochs = None,
-    normalization: flags.Normalization = None,
     out: flags.OutFolder = Path("model"),
-    seed: flags.Seed = 0,
-    threads: flags.Threads = None,
-    device: flags.Device = "auto",
+    settings: Given,
+    folds: flags.Folds = None,
+    machine: Given,
     overwrite: flags.Overwrite = False,
     as_json: flags.Json = False,
 ) -> None:
-    """Train a model, keep its best epoch on validation, and predict every node."""
+    """Train a model, keep its best epoch on validation, predict every node, and write a report."""
     with reporting():
-        from gcnkit.model.devices import choose_device
-        from gcnkit.model.folder import PREDICTIONS, check_destination
-
-        choose_device(device)  # Fail before the data is read.
-        check_destination(out.expanduser(), overwrite)
-        graph = _read(locals())
-        model = gcnkit.fit(
-            graph,
-            preset.value,
-            seed,
-            layers=layers,
-            hidden=hidden,
-            dropout=dropout,
-            lr=lr,
-            weight_decay=weight_decay,
-            epochs=epochs,
-            normalization=None if normalization is None else normalization.value,
-            threads=threads,
-            device=device,
-            progress=True,
-        )
+        _check_early(out, overwrite, machine)
+        given: Given = settings | machine | {"preset": preset, "folds": folds, "progress": True}
+        model = gcnkit.fit(gcnkit.read(**reading), **given)
         model.save(out, overwrite)
-    text = f"{score_table(model.metrics)}\nSaved the model to {out}. See {out / PREDICTIONS}."
+    typer.echo(json.dumps(model.metrics) if as_json else training_text(model.metrics, out))
+
+
+@app.command()
+@with_groups
+def tune(
+    *,
+    reading: Given,
+    minutes: flags.Minutes,
+    out: flags.OutFolder = Path("model"),
+    settings: Given,
+    machine: Given,
+    resume: flags.Resume = False,
+    overwrite: flags.Overwrite = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Search settings on validation for some minutes, and then write a model as train does."""
+    started = time.monotonic()
+    with reporting():
+        from gcnkit.model.manifest import is_model
+        from gcnkit.model.tune import tuned
+
+        folder = out.expanduser().resolve()
+        study = folder.parent / f"{folder.name}.study"
+        if is_model(folder) and not overwrite and resume != study.exists():
+            remedy = "--overwrite to start afresh" + ", or --resume to go on" * study.exists()
+            raise InputError(f"{out} holds a model already.\nPass {remedy}.")
+        _check_early(out, overwrite or resume, machine)
+        given = {"minutes": minutes, "study": study, "overwrite": overwrite and not resume}
+        model = tuned(
+            gcnkit.read(**reading), settings | machine | given | {"progress": True}, started
+        )
+        model.save(out, overwrite or resume)
+    text = f"{training_text(model.metrics, out)}\n--resume searches on, from {study.name}."
     typer.echo(json.dumps(model.metrics) if as_json else text)
 
 
 @app.command()
+@with_groups
 def predict(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The model folder.")],
+    folder: flags.ModelFolder,
+    joining: Given,
     out: flags.OutFile,
-    nodes: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="NODES", help="A table of new nodes.", show_default=False),
-    ] = None,
-    edges: flags.EdgeTables = None,
-    features: flags.Features = None,
-    id: flags.Id = None,
-    source: flags.Source = None,
-    target: flags.Target = None,
-    weight: flags.Weight = None,
-    unknown_nodes: flags.Unknown = flags.UnknownName.error,
-    threads: flags.Threads = None,
-    device: flags.Device = "auto",
+    machine: Given,
     overwrite: flags.OverwriteFile = False,
     as_json: flags.Json = False,
 ) -> None:
     """Score the stored nodes, or new nodes joined to the stored graph."""
-    with reporting():
-        from gcnkit.model.folder import NEEDED, PREDICTIONS
-        from gcnkit.model.output import check_output, write_table
-        from gcnkit.model.threads import thread_limit
-
-        out = out.expanduser()
-        check_output(out, overwrite)
-        own = (*NEEDED, PREDICTIONS) if nodes or edges else NEEDED
-        for path in (*(nodes or []), *(edges or []), *(folder / name for name in own)):
-            if path.expanduser().resolve() == out.resolve():
-                raise InputError(
-                    f"{out} is an input or part of the model, and would be lost."
-                    "\nChoose another --out."
-                )
-        with thread_limit(threads):
-            scored = gcnkit.load(folder, device).predict(
-                nodes,
-                edges,
-                features=features,
-                id=id,
-                source=source,
-                target=target,
-                weight=weight,
-                unknown_nodes=unknown_nodes.value,
-            )
-        write_table(scored, out)
-    text = f"Wrote predictions for {len(scored):,} nodes to {out}."
-    typer.echo(json.dumps({"nodes": len(scored), "out": str(out)}) if as_json else text)
+    _write_results("predictions", "predict", **locals())
 
 
 @app.command()
-def inspect(
-    data: flags.Data = None,
-    edges: flags.EdgeTables = None,
-    features: flags.Features = None,
-    label: flags.Label = None,
-    id: flags.Id = None,
-    split: flags.Split = None,
-    ignore: flags.Ignore = None,
-    source: flags.Source = None,
-    target: flags.Target = None,
-    weight: flags.Weight = None,
-    directed: flags.Directed = False,
-    unknown_nodes: flags.Unknown = flags.UnknownName.error,
-    seed: flags.Seed = 0,
+@with_groups
+def embed(
+    folder: flags.ModelFolder,
+    joining: Given,
+    out: flags.OutFile,
+    machine: Given,
+    overwrite: flags.OverwriteFile = False,
     as_json: flags.Json = False,
 ) -> None:
+    """Write the last hidden layer's vector of each stored node, or of each new one."""
+    _write_results("embeddings", "embed", **locals())
+
+
+@app.command()
+@with_groups
+def evaluate(
+    *,
+    folder: flags.ModelFolder,
+    joining: Given,
+    label: flags.Label = None,
+    machine: Given,
+    as_json: flags.Json = False,
+) -> None:
+    """Score the model on its test rows, or on the labelled rows of NODES."""
+    with reporting(), _loaded(folder, machine) as model:
+        found = model.evaluate(label=label, **joining)
+    typer.echo(json.dumps(found) if as_json else evaluation_text(found))
+
+
+@app.command()
+@with_groups
+def explain(
+    *,
+    folder: flags.ModelFolder,
+    node: Annotated[str, typer.Argument(metavar="ID", help="A stored node.")],
+    top: flags.Top = 10,
+    machine: Given,
+    as_json: flags.Json = False,
+) -> None:
+    """List the neighbours and columns that drove one prediction."""
+    with reporting(), _loaded(folder, machine) as model:
+        found = model.explain(node, top)
+    typer.echo(json.dumps(found) if as_json else explanation_text(found))
+
+
+@app.command()
+@with_groups
+def inspect(reading: Given, seed: flags.Seed = 0, as_json: flags.Json = False) -> None:
     """Show how the data would be read, and what is suspect in it, without training."""
     with reporting() as warnings:
         from gcnkit.data import inspection
 
         check_number("seed", seed, 0, 2**62)
-        found = inspection.inspect(_read(locals()), seed)
+        found = inspection.inspect(gcnkit.read(**reading), seed)
     facts = asdict(found)
     facts = facts.pop("summary") | facts | {"warnings": warnings}
     typer.echo(json.dumps(facts) if as_json else inspection_text(found, len(warnings)))
 
 
 @app.command()
+@with_groups
 def show(
+    reading: Given,
     out: flags.OutPicture,
-    data: flags.Data = None,
-    edges: flags.EdgeTables = None,
-    features: flags.Features = None,
-    label: flags.Label = None,
-    id: flags.Id = None,
-    split: flags.Split = None,
-    ignore: flags.Ignore = None,
-    source: flags.Source = None,
-    target: flags.Target = None,
-    weight: flags.Weight = None,
-    directed: flags.Directed = False,
-    unknown_nodes: flags.Unknown = flags.UnknownName.error,
     node: flags.Node = None,
     normalization: flags.Normalization = None,
     seed: flags.Seed = 0,
@@ -214,12 +204,53 @@ def show(
 ) -> None:
     """Draw one graph convolution step by step, as heatmaps beside the graph."""
     with reporting():
-        graph = _read(locals())
-        kind: Any = "symmetric" if normalization is None else normalization.value
-        gcnkit.show(graph, out, node=node, normalization=kind, seed=seed)
+        kind: Any = normalization or "symmetric"
+        gcnkit.show(gcnkit.read(**reading), out, node=node, normalization=kind, seed=seed)
     typer.echo(json.dumps({"out": str(out)}) if as_json else f"Wrote {out}.")
 
 
-def _read(arguments: dict[str, Any]) -> "gcnkit.Graph":
-    """Call `gcnkit.read` with those of a command's arguments that it takes: the names agree."""
-    return gcnkit.read(**{name: arguments[name] for name in signature(gcnkit.read).parameters})
+def _check_early(out: Path, overwrite: bool, machine: Given) -> None:
+    """Fail before the data is read."""
+    from gcnkit.model.devices import choose_device
+    from gcnkit.model.folder import check_destination
+
+    choose_device(machine["device"])
+    check_destination(out.expanduser(), overwrite)
+
+
+@contextmanager
+def _loaded(folder: Path, machine: Given) -> Iterator["gcnkit.Model"]:
+    from gcnkit.model.threads import thread_limit
+
+    with thread_limit(machine["threads"]):
+        yield gcnkit.load(folder, machine["device"])
+
+
+def _write_results(
+    kind: str,
+    method: str,
+    folder: Path,
+    joining: Given,
+    out: Path,
+    machine: Given,
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    with reporting():
+        from gcnkit.model.folder import NEEDED, PREDICTIONS
+        from gcnkit.model.output import check_output, write_table
+
+        out, inputs = out.expanduser(), [*(joining["nodes"] or []), *(joining["edges"] or [])]
+        check_output(out, overwrite, kind)
+        own = (*NEEDED, PREDICTIONS) if inputs or method != "predict" else NEEDED
+        for path in (*inputs, *(folder / name for name in own)):
+            if path.expanduser().resolve() == out.resolve():
+                raise InputError(
+                    f"{out} is an input or part of the model, and would be lost."
+                    "\nChoose another --out."
+                )
+        with _loaded(folder, machine) as model:
+            table = getattr(model, method)(**joining)
+        write_table(table, out)
+    text = f"Wrote {kind} for {counted(len(table), 'node')} to {out}."
+    typer.echo(json.dumps({"nodes": len(table), "out": str(out)}) if as_json else text)

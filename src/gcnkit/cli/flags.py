@@ -19,6 +19,11 @@ class NormalizationName(StrEnum):
     sum = "sum"
 
 
+class TaskName(StrEnum):
+    classify = "classify"
+    regress = "regress"
+
+
 class UnknownName(StrEnum):
     error = "error"
     drop = "drop"
@@ -41,6 +46,11 @@ Data = Annotated[
         show_default=False,
     ),
 ]
+ModelFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The model folder.")]
+Nodes = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="NODES", help="A table of new nodes.", show_default=False),
+]
 EdgeTables = Annotated[
     list[Path] | None, _option("edges", "Data", "The edge table. May be repeated.", "FILE")
 ]
@@ -49,7 +59,17 @@ Features = Annotated[
     _option("features", "Data", "More features: .npy, sparse .npz, or JSON of tokens.", "FILE"),
 ]
 Id = Annotated[str | None, _option("id", "Data", "The column of node ids.", "COL")]
-Label = Annotated[list[str] | None, _option("label", "Data", "The column to predict.", "COL")]
+Label = Annotated[
+    list[str] | None,
+    _option("label", "Data", "The column to predict. Repeat it for several of 0 and 1.", "COL"),
+]
+Task = Annotated[TaskName | None, _option("task", "Data", "By default, inferred from the label.")]
+SplitBy = Annotated[
+    str | None,
+    _option(
+        "split-by", "Data", "Keep equal values together; test on the latest date or number.", "COL"
+    ),
+]
 Split = Annotated[
     str | None,
     _option("split", "Data", "A column of train, valid and test; or a split's number.", "COL"),
@@ -76,6 +96,10 @@ Normalization = Annotated[
     NormalizationName | None, _option("normalization", "Recipe", "How neighbours are weighed.")
 ]
 
+Folds = Annotated[int | None, _option("folds", "Run", "Score by cross-validation.", "K")]
+Minutes = Annotated[float, _option("minutes", "Run", "How long the whole command may take.", "M")]
+Resume = Annotated[bool, _option("resume", "Run", "Go on with the search that wrote --out.")]
+Top = Annotated[int, _option("top", "Run", "How many neighbours and columns to list.", "K")]
 OutFolder = Annotated[Path, _option("out", "Run", "The model folder to write.", "DIR")]
 OutPicture = Annotated[Path, _option("out", "Run", "The .png or .svg file to write.", "FILE")]
 Node = Annotated[str | None, _option("node", "Picture", "Show this id's neighbourhood.", "ID")]
@@ -87,6 +111,6 @@ Device = Annotated[
 ]
 Overwrite = Annotated[bool, _option("overwrite", "Run", "Replace a model that is at --out.")]
 OverwriteFile = Annotated[
-    bool, _option("overwrite", "Run", "Replace --out even if it holds no predictions.")
+    bool, _option("overwrite", "Run", "Replace --out even if it holds something else.")
 ]
 Json = Annotated[bool, _option("json", "Run", "Print one JSON object, and nothing else.")]

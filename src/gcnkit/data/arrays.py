@@ -5,15 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
 import scipy.sparse as sp
 
 from gcnkit.data import limits
 from gcnkit.data.graph import Edges, Graph, Rows
 from gcnkit.data.ids import numbered
-from gcnkit.data.labels import read_labels
+from gcnkit.data.label_columns import TaskName, read_labels
+from gcnkit.data.labels import Labels
 from gcnkit.data.matrices import Matrix
 from gcnkit.data.split import NO_PART, split_from_indices
 from gcnkit.data.tables.numbers import LARGEST
+from gcnkit.data.tables.table import Part, Table
 from gcnkit.errors import InputError, quoted
 from gcnkit.graph.edge_list import node_count
 
@@ -35,16 +38,16 @@ class Arrays:
     count: int | None = None
 
 
-def array_graph(arrays: Arrays, choice: str | None = None) -> Graph:
+def array_graph(arrays: Arrays, choice: str | None = None, task: TaskName | None = None) -> Graph:
     """``choice`` is the number of one of several splits."""
     name, x, y = arrays.name, arrays.x, arrays.y
     if arrays.edges is None:
         raise InputError(f'{name} has no array "edges".\nAdd it, with the shape (2, edges).')
     y = y[:, 0] if y is not None and y.shape[1:] == (1,) else y
-    if y is not None and (y.ndim != 1 or y.dtype.kind not in "biufU"):
+    if y is not None and (y.ndim not in (1, 2) or 0 in y.shape[1:] or y.dtype.kind not in "biufU"):
         raise InputError(
             f"{name}: the labels are {y.dtype} values of shape {y.shape}.\n"
-            "Give each node one class, as a number or as text."
+            "Give each node one class or number, or a row of 0 and 1 for several labels."
         )
     x = None if x is None else checked_features(name, x)
     sizes = {
@@ -60,7 +63,7 @@ def array_graph(arrays: Arrays, choice: str | None = None) -> Graph:
     limits.check_memory(f"{name}, with {count:,} nodes,", NODE_BYTES * count)
     parts = _chosen(arrays, count, choice)
     split = split_from_indices(parts, count, name) if parts else None
-    labels = None if y is None else read_labels(_with_blanks(y, split), f"{name}, the label")
+    labels = None if y is None else _labels(name, y, split, task)
     return Graph(name, numbered(0, count), edges, Rows(matrix=x), labels, split)
 
 
@@ -135,6 +138,21 @@ def checked_edges(
                 "Give every edge a finite weight of 0 or more."
             )
     return Edges(source.astype(np.int32), target.astype(np.int32), weight), count
+
+
+def _labels(name: str, y: np.ndarray, split: np.ndarray | None, task: TaskName | None) -> Labels:
+    if y.ndim == 2 and np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all():
+        log.info("Each row of the labels has a single 1, so its position is taken as the class.")
+        y, task = y.argmax(axis=1), task or "classify"
+    table = label_table(name, y, split)
+    return read_labels(table, table.columns, task)
+
+
+def label_table(name: str, y: np.ndarray, split: np.ndarray | None = None) -> Table:
+    y = y[:, 0] if y.shape[1:] == (1,) else y
+    named = {"y": y} if y.ndim == 1 else {f"y{k}": column for k, column in enumerate(y.T)}
+    cells = pa.table({key: _with_blanks(column, split) for key, column in named.items()})
+    return Table(cells, (Part(name, np.arange(len(y)), "node"),))
 
 
 def _with_blanks(y: np.ndarray, split: np.ndarray | None) -> np.ndarray:

@@ -12,14 +12,15 @@ from gcnkit.data.edge_table import EdgeList, UnknownNodes, read_edge_list
 from gcnkit.data.extra_features import with_features
 from gcnkit.data.gather import Gathered
 from gcnkit.data.graph import Columns, Graph, Rows
+from gcnkit.data.holdout import read_groups
 from gcnkit.data.ids import as_keys, in_natural_order, joined, numbered, positions, read_ids
-from gcnkit.data.labels import read_labels
-from gcnkit.data.node_columns import confirm_ids, could_be_ids, label_and_split, without_totals
+from gcnkit.data.label_columns import TaskName, read_labels
+from gcnkit.data.node_columns import confirm_ids, could_be_ids, with_label_and_split, without_totals
 from gcnkit.data.split import split_from_column
 from gcnkit.data.tables.databases import names_the_id
 from gcnkit.data.tables.sources import without_header
 from gcnkit.data.tables.table import Table
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ class Options:
     features: Any
     directed: bool
     unknown_nodes: UnknownNodes
+    task: TaskName | None
 
 
 def table_graph(found: Gathered, options: Options) -> Graph:
@@ -47,7 +49,7 @@ def table_graph(found: Gathered, options: Options) -> Graph:
     given = options.given
     if given.id and any(names_the_id(table, given.id) for table in found.tables):
         options = replace(options, given=(given := replace(given, id=None)))
-    if any(name and name.isdecimal() and not nodes.find(name) for name in (given.id, given.label)):
+    if any(name and name.isdecimal() and not nodes.find(name) for name in (given.id, *given.label)):
         nodes = without_header(nodes, "node")
     nodes, id_column, keys, listed = _keys_and_edges(nodes, found, options)
     edges, strangers = listed.among(keys, nodes.name, options.unknown_nodes)
@@ -59,10 +61,14 @@ def table_graph(found: Gathered, options: Options) -> Graph:
     limits.check_count(nodes.name, len(ids), limits.NODES, "nodes")
 
     ignored = [column for column in map(nodes.find, options.ignore) if column]
-    label, split = label_and_split(nodes, given, id_column, [key_column, *ignored])
-    columns = replace(listed.columns, id=id_column, label=label, split=split)
+    columns = replace(listed.columns, id=id_column)
+    columns = with_label_and_split(columns, nodes, given, [key_column, *ignored])
+    split, split_by = columns.split, columns.split_by
     roles = dict.fromkeys(ignored, "ignored") | {key_column: "key", id_column: "id"}
-    roles |= {column: role for column, role in ((label, "label"), (split, "split")) if column}
+    roles |= {split: "ignored" if split_by else "split"} if split else {}
+    roles |= ({split_by: "split by"} if split_by else {}) | dict.fromkeys(columns.label, "label")
+    if split_by:
+        columns = replace(columns, split=None)
     rows = Rows(nodes.without(list(roles)))
     if options.features is not None:
         rows = with_features(rows, ids, options.features, count)
@@ -72,8 +78,9 @@ def table_graph(found: Gathered, options: Options) -> Graph:
         ids=ids,
         edges=edges,
         features=rows,
-        labels=read_labels(nodes[label], f"{nodes.name}, {quoted(label)}") if label else None,
-        split=split_from_column(nodes, split) if split else None,
+        labels=read_labels(nodes, list(columns.label), options.task) if columns.label else None,
+        split=split_from_column(nodes, columns.split) if columns.split else None,
+        groups=read_groups(nodes, split_by) if split_by else None,
         columns=columns,
         node_roles={column: roles.get(column, "") for column in nodes.columns},
         edge_roles=edge_roles(listed.table, columns),
@@ -92,7 +99,7 @@ def _keys_and_edges(
     if unnamed is None and any(graph.numbered for graph in found.graphs):
         unnamed = numbered(0, len(nodes))
     if chosen is None and unnamed is not None:
-        is_label = column == nodes.find(options.given.label or "", *names.LABELS)
+        is_label = column == nodes.find(*options.given.label, *names.LABELS)
         if is_label or not could_be_ids(nodes, column):
             return _keys_and_edges(nodes.with_column(names.KEY, unnamed), found, options)
     listed = _edge_list(found, nodes, as_keys(nodes[column]), options)
@@ -129,7 +136,7 @@ def _edge_graph(found: Gathered, options: Options) -> Graph:
     """A graph of the nodes that the edges name, in sorted order, without labels."""
     listed, given = _edge_list(found, None, None, options), options.given
     name = listed.table.name
-    if given.id or given.label or given.split:
+    if given.id or given.label or given.split or given.split_by:
         raise InputError(
             f"--id, --label and --split name node columns, but {name} is a list of edges.\n"
             "Give a node table, and name the edges with --edges."

@@ -104,7 +104,7 @@ def _lists_edges(table: Table, given: Columns) -> bool:
         return table.find(given.source or "", given.target or "") is not None
     if (pair := usual_pair(table)) is not None:
         # A node table may have a column for each node's source, and one for its target class.
-        return given.label is None or table.find(given.label) not in pair
+        return all(table.find(label) not in pair for label in given.label)
     # No node table has an id twice.
-    headless = table.columns[:2] == ["1", "2"] and given.label is None
+    headless = table.columns[:2] == ["1", "2"] and not given.label
     return headless and pc.count_distinct(table["1"]).as_py() < len(table)

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from gcnkit.data import limits
-from gcnkit.data.labels import Labels, label_candidates
+from gcnkit.data.holdout import Groups, Holdout
+from gcnkit.data.label_columns import label_candidates
+from gcnkit.data.labels import Labels
 from gcnkit.data.matrices import Matrix
 from gcnkit.data.tables.table import Table
-from gcnkit.errors import InputError, listed, quoted
+from gcnkit.errors import InputError, listed
 from gcnkit.graph import Adjacency
 
 EDGE_BYTES = 50  # While an unweighted matrix is built.
@@ -40,6 +44,9 @@ class Edges:
         weight = None if self.weight is None else self.weight[keep]
         return Edges(self.source[keep], self.target[keep], weight, self.directed)
 
+    def adjacency(self, count: int) -> Adjacency:
+        return Adjacency.from_edges(self.source, self.target, count, self.weight, self.directed)
+
     def among(self, others: Edges) -> np.ndarray:
         """Which of these edges ``others`` lists too, in the same direction."""
         mine, theirs = (e.source.astype(np.int64) << 32 | e.target for e in (self, others))
@@ -59,14 +66,19 @@ class Columns:
     """The columns with a role. As an argument, None leaves a column to be found by its name."""
 
     id: str | None = None
-    label: str | None = None
+    label: Sequence[str] = ()
     split: str | None = None
+    split_by: str | None = None
     source: str | None = None
     target: str | None = None
     weight: str | None = None
 
     def __str__(self) -> str:
-        return ", ".join(f"{role} {quoted(name)}" for role, name in vars(self).items() if name)
+        return ", ".join(
+            f"{role.replace('_', ' ')} {listed([name] if isinstance(name, str) else name)}"
+            for role, name in vars(self).items()
+            if name
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,6 +98,8 @@ class Graph:
     # Every column of the files, with its role. The use of the feature columns is decided later.
     node_roles: dict[str, str] = field(default_factory=dict)
     edge_roles: dict[str, str] = field(default_factory=dict)
+    groups: Groups | None = None
+    arguments: dict[str, Any] = field(default_factory=dict)  # Of `read`, for repeating a run.
 
     @property
     def num_nodes(self) -> int:
@@ -109,15 +123,22 @@ class Graph:
             f"Name the column to predict with --label, from {listed(others, 12)}."
         )
 
+    def encoded(self, matrix: Matrix, split: np.ndarray) -> Graph:
+        """The graph as a model stores it. The two share their adjacency."""
+        graph = replace(self, features=Rows(matrix=matrix), split=split)
+        vars(graph)["adjacency"] = self.adjacency
+        return graph
+
+    def holdout(self, seed: int) -> Holdout:
+        return Holdout(self.required_labels(), self.groups, seed, self.name)
+
     @cached_property
     def adjacency(self) -> Adjacency:
         """The edges, with the nodes numbered in the order of their rows."""
         edges = self.edges
         each = EDGE_BYTES * (1 if edges.weight is None else 3)
         limits.check_memory(f"The graph of {self.name}", each * len(edges.source))
-        return Adjacency.from_edges(
-            edges.source, edges.target, self.num_nodes, edges.weight, edges.directed
-        )
+        return edges.adjacency(self.num_nodes)
 
     def __repr__(self) -> str:
         return f"Graph({self.name!r}, {self.num_nodes:,} nodes, {self.adjacency.num_edges:,} edges)"

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gcnkit.data.tables.table import Table, as_text, mask
-from gcnkit.errors import quoted
+from gcnkit.errors import InputError, quoted
 
 
 def as_keys(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -31,6 +31,15 @@ def positions(keys: pa.ChunkedArray, ids: pa.ChunkedArray) -> np.ndarray:
     """Where each key is among the ids, or -1."""
     keys, ids = _comparable(keys, ids)
     return np.asarray(pc.index_in(keys, ids.combine_chunks()).fill_null(-1), np.int32)
+
+
+def position_of(key: str | int, ids: pa.ChunkedArray, place: str) -> int:
+    (found,) = positions(pa.chunked_array([[str(key).strip()]]), ids)
+    if found < 0:
+        raise InputError(
+            f"{quoted(key)} is not an id in {place}.\nIts ids look like {quoted(ids[0])}."
+        )
+    return int(found)
 
 
 def joined(first: pa.ChunkedArray, second: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gcnkit.data.features.encoder import fit_encoder
 from gcnkit.data.graph import Graph
-from gcnkit.data.split import PARTS, TRAIN, complete_split
+from gcnkit.data.split import PARTS, TRAIN
 from gcnkit.data.summary import Summary, summarise
 from gcnkit.errors import InputError, warn
 
@@ -22,17 +22,16 @@ class Inspection:
 
 def inspect(graph: Graph, seed: int) -> Inspection:
     """What would stop `fit` is a warning here, so that all the rest can still be seen."""
-    train, codes, sizes = np.arange(graph.num_nodes), None, {}
+    train, labels, sizes = np.arange(graph.num_nodes), None, {}
     try:
+        split = graph.holdout(seed).split(graph.split)
         labels = graph.required_labels()
-        split = np.where(
-            labels.codes >= 0, complete_split(graph.split, labels, seed, graph.name), -1
-        )
-        train, codes = np.flatnonzero(split == TRAIN), labels.codes
+        split = np.where(labels.known, split, -1)
+        train = np.flatnonzero(split == TRAIN)
         sizes = {part: int(np.count_nonzero(split == k)) for k, part in enumerate(PARTS)}
     except InputError as error:
         warn(str(error).replace("\n", " "))
-    encoded, summary = fit_encoder(graph, train, codes), summarise(graph)
+    encoded, summary = fit_encoder(graph, train, labels), summarise(graph)
     for doubt in summary.doubts():
         warn(doubt)
     columns = graph.node_roles | encoded.uses

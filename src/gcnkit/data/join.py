@@ -1,14 +1,15 @@
 """Joining new nodes and edges to a stored graph."""
 
 import logging
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from gcnkit.data import names
-from gcnkit.data.arrays import Arrays, checked_edges, checked_features
+from gcnkit.data.arrays import Arrays, checked_edges, checked_features, label_table
 from gcnkit.data.edge_columns import edge_columns
 from gcnkit.data.edge_table import UnknownNodes, read_edge_list
 from gcnkit.data.extra_features import with_features
@@ -28,6 +29,13 @@ from gcnkit.errors import InputError, quoted, warn
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True, eq=False)
+class Joined:
+    graph: Graph  # The stored nodes and then the new ones, with encoded features and all the edges.
+    rows: np.ndarray  # The nodes that were asked about.
+    table: Table | None  # Their cells, as far as they were listed.
+
+
 def join(
     stored: Graph,
     encoder: Encoder,
@@ -36,8 +44,9 @@ def join(
     features: Any,
     given: Columns,
     unknown_nodes: UnknownNodes,
-) -> Graph:
-    """The stored nodes and then the new ones, with their features encoded and all the edges."""
+    relabelling: bool = False,
+) -> Joined:
+    """With ``relabelling``, ``nodes`` may instead list stored nodes, and no others."""
     ids, all_edges, x = stored.ids, stored.edges, stored._matrix
     nodes, name = as_list(nodes), "the model"
     if features is not None and not nodes:
@@ -47,12 +56,22 @@ def join(
     if any(graph.numbered for graph in found.graphs):
         raise InputError("A matrix doesn't say which nodes it joins.\nList the new edges by id.")
     qualify = _has_id_spaces(stored.ids, found.id_spaces)
-    if nodes:
-        if arrays is None:
-            new_ids, rows, name = _from_table(stored, encoder, found, given, features, qualify)
+    asked, cells = None, None
+    if nodes and arrays is None:
+        new_ids, cells = _listed(stored, found, given, qualify)
+        if relabelling and len(new_ids) and (at := positions(new_ids, ids)).min() >= 0:
+            log.info(f"{cells.name} lists stored nodes, so only its labels are read.")
+            asked = at
         else:
-            new_ids, rows, more = _from_arrays(stored, arrays)
-            all_edges, name = all_edges + more, arrays.name
+            new_ids, cells = _only_new(stored, encoder, new_ids, cells, not found.tables)
+            labels = given.label or stored.columns.label
+            rows, name = _feature_rows(stored, encoder, cells, labels, features), cells.name
+    elif arrays is not None:
+        new_ids, rows, more = _from_arrays(stored, arrays)
+        all_edges, name = all_edges + more, arrays.name
+        if relabelling and arrays.y is not None and arrays.y.shape[:1] == (len(new_ids),):
+            cells = label_table(name, arrays.y)
+    if nodes and asked is None:
         if features is not None:
             rows = with_features(rows, new_ids, features, len(new_ids))
         x = stacked(x, encoder.encode(rows, len(new_ids), name))
@@ -76,8 +95,11 @@ def join(
             f"{alone:,} of the new nodes have no edges, and are scored from their own features "
             "alone. Pass their edges with --edges."
         )
-    rows = Rows(matrix=x)
-    return replace(stored, ids=ids, edges=all_edges, features=rows, labels=None, split=None)
+    graph = replace(
+        stored, ids=ids, edges=all_edges, features=Rows(matrix=x), labels=None, split=None
+    )
+    asked = np.arange(stored.num_nodes if nodes else 0, len(ids)) if asked is None else asked
+    return Joined(graph, asked, cells)
 
 
 def _has_id_spaces(ids: pa.ChunkedArray, spaces: set[str]) -> bool:
@@ -85,9 +107,9 @@ def _has_id_spaces(ids: pa.ChunkedArray, spaces: set[str]) -> bool:
     return bool(starts) and any(key.startswith(starts) for key in as_text(ids).to_pylist())
 
 
-def _from_table(
-    stored: Graph, encoder: Encoder, found: Gathered, given: Columns, features: Any, qualify: bool
-) -> tuple[pa.ChunkedArray, Rows, str]:
+def _listed(
+    stored: Graph, found: Gathered, given: Columns, qualify: bool
+) -> tuple[pa.ChunkedArray, Table]:
     table, usual = found.node_table(qualify), stored.columns.id or "id"
     if table is None:
         raise InputError("The new nodes are given as a list of edges.\nName that with --edges.")
@@ -98,8 +120,14 @@ def _from_table(
     ids = read_ids(table, column)
     if not found.tables and column != names.KEY:
         found.links[:] = [_renamed(link, table[names.KEY], ids) for link in found.links]
-    table, clash = table.without([column, table.find(names.KEY)]), positions(ids, stored.ids) >= 0
-    if not found.tables:
+    return ids, table.without([column, table.find(names.KEY)])
+
+
+def _only_new(
+    stored: Graph, encoder: Encoder, ids: pa.ChunkedArray, table: Table, is_graph_file: bool
+) -> tuple[pa.ChunkedArray, Table]:
+    clash = positions(ids, stored.ids) >= 0
+    if is_graph_file:
         # A graph file must list the stored nodes that its edges lead to, if only by their ids.
         used = filter(None, (table.find(column.name) for column in encoder.columns))
         keep = ~np.all([clash, *(mask(table[c].is_null()) for c in used)], axis=0)
@@ -110,12 +138,17 @@ def _from_table(
             f"the id {quoted(ids[int(clash.argmax())])} is in the model already",
             "List only new nodes. To score the stored ones, predict without a node table.",
         )
+    return ids, table
+
+
+def _feature_rows(
+    stored: Graph, encoder: Encoder, table: Table, labels: Sequence[str], features: Any
+) -> Rows:
     if encoder.matrix_width and not encoder.columns and features is None:
-        table = table.without(
-            [table.find(stored.columns.label or ""), table.find(stored.columns.split or "")]
-        )
-        return ids, Rows(matrix=_as_matrix(table, encoder.matrix_width)), table.name
-    return ids, Rows(table), table.name
+        roles = *labels, stored.columns.split, stored.columns.split_by
+        table = table.without([table.find(name or "") for name in roles])
+        return Rows(matrix=_as_matrix(table, encoder.matrix_width))
+    return Rows(table)
 
 
 def _renamed(

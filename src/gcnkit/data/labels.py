@@ -1,70 +1,108 @@
-"""Labels as class numbers."""
+"""What is to be predicted of each node: a class, a quantity, or several flags."""
 
-from collections import Counter
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import ClassVar, TypeAlias, get_args
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from gcnkit.data import limits
-from gcnkit.data.ids import as_keys, positions
-from gcnkit.data.tables.numbers import non_numbers
-from gcnkit.data.tables.table import Table, as_text, is_plain
-from gcnkit.errors import InputError, listed, warn
-
-_LIKE_BLANKS = "na", "n/a", "nan", "null", "none", "?"
+BANDS = 10  # A quantity is split and checked for leaks as if it were this many classes.
 
 
 @dataclass(frozen=True, eq=False)
-class Labels:
+class Classes:
     """Each node's position in ``classes``, or -1 where it has no label."""
+
+    task: ClassVar = "classify"
 
     codes: np.ndarray
     classes: list[str] | list[int]
 
+    @property
+    def known(self) -> np.ndarray:
+        return self.codes >= 0
 
-def read_labels(cells: pa.ChunkedArray | np.ndarray, place: str) -> Labels:
-    if not isinstance(cells, np.ndarray) and not is_plain(cells.type):
-        raise InputError(f"{place} holds {cells.type} values.\nGive each node one class.")
-    keys = as_keys(pa.chunked_array([cells]) if isinstance(cells, np.ndarray) else cells)
-    classes = pc.unique(keys.drop_null()).to_pylist()
-    numbers = [_number(name) for name in classes]
-    fractions = None not in numbers and any(n is not None and n % 1 for n in numbers)
-    filled = len(keys) - keys.null_count
-    if len(classes) > min(limits.CLASSES, 20 if fractions else max(filled // 2, 20)):
-        raise InputError(
-            f"{place} has {len(classes):,} different values in {filled:,} rows, so it looks like a "
-            f"quantity or a key.\ngcnkit predicts classes, at most {limits.CLASSES:,}. Group the "
-            "values into classes, or name another column with --label."
-        )
-    classes.sort(key=str if None in numbers else lambda name: (float(name), str(name)))
-    _warn_of_odd_classes(classes, place)
-    return Labels(positions(keys, pa.chunked_array([classes], keys.type)), classes)
+    @property
+    def names(self) -> list[str]:
+        """One for each output of a network."""
+        return [str(name) for name in self.classes]
 
+    def take(self, rows: np.ndarray) -> Classes:
+        return Classes(self.codes[rows], self.classes)
 
-def label_candidates(table: Table) -> list[str]:
-    """The columns whose values repeat, with those of text first."""
-    heads = {c: table[c][:5000].drop_null() for c in table.columns if is_plain(table[c].type)}
-    few = [c for c, cells in heads.items() if 1 < len(pc.unique(as_text(cells))) <= len(cells) / 2]
-    return sorted(few, key=lambda column: not non_numbers(heads[column])[0].any())
+    def spelled(self, answers: np.ndarray | None = None) -> np.ndarray:
+        """A model's answers, or else these labels where they are known, as the user wrote them."""
+        classes = np.array(self.classes, object if isinstance(self.classes[0], str) else None)
+        return classes[self.codes if answers is None else answers]
 
+    def matrix(self) -> np.ndarray:
+        """The right answers of labelled nodes, with a column for each of ``names``."""
+        return (self.codes[:, None] == np.arange(len(self.classes))).astype(np.float32)
 
-def _number(name: str | int) -> float | None:
-    try:
-        value = float(name)
-    except ValueError:
-        return None
-    return value if np.isfinite(value) else None
+    def strata(self, rows: np.ndarray) -> np.ndarray:
+        """A number for each of these labelled rows, which like rows share. No other row counts."""
+        return self.codes[rows]
 
 
-def _warn_of_odd_classes(classes: list[str | int], place: str) -> None:
-    meanings = [str(name).casefold() if (n := _number(name)) is None else n for name in classes]
-    counts = Counter(meanings)
-    if alike := [name for name, m in zip(classes, meanings, strict=True) if counts[m] > 1]:
-        warn(f"{place}: {listed(alike)} are separate classes. If they are one, spell them alike.")
-    odd = [name for name in classes if str(name).lower() in _LIKE_BLANKS]
-    if 0 in counts:  # Beside 0, -1 often means unknown. Beside only 1, it is the other class.
-        odd += [name for name, meaning in zip(classes, meanings, strict=True) if meaning == -1]
-    if odd:
-        warn(f"{place}: {listed(odd)} is taken as a class. If it means unknown, leave it blank.")
+@dataclass(frozen=True, eq=False)
+class Quantities:
+    """A float64 for each node, or NaN."""
+
+    task: ClassVar = "regress"
+
+    values: np.ndarray
+    names: list[str]
+
+    @property
+    def known(self) -> np.ndarray:
+        return ~np.isnan(self.values)
+
+    def take(self, rows: np.ndarray) -> Quantities:
+        return Quantities(self.values[rows], self.names)
+
+    def spelled(self, answers: np.ndarray | None = None) -> np.ndarray:
+        return self.values if answers is None else answers
+
+    def matrix(self) -> np.ndarray:
+        return self.values[:, None]
+
+    def strata(self, rows: np.ndarray) -> np.ndarray:
+        values = self.values[rows]
+        bands = min(BANDS, len(rows) // BANDS) or 1
+        return np.sort(values).searchsorted(values) * bands // max(len(rows), 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Flags:
+    """A row for each node and a column for each of ``names``: 1, 0, or -1 for a blank."""
+
+    task: ClassVar = "multilabel"
+
+    values: np.ndarray
+    names: list[str]
+
+    @property
+    def known(self) -> np.ndarray:
+        return self.values.max(axis=1) >= 0
+
+    def take(self, rows: np.ndarray) -> Flags:
+        return Flags(self.values[rows], self.names)
+
+    def spelled(self, answers: np.ndarray | None = None) -> np.ndarray:
+        """The names of the flags that are set, joined by semicolons."""
+        names, rows = np.array(self.names, object), self.values == 1 if answers is None else answers
+        return np.array([";".join(names[row]) for row in rows], object)
+
+    def matrix(self) -> np.ndarray:
+        return np.where(self.values < 0, np.float32("nan"), self.values)
+
+    def strata(self, rows: np.ndarray) -> np.ndarray:
+        """Each row's rarest flag."""
+        held = self.values[rows] == 1
+        by_rarity = held[:, np.argsort(held.sum(axis=0), kind="stable")]
+        return np.where(held.any(axis=1), by_rarity.argmax(axis=1), len(self.names))
+
+
+Labels: TypeAlias = Classes | Quantities | Flags
+KINDS = {kind.task: kind for kind in get_args(Labels)}

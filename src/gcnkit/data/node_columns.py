@@ -1,5 +1,7 @@
 """Which columns of a node table are its ids, its labels and its split."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -51,24 +53,24 @@ def without_totals(nodes: Table, column: str, listed: EdgeList) -> Table:
     return nodes.filter(np.arange(len(nodes)) < len(nodes) - 1)
 
 
-def label_and_split(
-    nodes: Table, given: Columns, id_column: str, ignored: list[str]
-) -> tuple[str | None, str | None]:
-    rest = nodes.without([id_column, *ignored])
-    if given.label is None:
+def with_label_and_split(
+    columns: Columns, nodes: Table, given: Columns, ignored: list[str]
+) -> Columns:
+    rest = nodes.without([columns.id, *ignored])
+    labels = list(dict.fromkeys(nodes.require(name, "named by --label") for name in given.label))
+    if not labels:
         usual = filter(None, map(rest.find, names.LABELS))
-        label = next((column for column in usual if not _is_caption(rest, column)), None)
-    else:
-        label = nodes.require(given.label, "named by --label")
-    if label == id_column:
+        labels = [column for column in usual if not _is_caption(rest, column)][:1]
+    if columns.id in labels:
         raise InputError(
-            f"{nodes.name}: {quoted(id_column)} can't be both the id and the label.\n"
+            f"{nodes.name}: {quoted(columns.id)} can't be both the id and the label.\n"
             "Name the id column with --id."
         )
-    if given.split is not None:
-        return label, nodes.require(given.split, "named by --split")
-    split = rest.find("split")
-    return label, split if split is not None and names_parts(nodes, split) else None
+    split = nodes.choose(given.split, "--split", ())
+    if split is None and (found := rest.find("split")) and names_parts(nodes, found):
+        split = found
+    split_by = nodes.choose(given.split_by, "--split-by", ())
+    return replace(columns, label=labels, split=split, split_by=split_by)
 
 
 def _is_caption(nodes: Table, column: str) -> bool:

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from gcnkit.data.graph import Graph
+from gcnkit.data.labels import Classes
 from gcnkit.errors import quoted
 
 SHOWN_CLASSES = 6
@@ -78,8 +79,8 @@ def summarise(graph: Graph) -> Summary:
     _, component = connected_components(links, connection="weak" if edges.directed else "strong")
     del links
     sizes, loops = np.bincount(component), int(np.count_nonzero(edges.source == edges.target))
-    codes = np.full(count, -1) if graph.labels is None else graph.labels.codes
-    names = [] if graph.labels is None else graph.labels.classes
+    labels = graph.labels if isinstance(graph.labels, Classes) else Classes(np.full(count, -1), [])
+    codes, names = labels.codes, labels.classes
     members = np.bincount(codes[codes >= 0], minlength=len(names))
 
     rows = pattern.rows()
@@ -98,7 +99,7 @@ def summarise(graph: Graph) -> Summary:
         largest_component=int(sizes.max()),
         isolated_nodes=int(np.count_nonzero(sizes == 1)),
         classes={str(name): int(size) for name, size in zip(names, members, strict=True)},
-        unlabelled=int(np.count_nonzero(codes < 0)),
+        unlabelled=count - int(np.count_nonzero((graph.labels or labels).known)),
         homophily=float((a == b).mean()) if len(a) else None,
         homophily_by_chance=float(shares[0] @ shares[1]) if len(a) else None,
     )

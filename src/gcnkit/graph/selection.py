@@ -1,8 +1,9 @@
-"""Copies of a graph that are quicker to train on."""
+"""Copies of a graph that are quicker to compute with."""
 
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from gcnkit.graph.adjacency import Adjacency
 from gcnkit.kernels.cpu.communities import communities
@@ -31,3 +32,10 @@ def into(adjacency: Adjacency, nodes: np.ndarray) -> Adjacency:
 def in_float32(adjacency: Adjacency) -> Adjacency:
     """A copy in the precision of the CPU kernels, which then need no second set of weights."""
     return adjacency._with(replace(adjacency._matrix, values=adjacency._matrix.values.float()))
+
+
+def among_first(adjacency: Adjacency, count: int) -> Adjacency:
+    """Only the first ``count`` nodes, with the weights of their edges unchanged."""
+    matrix = adjacency._matrix
+    pattern, kept = matrix.pattern.corner(count)
+    return adjacency._with(Csr(pattern, matrix.values[torch.from_numpy(kept)], matrix.symmetric))

@@ -20,7 +20,7 @@ MAX_SIDE = 2**31 - 1  # Column numbers are stored in 32 bits.
 class Pattern:
     """Where a matrix's entries are: row ``r`` has the columns ``columns[starts[r]:starts[r+1]]``.
 
-    Kernels check no bounds, so a pattern is made only by the two methods that do.
+    Kernels check no bounds, so a pattern is made only by the methods here.
     """
 
     starts: np.ndarray
@@ -55,6 +55,12 @@ class Pattern:
         pairs = pairs[np.append(True, pairs[1:] != pairs[:-1])[: len(pairs)]]
         starts = pairs.searchsorted(np.arange(size + 1, dtype=np.int64) << 32)
         return Pattern(starts.astype(np.int64), pairs.astype(np.int32), (size, size))
+
+    def corner(self, size: int) -> tuple[Pattern, np.ndarray]:
+        """The first ``size`` rows and columns, and the slot here of each of their entries."""
+        kept = np.flatnonzero(self.columns[: self.starts[size]] < size)
+        starts = kept.searchsorted(self.starts[: size + 1]).astype(np.int64)
+        return Pattern(starts, self.columns[kept], (size, size)), kept
 
     def rows(self) -> np.ndarray:
         """The row of each entry."""

@@ -5,20 +5,39 @@ Numba's own threading would reset PyTorch's thread count and hang forked DataLoa
 
 import os
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 
 MAX_CHUNKS = 48
-CHUNK_WORK = 4_000_000  # Multiply-adds that are worth waking a thread for.
+CHUNK_WORK = 10_000_000  # Multiply-adds that are worth waking a thread for.
 PARTIAL_SUMS = 2**24  # The most numbers that all chunks' partial sums may hold together.
 
 Result = TypeVar("Result")
+
+_taken: ContextVar[int | None] = ContextVar("taken", default=None)
+
+
+@contextmanager
+def taking_the_threads() -> Iterator[None]:
+    """Within this, and on this thread alone, PyTorch's own operators run serially.
+
+    Its workers spin for a while after each operator, on the cores that the kernels need next.
+    """
+    token = _taken.set(_taken.get() or torch.get_num_threads())
+    try:
+        with _openmp().limit(limits=1):
+            yield
+    finally:
+        _taken.reset(token)
 
 
 def chunks(
@@ -37,12 +56,14 @@ def chunks(
     if work < 2 * CHUNK_WORK:
         return [0, rows]
     affordable = max(PARTIAL_SUMS // max(partial_size, 1), 4)
-    count = min(work // CHUNK_WORK, MAX_CHUNKS, rows // least_rows, affordable)
+    # Between chunks a thread needs Python's lock, so past the first few they are larger.
+    worthwhile = min(work // CHUNK_WORK, 4 * (1 + work // (12 * CHUNK_WORK)))
+    count = min(worthwhile, MAX_CHUNKS, rows // least_rows, affordable)
     if count < 2:
         return [0, rows]
     if starts is None:
         return [rows * k // count for k in range(count + 1)]
-    marks = np.linspace(0, rows, min(rows, 64 * count) + 1).astype(np.int64)
+    marks = np.arange(64 * count + 1) * rows // (64 * count)
     done = marks * row_work + starts[marks] * entry_work
     inner = marks[np.searchsorted(done, np.arange(1, count) * (work / count))]
     return sorted({0, *inner.tolist(), rows})
@@ -52,7 +73,7 @@ def launch(kernel: Callable[[int, int], Result], cuts: list[int]) -> list[Result
     """Call ``kernel(lo, hi)`` for each range, and return the results in the ranges' order."""
     if len(cuts) == 2:
         return [kernel(*cuts)]
-    helpers = min(torch.get_num_threads(), len(cuts) - 1) - 1
+    helpers = min(_taken.get() or torch.get_num_threads(), len(cuts) - 1) - 1
     if helpers < 1:
         return [kernel(lo, hi) for lo, hi in pairwise(cuts)]
 
@@ -76,6 +97,11 @@ def launch(kernel: Callable[[int, int], Result], cuts: list[int]) -> list[Result
             if not future.cancel():
                 future.result()
     return [results[index] for index in range(len(cuts) - 1)]
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The model folder. It holds safetensors, Parquet, JSON and CSV, and nothing that can run."""
+"""The model folder. It holds safetensors, Parquet, JSON, CSV and HTML, and no code."""
 
 import json
 import shutil
@@ -19,16 +19,20 @@ import torch
 from gcnkit.atomic import check_writable, new_folder
 from gcnkit.data.features.encoder import Encoder
 from gcnkit.data.graph import Columns, Edges, Graph, Rows
-from gcnkit.data.labels import Labels
+from gcnkit.data.labels import KINDS, Classes
 from gcnkit.errors import InputError
 from gcnkit.model import manifest
 from gcnkit.model.output import write_csv
 from gcnkit.model.state import State
+from gcnkit.training.predictor import Predictor
+from gcnkit.training.readout import Readout
 from gcnkit.training.recipes import Recipe, build_network
+from gcnkit.training.smoothing import Smoothing
 
 WEIGHTS, ARRAYS, NODES = "model.safetensors", "graph.safetensors", "nodes.parquet"
-METRICS, PREDICTIONS = "metrics.json", "predictions.csv"
-NEEDED = WEIGHTS, ARRAYS, NODES, METRICS  # Users may edit or delete the predictions.
+METRICS, FINDINGS = "metrics.json", "findings.json"
+NEEDED = WEIGHTS, ARRAYS, NODES, METRICS, FINDINGS
+PREDICTIONS, REPORT = "predictions.csv", "report.html"  # Users may edit or delete these.
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:
@@ -50,26 +54,31 @@ def check_destination(folder: Path, overwrite: bool) -> None:
         )
 
 
-def write_folder(folder: Path, state: State, predictions: pd.DataFrame, overwrite: bool) -> None:
-    graph = state.graph
-    assert graph.labels is not None
+def write_folder(
+    folder: Path, state: State, predictions: pd.DataFrame, report: str, overwrite: bool
+) -> None:
+    graph, predictor, labels = state.graph, state.predictor, state.task.labels
     check_destination(folder, overwrite)
     with new_folder(folder) as staged:
-        nodes = pa.table({"id": graph.ids, "label": graph.labels.codes, "split": graph.split})
+        nodes = pa.table({"id": graph.ids, "split": graph.split})
         parquet.write_table(nodes, staged / NODES)
-        weights = {name: value.numpy() for name, value in state.network.state_dict().items()}
+        weights = {name: value.numpy() for name, value in predictor.network.state_dict().items()}
         for name, arrays in (WEIGHTS, weights), (ARRAYS, _arrays(graph)):
             _write_arrays(staged / name, arrays)
             shutil.copymode(staged / NODES, staged / name)  # safetensors lets only the owner read.
         manifest.write_json(staged / METRICS, state.metrics)
+        manifest.write_json(staged / FINDINGS, state.findings)
+        (staged / REPORT).write_text(report, encoding="utf-8", newline="\n")
         write_csv(predictions, staged / PREDICTIONS)
         content = {
             "gcnkit_version": version("gcnkit"),
             "task": state.metrics["task"],
-            "recipe": asdict(state.recipe),
+            "recipe": asdict(predictor.recipe),
+            "smoothing": predictor.smoothing and asdict(predictor.smoothing),
+            "readout": asdict(predictor.readout),
             "seed": state.seed,
             "directed": graph.edges.directed,
-            "classes": graph.labels.classes,
+            "classes": labels.classes if isinstance(labels, Classes) else labels.names,
             "columns": asdict(graph.columns),
             "features": state.encoder.to_json(),
         }
@@ -95,6 +104,8 @@ def _write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
 
 def _arrays(graph: Graph) -> dict[str, np.ndarray]:
     arrays: dict[str, Any] = {"source": graph.edges.source, "target": graph.edges.target}
+    labels = graph.required_labels()
+    arrays["y"] = labels.codes if isinstance(labels, Classes) else labels.values
     if graph.edges.weight is not None:
         arrays["weight"] = graph.edges.weight
     x: Any = graph._matrix
@@ -117,13 +128,15 @@ def _read_state(folder: Path, content: dict[str, Any], device: torch.device) -> 
         ids=nodes["id"],
         edges=Edges(arrays["source"], arrays["target"], arrays.get("weight"), content["directed"]),
         features=Rows(matrix=x),
-        labels=Labels(nodes["label"].to_numpy(), content["classes"]),
+        labels=KINDS[content["task"]](arrays["y"], content["classes"]),
         split=nodes["split"].to_numpy(),
         columns=Columns(**content["columns"]),
     )
     recipe = Recipe(**content["recipe"])
     network = build_network(recipe, x.shape[1], len(content["classes"]), content["seed"])
     network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
+    smoothing = content["smoothing"] and Smoothing(**content["smoothing"])
+    predictor = Predictor(network, recipe, smoothing, Readout(**content["readout"]))
     encoder = Encoder.from_json(content["features"])
-    metrics = json.loads((folder / METRICS).read_bytes())
-    return State(network, recipe, content["seed"], graph, encoder, metrics, device)
+    metrics, findings = (json.loads((folder / name).read_bytes()) for name in (METRICS, FINDINGS))
+    return State(predictor, content["seed"], graph, encoder, device, metrics, findings)

@@ -13,24 +13,26 @@ from gcnkit.atomic import check_writable, new_file
 from gcnkit.data.tables.sources import PARQUET_SUFFIXES
 from gcnkit.errors import InputError, warn
 
+FIRST_COLUMNS = {"predictions": ["id", "prediction", "confidence"], "embeddings": ["id", "dim_0"]}
+
 _NEEDS_QUOTES = r'[",;\t\r\n]'  # Some spreadsheets also split at semicolons and tabs.
 _FORMULA = r"^[=+\-@\t\r]"
 _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
-def check_output(path: Path, overwrite: bool) -> None:
-    """Earlier predictions may be replaced. Any other file is kept, unless ``overwrite``."""
+def check_output(path: Path, overwrite: bool, kind: str) -> None:
+    """Earlier results of the same kind may be replaced. Others need ``overwrite``."""
     if path.is_dir() or path.suffix.lower() not in (".csv", *PARQUET_SUFFIXES):
         raise InputError(f"{path} is not the name of a table.\nEnd it with .csv or .parquet.")
     check_writable(path)
-    if path.exists() and path.stat().st_size and not overwrite and not _holds_predictions(path):
+    if path.exists() and path.stat().st_size and not overwrite and not _holds(path, kind):
         raise InputError(
-            f"{path} exists, and holds something other than predictions.\n"
+            f"{path} exists, and holds something other than {kind}.\n"
             "Pass --overwrite to replace it, or choose another --out."
         )
 
 
-def _holds_predictions(path: Path) -> bool:
+def _holds(path: Path, kind: str) -> bool:
     try:
         if path.suffix.lower() in PARQUET_SUFFIXES:
             names = parquet.read_schema(path).names
@@ -38,7 +40,7 @@ def _holds_predictions(path: Path) -> bool:
             names = list(pd.read_csv(path, nrows=0))
     except (OSError, ValueError):
         return False
-    return names[:3] == ["id", "prediction", "confidence"]
+    return names[: len(FIRST_COLUMNS[kind])] == FIRST_COLUMNS[kind]
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
@@ -65,7 +67,7 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
     if escaped:
         warn(
             f"{escaped:,} ids or labels start like a formula, and are written to CSV with a ' in "
-            "front so that a spreadsheet shows them as text. For the exact values, predict to a "
+            "front so that a spreadsheet shows them as text. For the exact values, write to a "
             ".parquet file."
         )
     header = ",".join(_cell(name) for name in table.column_names)

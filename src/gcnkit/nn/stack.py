@@ -24,6 +24,7 @@ class Stack(nn.Module):
     A layer is cut where the fused operator is: from one convolution's output to the next one's.
     A ``directed`` stack runs on the direction partition, given as the pair (incoming, outgoing):
     ``convs`` weigh the incoming edges, ``outgoing`` the others, and ``skips`` the node itself.
+    With a ``hint_width``, the first layer also aggregates hints: the labels that are known.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class Stack(nn.Module):
         batch_norm: bool = True,
         skip: bool = False,
         directed: bool = False,
+        hint_width: int = 0,
     ) -> None:
         super().__init__()
         if not (0 <= dropout <= 1 and 0 <= input_dropout <= 1):
@@ -45,12 +47,22 @@ class Stack(nn.Module):
         self.bns = nn.ModuleList(nn.BatchNorm1d(width) for width in widths[1:-1] if batch_norm)
         self.skips = _optional([nn.Linear(*s, bias=False) for s in shapes if skip or directed])
         self.outgoing = _optional([GCNConv(*shape, bias=False) for shape in shapes if directed])
+        self.hints = _optional(
+            [GCNConv(hint_width, widths[1], bias=False) for _ in range(1 + directed) if hint_width]
+        )
+        self._start_skips()
 
     def reset_parameters(self) -> None:
         module: Any
-        for module in (*self.convs, *self.bns, *self.skips, *self.outgoing):
+        for module in (*self.convs, *self.bns, *self.skips, *self.outgoing, *self.hints):
             if hasattr(module, "reset_parameters"):
                 module.reset_parameters()
+        self._start_skips()
+
+    def _start_skips(self) -> None:
+        """With the identity between hidden layers, a deep stack learns as soon as a shallow one."""
+        for skip in self.skips[1:-1]:
+            nn.init.eye_(skip.weight)
 
     def _logits(self, x: Tensor | Csr, graphs: Sequence[Any]) -> Tensor:
         z = self._layer(0, x, graphs)
@@ -83,6 +95,16 @@ class Stack(nn.Module):
         if self.outgoing:
             out = out + _convolve(self.outgoing[index], z, graphs[1], activation, None)
         return out
+
+    def _hinted(self, z: Tensor, hints: Tensor, graphs: Sequence[Adjacency]) -> Tensor:
+        """The first layer's output ``z``, with what the hints add to it."""
+        for conv, graph in zip(self.hints, graphs, strict=True):
+            z = z + ops.graph_conv(graph._matrix, hints, conv.lin.weight)
+        return z
+
+    def _hidden(self, index: int, z: Tensor) -> Tensor:
+        """What layer ``index`` takes in from the last one's output ``z``, without dropout."""
+        return (self.bns[index - 1](z) if self.bns else z).relu()
 
     def _aggregated_input(self, x: Tensor, graphs: Sequence[Adjacency]) -> Tensor:
         """What the first layer's weights multiply. Without input dropout it never changes."""

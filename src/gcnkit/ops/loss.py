@@ -19,7 +19,7 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
         return _CrossEntropy.apply(logits, targets)
     # On CUDA, PyTorch's own mean is taken by one block of threads.
     losses = F.cross_entropy(logits, targets, ignore_index=-1, reduction="none")
-    return losses.sum() / (targets >= 0).sum()
+    return losses.sum() / (targets >= 0).sum().clamp(min=1)
 
 
 def best_columns(logits: Tensor) -> Tensor:

@@ -13,6 +13,8 @@ from gcnkit.training.recipes import Recipe
 
 
 def network_graphs(adjacency: Adjacency, recipe: Recipe) -> list[Adjacency]:
+    if not recipe.edges:
+        return [Adjacency.from_edges([], [], adjacency.num_nodes).normalized("sum")]
     if not recipe.directed:
         return [adjacency.normalized(recipe.normalization)]
     parts = by_direction(adjacency._matrix, recipe.normalization)

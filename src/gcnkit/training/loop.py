@@ -10,11 +10,12 @@ from torch import Tensor
 
 from gcnkit.errors import GcnkitError
 from gcnkit.kernels.cpu.buffers import reusing_buffers
+from gcnkit.kernels.launch import taking_the_threads
 from gcnkit.nn.stack import Stack
 from gcnkit.training.capture import Captured
-from gcnkit.training.classification import Scores
 from gcnkit.training.optimizer import Adam
 from gcnkit.training.recipes import Recipe
+from gcnkit.training.scores import Scores
 from gcnkit.training.whole_graph import WholeGraph
 
 
@@ -30,15 +31,23 @@ class Epoch:
     test: Scores
 
 
+class Diverged(GcnkitError):
+    """The loss is no longer a number."""
+
+
+Watcher = Callable[[Epoch], bool | None]  # Told of each epoch. True stops the training.
+
+
 @reusing_buffers()
+@taking_the_threads()
 def train(
-    network: Stack, recipe: Recipe, steps: WholeGraph, report: Callable[[Epoch], None]
+    network: Stack, recipe: Recipe, steps: WholeGraph, watch: Watcher
 ) -> tuple[list[Epoch], int]:
     """Train, and leave the network as it was at the best epoch. Returns the history and that."""
     optimizer, task = Adam(recipe, network), steps.task
 
     def step_and_evaluate() -> Tensor:
-        loss = task.loss(steps.training_logits())
+        loss = steps.loss()
         loss.backward()
         optimizer.step()
         return torch.cat([loss.detach().double()[None], task.figures(steps.logits())])
@@ -52,7 +61,7 @@ def train(
         loss, *figures = run().tolist()
         scores, merit = task.quick_scores(figures)
         if not math.isfinite(loss + sum(merit)):
-            raise GcnkitError(
+            raise Diverged(
                 f"The loss became NaN or infinite in epoch {epoch}, so training stopped.\n"
                 f"Try a smaller --lr than {recipe.lr:g}, features and weights of a smaller size, "
                 "or another --normalization."
@@ -61,8 +70,7 @@ def train(
             best_merit, best_epoch = merit, epoch
             best_state = {name: value.clone() for name, value in network.state_dict().items()}
         history.append(Epoch(epoch, loss, time.perf_counter() - start, **scores))
-        report(history[-1])
-        if recipe.patience is not None and epoch - best_epoch >= recipe.patience:
+        if watch(history[-1]) or recipe.is_exhausted(epoch, best_epoch):
             break
     network.load_state_dict(best_state)
     return history, best_epoch

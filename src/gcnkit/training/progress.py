@@ -1,36 +1,39 @@
 """Showing epochs on standard error: a bar on a terminal, and otherwise a line for each."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from gcnkit.data.split import PARTS
-from gcnkit.training.loop import Epoch
+from gcnkit.training.loop import Epoch, Watcher
 
 
 @contextmanager
-def epoch_display(total: int, shown: bool) -> Iterator[Callable[[Epoch], None]]:
-    if not shown:
+def epoch_display(total: int, key: str, shown: bool, passing: bool = False) -> Iterator[Watcher]:
+    """``key`` is the score to show. A ``passing`` run leaves nothing on the screen."""
+    if not shown or (passing and not sys.stderr.isatty()):
         yield lambda epoch: None
     elif not sys.stderr.isatty():
         yield lambda epoch: print(
-            f"epoch {epoch.epoch:>{len(str(total))}}/{total}  {_figures(epoch)}",
+            f"epoch {epoch.epoch:>{len(str(total))}}/{total}  {_figures(epoch, key)}",
             file=sys.stderr,
             flush=True,
         )
     else:
-        count = MofNCompleteColumn()
+        count, console = MofNCompleteColumn(), Console(stderr=True)
         columns = BarColumn(), count, TextColumn("{task.description}"), TimeRemainingColumn()
-        with Progress(*columns, console=Console(stderr=True), refresh_per_second=4) as bar:
-            task = bar.add_task("", total=total)
-            yield lambda epoch: bar.update(task, completed=epoch.epoch, description=_figures(epoch))
+        with Progress(*columns, console=console, refresh_per_second=4, transient=passing) as bar:
+            task, parts = bar.add_task("", total=total), PARTS[: 2 if passing else 3]
+            yield lambda epoch: bar.update(
+                task, completed=epoch.epoch, description=_figures(epoch, key, parts)
+            )
             bar.update(task, total=bar.tasks[0].completed)  # Training may have stopped early.
 
 
-def _figures(epoch: Epoch) -> str:
-    parts = [(part, getattr(epoch, part)) for part in PARTS]
-    scores = [f"{part} {scores['accuracy']:.4f}" for part, scores in parts if scores]
+def _figures(epoch: Epoch, key: str, parts: tuple[str, ...] = PARTS) -> str:
+    found = {part: getattr(epoch, part).get(key) for part in parts}
+    scores = [f"{part} {score:.4f}" for part, score in found.items() if score is not None]
     return "  ".join([f"loss {epoch.loss:.4f}", *scores])

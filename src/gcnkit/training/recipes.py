@@ -14,7 +14,6 @@ from gcnkit.nn.stack import Stack
 Preset = Literal["auto", "kipf", "arxiv"]
 
 MAX_LAYERS, MAX_HIDDEN = 1024, 65_536
-FEW_LABELS = 2000  # With fewer training rows than this, word counts overfit a deeper network.
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,9 @@ class Recipe:
     drop_input: bool = False
     unit_rows: bool = False  # Divide each row of features by its sum of absolute values.
     decay_first_only: bool = False
-    patience: int | None = None  # Stop after this many epochs without a better validation score.
+    patience: int | None = None  # The fewest epochs to wait for a better validation score.
+    hints: bool = False  # Feed the training labels in, beside the features.
+    edges: bool = True  # Without them, each node is scored from its own features.
 
     def __post_init__(self) -> None:
         check_number("layers", self.layers, 1, MAX_LAYERS)
@@ -45,6 +46,33 @@ class Recipe:
             raise InputError(
                 f"--normalization is {quoted(self.normalization)}. Use symmetric, mean or sum."
             )
+
+    def is_exhausted(self, epoch: int, best_epoch: int) -> bool:
+        """A network that has gained for long is waited for longer."""
+        return self.patience is not None and epoch - best_epoch >= max(
+            self.patience, best_epoch // 2
+        )
+
+    def adapted(self, overrides: dict[str, Any], directed: bool) -> "Recipe":
+        """For a graph that may be directed, and with the user's own settings."""
+        recipe = replace(self, directed=True, normalization="mean") if directed else self
+        return replace(recipe, **overrides)
+
+    def __str__(self) -> str:
+        parts = {
+            f"{self.layers} layers of {self.hidden}" if self.layers > 1 else "1 layer": True,
+            "no edges": not self.edges,
+            "BatchNorm": self.batch_norm and self.layers > 1,
+            "skips": self.skip,
+            "weights for each direction": self.directed,
+            "labels as input": self.hints,
+            "unit rows": self.unit_rows,
+            f"{self.normalization} normalization": self.normalization != "symmetric",
+            f"dropout {self.dropout:.2g}" + " on the input too" * self.drop_input: self.dropout,
+            f"lr {self.lr:.2g}": True,
+            f"weight decay {self.weight_decay:.2g}": self.weight_decay,
+        }
+        return ", ".join(part for part, present in parts.items() if present)
 
 
 KIPF = Recipe(
@@ -59,50 +87,25 @@ KIPF = Recipe(
 ARXIV = Recipe(layers=3, hidden=256, epochs=100, batch_norm=True)
 
 
-def choose_recipe(
-    preset: Preset,
-    overrides: dict[str, Any],
-    train_rows: int,
-    counts: bool,
-    featureless: bool,
-    directed: bool,
-) -> Recipe:
-    """The preset's recipe, with each override that isn't None.
+PRESETS = {"kipf": KIPF, "arxiv": ARXIV}
 
-    ``counts`` says that the features are sparse and never negative, as counts of words are.
-    """
-    if preset == "auto":
-        recipe = _auto(train_rows, counts, featureless)
-    elif preset in ("kipf", "arxiv"):
-        recipe = KIPF if preset == "kipf" else ARXIV
-    else:
-        raise InputError(f"--preset is {quoted(preset)}. Use auto, kipf or arxiv.")
-    if directed:
-        recipe = replace(recipe, directed=True, normalization="mean")
-    given = {name: value for name, value in overrides.items() if value is not None}
+
+def given_settings(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Those of a call's arguments that override a recipe, checked."""
+    given = {name: arguments[name] for name in vars(KIPF) if arguments.get(name) is not None}
     given |= {name: value.item() for name, value in given.items() if isinstance(value, np.generic)}
-    if "epochs" in given:
-        given["patience"] = None
-    return replace(recipe, **given)
-
-
-def _auto(train_rows: int, counts: bool, featureless: bool) -> Recipe:
-    if featureless:
-        return Recipe(layers=2, hidden=64, epochs=300, drop_input=True, patience=50)
-    if counts and train_rows < FEW_LABELS:
-        return replace(KIPF, hidden=64, epochs=400, patience=100)
-    deep = Recipe(layers=3, hidden=64, epochs=400, batch_norm=True, skip=True, patience=50)
-    return replace(deep, drop_input=True, weight_decay=5e-4) if counts else deep
+    replace(KIPF, **given)
+    return given | ({"patience": None} if "epochs" in given else {})
 
 
 _seeding = threading.Lock()
 
 
-def build_network(recipe: Recipe, features: int, classes: int, seed: int) -> Stack:
+def build_network(recipe: Recipe, features: int, outputs: int, seed: int) -> Stack:
     """The recipe's network, with seeded weights. PyTorch's own generator is left as it was."""
-    widths = [features, *[recipe.hidden] * (recipe.layers - 1), classes]
+    widths = [features, *[recipe.hidden] * (recipe.layers - 1), outputs]
     input_dropout = recipe.dropout if recipe.drop_input else 0.0
     with _seeding, torch.random.fork_rng(devices=[]), torch.device("cpu"):
         torch.default_generator.manual_seed(seed)
-        parts = recipe.batch_norm, recipe.skip, recipe.directed
+        parts = recipe.batch_norm, recipe.skip, recipe.directed, (outputs + 1) * recipe.hints
         return Stack(widths, recipe.dropout, input_dropout, *parts).float()

@@ -7,13 +7,16 @@ from torch import Tensor
 from gcnkit.data.matrices import Matrix
 from gcnkit.graph import Adjacency
 from gcnkit.graph.selection import community_order, in_float32, into, reordered
+from gcnkit.kernels import reference
+from gcnkit.kernels.activation import Dropout
 from gcnkit.nn.stack import Stack
 from gcnkit.training.capture import worth_capturing
-from gcnkit.training.classification import Classification
 from gcnkit.training.inputs import network_graphs, network_input
 from gcnkit.training.recipes import Recipe
+from gcnkit.training.tasks import Task
 
 CACHED_FLOATS = 2**21  # A nodes by width matrix above this size is read faster once reordered.
+HIDDEN_HINTS = 0.5  # The share of training labels that a step learns from. The rest are its hints.
 
 
 class WholeGraph:
@@ -25,7 +28,7 @@ class WholeGraph:
         recipe: Recipe,
         adjacency: Adjacency,
         features: Matrix,
-        task: Classification,
+        task: Task,
         seed: int,
     ) -> None:
         self.device = device = next(network.parameters()).device
@@ -34,12 +37,13 @@ class WholeGraph:
         graph, self._nodes = adjacency, torch.arange(adjacency.num_nodes, device=device)
         if floats > CACHED_FLOATS:
             order = community_order(graph)
-            graph, features, task = reordered(graph, order), features[order], task.reordered(order)
+            graph, features, task = reordered(graph, order), features[order], task.take(order)
             self._nodes = torch.from_numpy(order).to(device)
         self._graphs = [in_float32(part) for part in network_graphs(graph, recipe)]
         self.task, self._network, self._seed = task, network, seed
         self._layers = recipe.layers
-        self._keys = torch.zeros(recipe.layers, dtype=torch.int64, device=device)
+        self._keys = torch.zeros(recipe.layers + 1, dtype=torch.int64, device=device)
+        self._hints = torch.from_numpy(task.hints()).to(device) if recipe.hints else None
         # The loss reads only the training rows of the last layer.
         self._last_graphs = [into(part, task.rows["train"]) for part in self._graphs]
 
@@ -53,24 +57,30 @@ class WholeGraph:
         self._next_first: Tensor | None = None
 
     def prepare(self, step: int) -> None:
-        """Set each layer's dropout key, in place, where a replayed epoch finds it."""
-        keys = np.random.SeedSequence([self._seed, step]).generate_state(self._layers, np.uint64)
+        """Set the dropout keys of the layers and the hints, in place, for a replayed epoch too."""
+        keys = np.random.SeedSequence([self._seed, step]).generate_state(len(self._keys), np.uint64)
         self._keys.copy_(torch.from_numpy(keys.view(np.int64)))
 
-    def training_logits(self) -> Tensor:
-        """Logits with dropout and gradients. Only the training rows are meaningful."""
+    def loss(self) -> Tensor:
+        """The training loss, with dropout and gradients."""
         self._network.train()
         keys = self._keys.unbind()
         z, self._next_first = self._next_first, None
         if z is None:
             z = self._first(keys[0])
+        shown = None
+        if self._hints is not None:
+            dropout = Dropout(HIDDEN_HINTS, keys[-1])
+            shown = reference.kept(dropout, self._nodes, torch.zeros_like(self._nodes[:1]))
+            hints = self._hints * (shown * dropout.gain)[:, None]
+            z = self._network._hinted(z, hints, self._graphs)
         for index in range(1, self._layers):
             graphs = self._graphs if index < self._layers - 1 else self._last_graphs
             z = self._network._layer(index, z, graphs, keys[index], self._nodes)
-        return z
+        return self.task.loss(z, "train", without=shown)
 
     def logits(self) -> Tensor:
-        """Every node's logits. The weights must not change before the next `training_logits`."""
+        """Every node's logits. The weights must not change before the next `loss`."""
         self._network.eval()
         # A replayed epoch can hand nothing to the next one but what it changes in place.
         shared = not (self._network.input_dropout or self.is_captured)
@@ -78,6 +88,8 @@ class WholeGraph:
             z = self._first(None)
         self._next_first = z if shared else None
         with torch.no_grad():
+            if self._hints is not None:
+                z = self._network._hinted(z, self._hints, self._graphs)
             for index in range(1, self._layers):
                 z = self._network._layer(index, z, self._graphs)
         return z.detach()

@@ -11,10 +11,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from gcnkit.data.features.choice import Chooser, Column
-from gcnkit.data.features.leaks import LeakCheck
+from gcnkit.data.features.leaks import LeakCheck, leak_checks
 from gcnkit.data.features.scale import Scale
-from gcnkit.data.features.terms import Category, Found
+from gcnkit.data.features.terms import Category, Found, Text, Tokens
 from gcnkit.data.graph import Graph, Rows
+from gcnkit.data.labels import Labels
 from gcnkit.data.matrices import Matrix, by_columns, side_by_side, zeros
 from gcnkit.data.names import TOKENS
 from gcnkit.data.tables.table import Table, blank_table
@@ -40,6 +41,19 @@ class Encoder:
     def feature_names(self) -> list[str]:
         names = [name for column in self.columns for name in column.feature_names]
         return names + [f"x{k}" for k in range(self.matrix_width)]
+
+    def meanings(self) -> tuple[list[str], np.ndarray]:
+        """What a reader calls the features of the columns, and each one's place in that list.
+
+        A column's features count together, unless they are its words or tokens.
+        """
+        names: list[str] = []
+        places = []
+        for column in self.columns:
+            apart, own = isinstance(column, Text | Tokens), column.feature_names
+            places += [len(names) + k * apart for k in range(len(own))]
+            names += own if apart else [column.name]
+        return names, np.array(places, np.int64)
 
     def encode(self, rows: Rows, count: int, name: str) -> Matrix:
         """The features of ``count`` new nodes."""
@@ -81,12 +95,13 @@ class Encoded:
     encoder: Encoder
     matrix: Matrix
     uses: dict[str, str]  # How each column is used, or why it is not.
+    leaks: list[str]
 
 
-def fit_encoder(graph: Graph, train: np.ndarray, labels: np.ndarray | None = None) -> Encoded:
+def fit_encoder(graph: Graph, train: np.ndarray, labels: Labels | None = None) -> Encoded:
     """Decide how each column is used, and say so. Quantities are scaled by the training rows."""
     table, matrix = graph.features.table or blank_table([], 0), graph.features.matrix
-    chooser, check = Chooser(table, train), None if labels is None else LeakCheck(labels, train)
+    chooser, checks = Chooser(table, train), [] if labels is None else leak_checks(labels, train)
     columns, blocks, uses, groups, leaks = [], [], {}, defaultdict(list), []
     for name in table.columns:
         if isinstance(choice := chooser.choose(name), str):
@@ -104,7 +119,7 @@ def fit_encoder(graph: Graph, train: np.ndarray, labels: np.ndarray | None = Non
             groups[_IMPUTED].append(name)
         if isinstance(column, Category) and (rare := len(_unseen(cells, block))):
             uses[name] += f"; rarer values, in {counted(rare, 'row')}, count as blanks"
-        if check is not None and _gives_away(check, column, cells, block):
+        if any(_gives_away(check, column, cells, block) for check in checks):
             uses[name] += "; it gives the label away"
             leaks.append(name)
     for use, names in groups.items():
@@ -116,12 +131,14 @@ def fit_encoder(graph: Graph, train: np.ndarray, labels: np.ndarray | None = Non
         )
     if matrix is not None:
         log.info(f"A matrix of {matrix.shape[1]:,} features is used as it is given.")
-        return Encoded(Encoder(columns, matrix.shape[1]), side_by_side([*blocks, matrix]), uses)
+        return Encoded(
+            Encoder(columns, matrix.shape[1]), side_by_side([*blocks, matrix]), uses, leaks
+        )
     if columns:
-        return Encoded(Encoder(columns), side_by_side(blocks), uses)
+        return Encoded(Encoder(columns), side_by_side(blocks), uses, leaks)
     log.info("There are no features, so each node gets one of its own.")
     own = sp.eye_array(graph.num_nodes, dtype=np.float32, format="csr")
-    return Encoded(Encoder([], identities=graph.num_nodes), own, uses)
+    return Encoded(Encoder([], identities=graph.num_nodes), own, uses, leaks)
 
 
 def _blank_rows(cells: np.ndarray | Found) -> int:

@@ -3,19 +3,26 @@
 import numpy as np
 import scipy.sparse as sp
 
+from gcnkit.data.labels import Flags, Labels
 from gcnkit.data.matrices import Matrix
 
-SAMPLE = 5000
+SAMPLE, MOST_FLAGS = 5000, 20
 FEW = 10  # A pattern in fewer rows than this may be chance.
 
 
+def leak_checks(labels: Labels, train: np.ndarray) -> list["LeakCheck"]:
+    # In random order, since a file may be sorted by its label.
+    rows = np.random.default_rng(0).permutation(train)[:SAMPLE]
+    if not isinstance(labels, Flags):
+        return [LeakCheck(labels.strata(rows), rows)]
+    columns = [flags for flags in labels.values[rows, :MOST_FLAGS].T if (flags >= 0).any()]
+    return [LeakCheck(flags[flags >= 0], rows[flags >= 0]) for flags in columns]
+
+
 class LeakCheck:
-    def __init__(self, labels: np.ndarray, train: np.ndarray) -> None:
-        # In random order, since a file may be sorted by its label.
-        self.rows = np.random.default_rng(0).permutation(train)[:SAMPLE]
-        _, self.labels, self.sizes = np.unique(
-            labels[self.rows], return_inverse=True, return_counts=True
-        )
+    def __init__(self, labels: np.ndarray, rows: np.ndarray) -> None:
+        self.rows = rows
+        _, self.labels, self.sizes = np.unique(labels, return_inverse=True, return_counts=True)
         entries = np.ones(len(self.rows)), (self.labels, np.arange(len(self.rows)))
         self.members = sp.csr_array(entries)
 

@@ -135,7 +135,7 @@ class Text:
 
 
 def categories(cells: pa.ChunkedArray) -> Found:
-    terms = _spelled(cells)
+    terms = spelled(cells)
     return Found(len(cells), np.flatnonzero(np.asarray(terms.is_valid())), terms.drop_null())
 
 
@@ -155,7 +155,7 @@ def words(cells: pa.ChunkedArray) -> Found:
     return Found(len(cells), np.append(rows, rows[firsts]), joined(terms, pairs))
 
 
-def _spelled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+def spelled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """One spelling for each value, whichever program wrote it: 7.0 is 7, and true is 1."""
     coded = as_text(as_keys(cells)).combine_chunks().dictionary_encode()
     text = pc.replace_substring_regex(_folded(coded.dictionary), r"(\pL)\.$", r"\1")

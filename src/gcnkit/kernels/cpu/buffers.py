@@ -2,11 +2,13 @@
 
 import ctypes
 import sys
+import threading
 import weakref
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,7 +16,9 @@ from gcnkit.kernels.cpu.simd import BLOCK_ROWS
 
 _LINE = 16  # Floats in a cache line, which is also the longest vector.
 _WORTH_REUSING = 2**18  # Floats.
+_KEPT_TILES = 12
 
+_local = threading.local()
 _spare: ContextVar[dict[int, list[np.ndarray]] | None] = ContextVar("spare", default=None)
 
 
@@ -52,6 +56,19 @@ def padded(rows: int, columns: int) -> np.ndarray:
     out = matrix(_whole_blocks(rows), lines * _LINE)
     out.fill(0)
     return out
+
+
+def tiles(rows: int, *widths: int) -> tuple[np.ndarray, ...]:
+    """Padded scratch matrices with any contents. A thread gets its small ones again next time."""
+    if rows * sum(widths) > _WORTH_REUSING:
+        return _new_tiles(rows, widths)
+    if not hasattr(_local, "tiles"):
+        _local.tiles = lru_cache(_KEPT_TILES)(_new_tiles)
+    return _local.tiles(rows, widths)
+
+
+def _new_tiles(rows: int, widths: tuple[int, ...]) -> tuple[np.ndarray, ...]:
+    return tuple(padded(rows, width) for width in widths)
 
 
 def padded_copy(source: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from gcnkit.kernels.launch import chunks, launch
 # What a number costs when it comes from memory, in multiply-adds of a dense product.
 MEMORY_WORK = 12
 EXP_WORK = 200
-CHUNK_ROWS = 4 * TILE  # A chunk clears tiles of its own, so it should use them several times.
+CHUNK_ROWS = 4 * TILE  # A chunk clears partial sums of its own, so it should add several tiles.
 
 _NO_MATRIX = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32)
 _NO_MASK: Mask = np.zeros(0, np.int64), np.uint64(0), np.uint32(0), np.float32(1)
@@ -45,7 +45,7 @@ def conv(
     width = sent_width + own_width
 
     def project(lo: int, hi: int) -> None:
-        tiles = buffers.padded(TILE, depth), buffers.padded(TILE, width)
+        tiles = buffers.tiles(TILE, depth, width)
         ranges.project(lo, hi, source, act, weights, shift, sent, own, tiles)
 
     launch(
@@ -76,8 +76,10 @@ def conv_backward(
 
     def backward(lo: int, hi: int) -> tuple[Array, Array, Array]:
         sums = buffers.padded(depth, width), np.zeros(upstream.shape[1]), np.zeros((2, depth))
-        h, dt, dh = (buffers.padded(TILE, columns) for columns in (depth, width, depth * to_input))
-        tiles = h, dt, dh, np.zeros((1, width), np.float32)
+        tiles = (
+            *buffers.tiles(TILE, depth, width, depth * to_input),
+            np.zeros((1, width), np.float32),
+        )
         ranges.conv_backward(
             lo, hi, transposed, upstream, widths, source, act, weights_t, grad_z, sums, tiles
         )
@@ -130,7 +132,7 @@ def drop_entries(matrix: Csr, dropout: Dropout) -> Tensor:
 def cross_entropy(logits: Tensor, targets: Array, with_grad: bool) -> tuple[Tensor, Tensor]:
     """The mean loss of the rows whose target isn't negative, and its gradient if that is wanted."""
     source, (rows, classes) = _array(logits), logits.shape
-    count = int(np.count_nonzero(targets >= 0))
+    count = max(int(np.count_nonzero(targets >= 0)), 1)
     grad, share = buffers.matrix(rows * with_grad, classes), np.float32(1 / count)
     cuts = chunks(rows, EXP_WORK * classes * count // rows)
     sums = launch(lambda lo, hi: ranges.cross_entropy(lo, hi, source, targets, share, grad), cuts)

@@ -1,0 +1,35 @@
+"""Predictions and embeddings as data frames."""
+
+import numpy as np
+import pandas as pd
+
+from gcnkit.data.join import Joined
+from gcnkit.data.split import NO_PART, PARTS
+from gcnkit.model.state import State
+
+
+def prediction_frame(state: State, joined: Joined) -> pd.DataFrame:
+    graph, rows, labels = joined.graph, joined.rows, state.task.labels
+    assert state.graph.split is not None
+    answers = state.answers_for(joined)
+    added = 0, graph.num_nodes - state.graph.num_nodes
+    split = np.pad(state.graph.split, added, constant_values=NO_PART)[rows]
+    leading = {
+        "id": graph.ids.take(rows).to_pandas(),
+        "prediction": labels.spelled(answers.chosen),
+        "confidence": answers.confidence,
+        "split": np.array([*PARTS, ""], object)[split],
+    }
+    if (margin := state.predictor.readout.margin) is not None:
+        return pd.DataFrame(
+            leading | {"low": answers.chosen - margin, "high": answers.chosen + margin}
+        )
+    shares = pd.DataFrame(answers.values, columns=[f"p_{name}" for name in labels.names], copy=True)
+    return pd.concat([pd.DataFrame(leading), shares], axis=1)
+
+
+def embedding_frame(state: State, joined: Joined) -> pd.DataFrame:
+    vectors = state.embeddings(joined.graph, joined.rows)
+    frame = pd.DataFrame(vectors, columns=[f"dim_{k}" for k in range(vectors.shape[1])])
+    frame.insert(0, "id", joined.graph.ids.take(joined.rows).to_pandas())
+    return frame

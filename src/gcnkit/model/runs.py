@@ -1,0 +1,125 @@
+"""A run: one split of a graph, made into a problem, trained on, and scored."""
+
+import logging
+import statistics
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from gcnkit.data.features.encoder import Encoded, fit_encoder
+from gcnkit.data.graph import Graph
+from gcnkit.data.split import PARTS
+from gcnkit.data.summary import Summary, summarise
+from gcnkit.errors import InputError, check_number, warn
+from gcnkit.model.devices import running_on
+from gcnkit.model.state import State
+from gcnkit.report.findings import findings
+from gcnkit.report.verdict import verdict
+from gcnkit.training.assessment import HeldOut, details, gain_interval, mean_scores
+from gcnkit.training.choice import Chosen
+from gcnkit.training.scores import Scores, scores
+from gcnkit.training.tasks import task_for
+from gcnkit.training.trial import Problem
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """What is kept of a fold."""
+
+    parts: dict[str, Scores]
+    part: str  # That of ``held``: the test part, or for want of one the validation part.
+    held: HeldOut
+
+
+@dataclass(frozen=True, eq=False)
+class Runner:
+    graph: Graph
+    seed: int
+    device: torch.device
+    favour_rare: bool
+    choose: Callable[[Problem], Chosen]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.graph, Graph):
+            kind = type(self.graph).__name__
+            raise InputError(f"Training takes the result of gcnkit.read, not a {kind}.")
+        self.graph.required_labels()
+        check_number("seed", self.seed, 0, 2**62)
+
+    def fitted(self, folds: int | None, call: dict[str, Any]) -> State:
+        """With folds, they give the scores, and the model is then trained without a test part."""
+        graph, holdout = self.graph, self.graph.holdout(int(self.seed))
+        splits, split = ([], holdout.split(graph.split)) if folds is None else holdout.folds(folds)
+        if not graph.adjacency.num_edges:
+            warn(f"{graph.name} has no edges between nodes, so the model sees each node alone.")
+        summary = summarise(graph)
+        for line in summary.lines():
+            log.info(line)
+        found = [self._run(one, f"Fold {k} of {folds}")[-1] for k, one in enumerate(splits, 1)]
+        state, encoded, chosen, scored = self._run(split, "The final model" if found else "Split")
+        held = HeldOut.pooled([fold.held for fold in found or [scored]])
+        metrics = _metrics(state, summary, chosen, found or [scored], held)
+        facts = findings(graph, summary, encoded, held, str(state.predictor), call)
+        metrics["verdict"] = verdict(metrics, encoded.leaks, state.predictor)
+        metrics["history"] = [asdict(epoch) for epoch in chosen.trial.history]
+        state.metrics.update(metrics)
+        state.findings.update(facts)
+        return state
+
+    def _run(self, split: np.ndarray, title: str) -> tuple[State, Encoded, Chosen, Scored]:
+        graph, seed, device = self.graph, int(self.seed), self.device
+        task = task_for(graph.required_labels(), split)
+        sizes = ", ".join(f"{len(rows):,} {part}" for part, rows in task.rows.items())
+        log.info(f"{title}: {sizes} nodes.")
+        encoded = fit_encoder(graph, task.rows["train"], task.labels)
+        x, featureless = encoded.matrix, encoded.encoder.identities > 0
+        problem = Problem(graph.adjacency, x, task, seed, device, featureless, self.favour_rare)
+        stored = graph.encoded(x, split)
+        # Leaving inference mode also turns gradients on, whatever the caller has set.
+        with (
+            torch.inference_mode(False),
+            running_on(device, ", a smaller --hidden or fewer --layers"),
+        ):
+            chosen = self.choose(problem)
+            state = State(chosen.trial.predictor, seed, stored, encoded.encoder, device)
+            answers, part = state.stored_answers, "test" if len(task.rows["test"]) else "valid"
+            held = HeldOut.of(problem, task.rows[part], answers, chosen.features_only)
+        parts = {p: scores(task.truth(p), answers.take(task.rows[p])) for p in PARTS}
+        return state, encoded, chosen, Scored(parts, part, held)
+
+
+def _metrics(
+    state: State, summary: Summary, chosen: Chosen, folds: list[Scored], held: HeldOut
+) -> dict[str, Any]:
+    labels, history, part = state.task.labels, chosen.trial.history, folds[0].part
+    parts = {name: mean_scores([fold.parts[name] for fold in folds]) for name in PARTS}
+    truth, lead = labels.take(held.rows), state.task.lead
+    lead = lead if lead in parts[part] else next(iter(parts[part]))
+    baselines = {
+        name: mean_scores([scores(labels.take(f.held.rows), f.held.baselines[name]) for f in folds])
+        for name in held.baselines
+    }
+    gains = {n: gain_interval(truth, held.answers, a, lead) for n, a in held.baselines.items()}
+    return {
+        "task": labels.task,
+        "nodes": summary.nodes,
+        "edges": summary.edges,
+        "best_epoch": chosen.trial.best_epoch,
+        "epoch_seconds": statistics.median(epoch.seconds for epoch in history[1:] or history),
+        **parts,
+        **({"folds": [fold.parts["test"] for fold in folds]} if len(folds) > 1 else {}),
+        "baselines": baselines,
+        "held_out": {
+            "part": part,
+            "nodes": len(held.rows),
+            "score": lead,
+            **details(truth, held.answers, parts[part]),
+            "gain": gains,
+        },
+        "trials": chosen.tried,
+    }

@@ -1,0 +1,65 @@
+"""`tune`: `fit`, with the recipe searched for as long as the user allows."""
+
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from gcnkit.atomic import check_writable
+from gcnkit.data.arguments import described
+from gcnkit.data.graph import Graph
+from gcnkit.errors import check_number
+from gcnkit.graph.normalization import Normalization
+from gcnkit.model.devices import choose_device
+from gcnkit.model.model import Model
+from gcnkit.model.runs import Runner
+from gcnkit.model.threads import thread_limit
+from gcnkit.training.choice import Chosen, Trials
+from gcnkit.training.recipes import given_settings
+from gcnkit.training.study import Study
+from gcnkit.training.trial import Problem
+from gcnkit.training.tuning import Tuner
+
+
+def tune(
+    graph: Graph,
+    minutes: float,
+    seed: int = 0,
+    *,
+    layers: int | None = None,
+    hidden: int | None = None,
+    dropout: float | None = None,
+    lr: float | None = None,
+    weight_decay: float | None = None,
+    epochs: int | None = None,
+    normalization: Normalization | None = None,
+    study: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    device: str | torch.device = "auto",
+    progress: bool = False,
+) -> Model:
+    """Search recipes on the validation rows for ``minutes``, and return the best one's model.
+
+    ``layers`` to ``normalization`` fix a setting. The search is kept in the file ``study`` after
+    each trial, and goes on from what that holds, unless ``overwrite``. The rest is as in `fit`.
+    """
+    return tuned(graph, locals(), time.monotonic())
+
+
+def tuned(graph: Graph, given: dict[str, Any], started: float) -> Model:
+    """`tune` with these arguments, on a clock that may have started before the data was read."""
+    check_number("minutes", given["minutes"], 0.01, 1e9)
+    overrides, deadline = given_settings(given), started + 60 * given["minutes"]
+    if path := given["study"] and Path(given["study"]).expanduser():
+        check_writable(path)
+
+    def choose(problem: Problem) -> Chosen:
+        study = Study.opened(path, problem, overrides, fresh=given["overwrite"])
+        return Tuner(Trials(problem, given["progress"]), study, overrides, deadline).chosen()
+
+    runner = Runner(graph, given["seed"], choose_device(given["device"]), True, choose)
+    with thread_limit(given["threads"]):
+        return Model(runner.fitted(None, {"tune": described(tune, given)}))

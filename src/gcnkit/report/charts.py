@@ -1,0 +1,132 @@
+"""The report's charts. Users' text stays out of them, and stands beside them in the page."""
+
+import base64
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from gcnkit.data.labels import Classes, Flags
+from gcnkit.report.embedding_map import Map
+from gcnkit.report.verdict import BASELINES
+from gcnkit.training.scores import NAMES
+
+BLUE, ORANGE, GREEN, GREY, PALE = "#1f66b0", "#d9730d", "#2a9d6f", "#6b7280", "#cfd4db"
+PALETTE = [
+    to_hex(colormaps["tab20"](k)) for k in (*range(0, 20, 2), *range(1, 20, 2)) if k not in (14, 15)
+]
+SHAPES = {"o": "●", "^": "▲", "s": "■"}
+
+
+@dataclass
+class Chart:
+    source: str = ""  # An address that holds the picture itself.
+    legend: tuple[tuple[str, str, str], ...] = ()  # Each entry's name, colour and sign.
+
+
+@contextmanager
+def _drawing(chart: Chart, x: str, y: str, height: float = 3.1) -> Iterator[Axes]:
+    figure = Figure(figsize=(4.6, height))
+    margins = (0.17, 0.55 / height, 0.8, 1 - 0.67 / height) if x else (0.01, 0.01, 0.98, 0.98)
+    axes = figure.add_axes(margins, xlabel=x, ylabel=y)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#e8eaee")
+    axes.set_axisbelow(True)
+    yield axes
+    figure.savefig(picture := io.BytesIO(), format="svg", metadata={"Date": None})
+    chart.source = f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
+
+
+def learning_curves(history: list[dict[str, Any]], best: int, key: str) -> list[Chart]:
+    epochs, dot = [epoch["epoch"] for epoch in history], "o" if len(history) < 15 else ""
+    with _drawing(scores := Chart(), "epoch", NAMES[key]) as axes:
+        parts = {"train": GREY, "valid": BLUE, "test": ORANGE}
+        parts = {part: colour for part, colour in parts.items() if key in history[0][part]}
+        for part, colour in parts.items():
+            axes.plot(epochs, [e[part].get(key) for e in history], color=colour, lw=1.3, marker=dot)
+        scores.legend = tuple((part, colour, "━") for part, colour in parts.items())
+        _mark_epoch(axes, best)
+    with _drawing(loss := Chart(), "epoch", "training loss") as axes:
+        axes.plot(epochs, [epoch["loss"] for epoch in history], color=GREY, lw=1.3, marker=dot)
+        axes.set_ylim(bottom=0)
+        _mark_epoch(axes, best)
+    return [scores, loss]
+
+
+def _mark_epoch(axes: Axes, epoch: int) -> None:
+    axes.axvline(epoch, color="black", lw=0.8, ls="--")
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+
+
+def calibration(counts: list[int], said: list[float], right: list[float]) -> Chart:
+    with _drawing(chart := Chart(), "confidence", "share that is right") as axes:
+        axes.plot([0, 1], [0, 1], color=GREY, lw=0.8, ls="--")
+        areas = 8 + 250 * np.array(counts) / max(counts)
+        axes.scatter(said, right, areas, color=BLUE, alpha=0.8, clip_on=False, zorder=3)
+        axes.set(xlim=(0, 1.01), ylim=(0, 1.01))
+        for axis in axes.xaxis, axes.yaxis:
+            axis.set_major_formatter(PercentFormatter(1))
+    return chart
+
+
+def predicted_against_true(truth: list[float], predicted: list[float]) -> Chart:
+    with _drawing(chart := Chart(), "true value", "prediction") as axes:
+        axes.scatter(truth, predicted, 9, color=BLUE, alpha=0.5, linewidths=0)
+        axes.axline((truth[0], truth[0]), slope=1, color=GREY, lw=0.8, ls="--")
+        axes.ticklabel_format(scilimits=(-3, 4))
+        axes.locator_params(nbins=6)
+    return chart
+
+
+def by_degree(found: dict[str, Any], is_error: bool) -> Chart:
+    names = [str(low) if low == high else f"{low}\N{EN DASH}{high}" for low, high in found["bands"]]
+    names[-1] = names[-1] if len(names) < 4 else f"{found['bands'][-1][0]}+"
+    colours = {"model": BLUE, "features_only": ORANGE, "label_propagation": GREEN}
+    shown = {name: colour for name, colour in colours.items() if name in found["series"]}
+    chart = Chart(legend=tuple((BASELINES.get(n, n), colour, "━") for n, colour in shown.items()))
+    with _drawing(chart, "neighbours", "mean absolute error" if is_error else "accuracy") as axes:
+        for name, colour in reversed(shown.items()):
+            axes.plot(names, found["series"][name], color=colour, marker="o", ms=4, clip_on=False)
+        axes.tick_params("x", labelsize=8 if len(names) > 6 else 10)
+        axes.set_ylim(0, None if is_error else 1)
+        if is_error:
+            axes.ticklabel_format(axis="y", scilimits=(-3, 4))
+        else:
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return chart
+
+
+def embedding(found: Map) -> Chart:
+    labels, (x, y) = found.labels, found.points.T
+    with _drawing(chart := Chart(), "", "", height=3.6) as axes:
+        axes.set_axis_off()
+        if not isinstance(labels, Classes | Flags):
+            ranks = np.sort(labels.values).searchsorted(labels.values)
+            axes.scatter(x, y, 12, ranks, cmap="viridis", linewidths=0)
+            steps = {f"{np.quantile(labels.values, q):.4g}": q for q in (0.0, 0.25, 0.5, 0.75, 1.0)}
+            chart.legend = tuple(
+                (n, to_hex(colormaps["viridis"](q)), "●") for n, q in steps.items()
+            )
+        else:
+            kinds, groups, sizes = np.unique(
+                labels.spelled(), return_inverse=True, return_counts=True
+            )
+            room = len(PALETTE) * len(SHAPES) if isinstance(labels, Classes) else 10
+            shown = np.sort(np.argsort(-sizes, kind="stable")[:room])
+            if (rest := ~np.isin(groups, shown)).any():
+                axes.scatter(x[rest], y[rest], 12, color=PALE, linewidths=0)
+            for k, group in enumerate(shown):
+                shape, colour = list(SHAPES)[k // len(PALETTE)], PALETTE[k % len(PALETTE)]
+                here, order = groups == group, 2 - sizes[group] / len(x)  # Rare ones lie on top.
+                axes.scatter(x[here], y[here], 12, colour, marker=shape, linewidths=0, zorder=order)
+                chart.legend += ((str(kinds[group]) or "none", colour, SHAPES[shape]),)
+            chart.legend += (("others", PALE, "●"),) * bool(rest.any())
+    return chart

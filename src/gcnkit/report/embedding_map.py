@@ -1,0 +1,36 @@
+"""A sample of the embeddings, laid out in a plane."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gcnkit.data.labels import Labels
+from gcnkit.data.split import sample
+from gcnkit.training.tasks import Task
+
+POINTS = 1000
+FEW_CLASSES = 5  # With more, two components heap them on each other.
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    points: np.ndarray
+    labels: Labels
+    method: str
+
+
+def mapped_rows(task: Task) -> np.ndarray:
+    """Nodes that weren't trained on: the others would look better sorted than new ones are."""
+    return sample(np.union1d(task.rows["valid"], task.rows["test"]), POINTS)
+
+
+def embedding_map(vectors: np.ndarray, labels: Labels) -> Map:
+    centred = np.pad(vectors - vectors.mean(axis=0), ((0, 2), (0, 1))).astype(np.float64)
+    left, sizes, _ = np.linalg.svd(centred, full_matrices=False)
+    components = (left * sizes)[: len(vectors), :30]
+    if len(labels.names) <= FEW_CLASSES or len(np.unique(vectors, axis=0)) < 50:
+        return Map(components[:, :2], labels, "their first two principal components")
+    from sklearn.manifold import TSNE  # It takes a second to import.
+
+    layout = TSNE(perplexity=min(30, len(vectors) / 4), max_iter=400, random_state=0)
+    return Map(layout.fit_transform(components), labels, "t-SNE")

@@ -1,0 +1,51 @@
+"""The report's page, and its short form for a notebook."""
+
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from gcnkit.report.embedding_map import Map
+from gcnkit.report.verdict import BASELINES, figure
+from gcnkit.training.scores import NAMES
+
+
+def report(metrics: dict[str, Any], findings: dict[str, Any], points: Map) -> str:
+    from gcnkit.report import charts  # Matplotlib is slow to import, and predicting needs none.
+
+    regress, keys = metrics["task"] == "regress", list(metrics["history"][0]["valid"])
+    drawn = {
+        "curves": charts.learning_curves(metrics["history"], metrics["best_epoch"], keys[-1]),
+        "degree": charts.by_degree(findings["by_degree"], regress),
+        "map": charts.embedding(points),
+        "fit": charts.predicted_against_true(*findings["fit"])
+        if regress
+        else charts.calibration(*findings["calibration"]),
+    }
+    return _rendered("report.html", metrics, findings, charts=drawn, map=points, regress=regress)
+
+
+def card(metrics: dict[str, Any], findings: dict[str, Any]) -> str:
+    return _rendered("card.html", metrics, findings)
+
+
+def _rendered(template: str, metrics: dict[str, Any], findings: dict[str, Any], **more: Any) -> str:
+    held = metrics["held_out"]
+    keys = [key for key in NAMES if key in metrics[held["part"]]]
+    values = {"metrics": metrics, "findings": findings, "held": held, "keys": keys, **more}
+    return _templates().get_template(template).render(values)
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("gcnkit.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals.update(NAMES=NAMES, BASELINES=BASELINES, figure=figure)
+    templates.filters["count"] = "{:,}".format
+    templates.filters["percent"] = "{:.1%}".format
+    return templates

@@ -1,0 +1,75 @@
+"""The verdict: what the scores mean, in a few plain sentences."""
+
+from typing import Any
+
+from gcnkit.errors import listed
+from gcnkit.training.predictor import Predictor
+from gcnkit.training.scores import NAMES
+
+BASELINES = {
+    "majority": "always the commonest answer",
+    "mean": "always the mean",
+    "features_only": "features alone",
+    "label_propagation": "graph alone",
+}
+
+
+def figure(key: str, value: float) -> str:
+    if key == "accuracy":
+        return f"{value:.1%}"
+    if key not in ("rmse", "mae"):
+        return f"{value:.3f}"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def verdict(metrics: dict[str, Any], leaks: list[str], predictor: Predictor) -> list[str]:
+    held = metrics["held_out"]
+    key, part = held["score"], held["part"]
+    score, (low, high) = metrics[part][key], held["interval"][key]
+    whose = "Test" if part == "test" else "Validation"
+    whose = f"Cross-validated ({len(metrics['folds'])} folds)" if "folds" in metrics else whose
+    lines = [
+        f"{whose} {NAMES[key]} is {figure(key, score)}, on {held['nodes']:,} nodes. "
+        f"Its 95% interval is {figure(key, low)} to {figure(key, high)}."
+    ]
+    if part != "test":
+        lines.append("There are no test rows. The model was chosen by these, so they flatter it.")
+    if leaks:
+        lines.append(f"Don't trust this score: the label is given away by {listed(leaks)}.")
+    lines += _comparisons(metrics, key, predictor.recipe.edges)
+    if missed := [name for name, recall in held.get("recall", {}).items() if recall == 0]:
+        lines.append(f"The model finds no node of {listed(missed)}.")
+    if predictor.readout.rare_boost:
+        lines.append("To find more of the rare classes, they are predicted at a lower probability.")
+    return lines
+
+
+def _comparisons(metrics: dict[str, Any], key: str, uses_edges: bool) -> list[str]:
+    gains = metrics["held_out"]["gain"]
+    theirs = {name: figure(key, s[key]) for name, s in metrics["baselines"].items() if key in s}
+    constant, alone, spread = (
+        next(iter(gains)),
+        theirs.get("features_only"),
+        theirs.get("label_propagation"),
+    )
+    if gains[constant][0] <= 0:
+        return [
+            f"The model is not clearly better than giving {BASELINES[constant]}, which scores "
+            f"{theirs[constant]}. It is not shown that the graph or the features help."
+        ]
+    if not uses_edges:
+        return ["The graph doesn't help on validation, so the model uses the features alone."]
+    if alone is None:
+        return [f"The model has only the graph. On that, label propagation scores {spread}."]
+    low, high = gains["features_only"]
+    effect = (
+        "helps"
+        if low > 0
+        else "doesn't help, and does harm"
+        if high < 0
+        else "doesn't help clearly"
+    )
+    lines = [f"The graph {effect}: a model on the features alone scores {alone}."]
+    if gains["label_propagation"][0] <= 0:
+        lines.append(f"The network adds nothing clear to label propagation, which scores {spread}.")
+    return lines

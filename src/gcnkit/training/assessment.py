@@ -1,0 +1,128 @@
+"""How far to believe a score: intervals, calibration, recall, and the lead over each baseline."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gcnkit.data.labels import Classes, Labels, Quantities
+from gcnkit.training.baselines import constant, label_propagation
+from gcnkit.training.scores import Answers, Scores, rightness, scores, signed, tallies
+from gcnkit.training.trial import Problem, Trial
+
+RESAMPLES, RESAMPLED_CELLS = 200, 2**14
+Z = 1.96  # Intervals hold 95%.
+BINS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """The answers of the model and of each baseline, for rows that none was trained on."""
+
+    rows: np.ndarray
+    answers: Answers
+    baselines: dict[str, Answers]
+
+    @staticmethod
+    def of(problem: Problem, rows: np.ndarray, answers: Answers, alone: Trial | None) -> HeldOut:
+        task = problem.task
+        name = "mean" if isinstance(task.labels, Quantities) else "majority"
+        baselines = {name: constant(problem, len(rows))}
+        if alone:
+            logits = problem.logits(alone.predictor, rows)
+            baselines["features_only"] = task.answers(logits, alone.predictor.readout)
+        baselines["label_propagation"] = label_propagation(problem, rows)
+        return HeldOut(rows, answers.take(rows), baselines)
+
+    @staticmethod
+    def pooled(folds: list[HeldOut]) -> HeldOut:
+        names = [name for name in folds[0].baselines if all(name in f.baselines for f in folds)]
+        return HeldOut(
+            np.concatenate([fold.rows for fold in folds]),
+            Answers.joined([fold.answers for fold in folds]),
+            {name: Answers.joined([fold.baselines[name] for fold in folds]) for name in names},
+        )
+
+
+def mean_scores(folds: list[Scores]) -> Scores:
+    """Each score's mean over the folds that define it."""
+    keys = dict.fromkeys(key for fold in folds for key in fold)
+    return {key: float(np.mean([fold[key] for fold in folds if key in fold])) for key in keys}
+
+
+def details(truth: Labels, answers: Answers, found: Scores) -> dict[str, Any]:
+    """What stands beside the scores ``found``: their intervals, and for classes or flags more."""
+    errors, intervals = _resampling_errors(truth, answers), {}
+    for key, score in found.items():
+        low, high = score + _middle(errors.get(key, np.zeros(1)))
+        intervals[key] = [
+            low if key == "r2" else max(low, 0),
+            high if key in ("rmse", "mae") else min(high, 1),
+        ]
+    if isinstance(truth, Classes):
+        intervals["accuracy"] = _wilson(found["accuracy"], len(truth.codes))
+    intervals = {key: [float(end) for end in ends] for key, ends in intervals.items()}
+    if isinstance(truth, Quantities):
+        return {"interval": intervals}
+    held, _, both = tallies(truth, answers.chosen)
+    counts, said, right = calibration_bins(truth, answers)
+    return {
+        "interval": intervals,
+        "recall": {truth.names[k]: float(both[k] / held[k]) for k in np.flatnonzero(held)},
+        "calibration_error": float(counts @ np.abs(said - right) / counts.sum()),
+    }
+
+
+def gain_interval(truth: Labels, answers: Answers, rival: Answers, key: str) -> list[float]:
+    """Of how much better the answers score than the rival's, on the same rows."""
+    mine, theirs = (
+        _resampling_errors(truth, a, key)[key] + scores(truth, a, key)[key]
+        for a in (answers, rival)
+    )
+    return _middle(signed(key, 1) * (mine - theirs)).tolist()
+
+
+def calibration_bins(truth: Any, answers: Answers) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each tenth of confidence that occurs: its answers, their confidence and accuracy."""
+    right, said = rightness(truth, answers.chosen), answers.confidence
+    if right.ndim == 2:
+        said = np.where(answers.chosen, answers.values, 1 - answers.values)
+    said, right = said[~np.isnan(right)], right[~np.isnan(right)]
+    bins = np.minimum(said * BINS, BINS - 1).astype(int)
+    counts, *sums = (np.bincount(bins, weights) for weights in (None, said, right))
+    met = counts > 0
+    return counts[met], sums[0][met] / counts[met], sums[1][met] / counts[met]
+
+
+def _resampling_errors(
+    truth: Labels, answers: Answers, only: str | None = None
+) -> dict[str, np.ndarray]:
+    """How far each score moves in the bootstrap. The draws depend on the sizes alone, so they pair.
+
+    Of many rows, fewer are drawn, and the moves about their mean are scaled down to match.
+    """
+    count, rng = len(answers.chosen), np.random.default_rng(0)
+    size = min(count, max(RESAMPLED_CELLS // len(truth.names), 1000))
+    draws = (rng.integers(count, size=size) for _ in range(RESAMPLES))
+    found = [scores(truth.take(rows), answers.take(rows), only) for rows in draws]
+    return {
+        key: (np.array([one.get(key, np.nan) for one in found]) - mean) * np.sqrt(size / count)
+        for key, mean in mean_scores(found).items()
+    }
+
+
+def _middle(values: np.ndarray) -> np.ndarray:
+    values = values[~np.isnan(values)]
+    return np.quantile(values, [0.025, 0.975]) if len(values) else np.zeros(2)
+
+
+def _wilson(share: float, count: int) -> list[float]:
+    """Unlike the bootstrap's, this interval doesn't vanish when every answer is right."""
+    pull = Z**2 / count
+    half = np.sqrt(pull * (share * (1 - share) + pull / 4))
+    return [
+        min((share + pull / 2 - half) / (1 + pull), share),
+        max((share + pull / 2 + half) / (1 + pull), share),
+    ]

@@ -1,0 +1,100 @@
+"""A model's answers, and how well they match the labels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnkit.data.labels import Classes, Flags, Labels, Quantities
+
+Scores = dict[str, float]
+
+NAMES = {
+    "accuracy": "accuracy",
+    "macro_f1": "macro F1",
+    "roc_auc": "ROC AUC",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+}
+ERRORS = "rmse", "mae"  # Of these, less is better.
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """For each row, a column of ``values`` for each of the labels' names, and what is predicted.
+
+    Values are probabilities, or the quantity. ``chosen`` is a class's number, flags, or that.
+    """
+
+    values: np.ndarray
+    chosen: np.ndarray
+    confidence: np.ndarray
+
+    def take(self, rows: np.ndarray) -> Answers:
+        return Answers(self.values[rows], self.chosen[rows], self.confidence[rows])
+
+    @staticmethod
+    def joined(parts: list[Answers]) -> Answers:
+        return Answers(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
+
+
+def signed(key: str, score: float) -> float:
+    """So that more is better."""
+    return -score if key in ERRORS else score
+
+
+def scores(truth: Labels, answers: Answers, only: str | None = None) -> Scores:
+    """All scores or ``only`` one, of labelled rows. One that they leave undefined is left out."""
+    if not len(answers.chosen):
+        return {}
+    if isinstance(truth, Quantities):
+        errors, varied = answers.chosen - truth.values, np.ptp(truth.values) > 0
+        found = {"rmse": np.sqrt(np.mean(errors**2)), "mae": np.mean(np.abs(errors))}
+        found["r2"] = 1 - np.mean(errors**2) / truth.values.var() if varied else np.nan
+    else:
+        found = {"accuracy": np.nanmean(rightness(truth, answers.chosen))}
+        found["macro_f1"] = macro_f1(truth, answers.chosen)
+        if only in (None, "roc_auc"):
+            first = int(isinstance(truth, Classes) and len(truth.names) == 2)
+            columns = (a.T[first:].copy() for a in (answers.values, truth.matrix()))
+            found["roc_auc"] = roc_auc(*map(torch.from_numpy, columns)).item()
+    return {k: float(v) for k, v in found.items() if np.isfinite(v) and only in (None, k)}
+
+
+def rightness(truth: Classes | Flags, chosen: np.ndarray) -> np.ndarray:
+    """1 for a right answer and 0 for a wrong one. Flags count one by one, and a blank is NaN."""
+    if isinstance(truth, Classes):
+        return (chosen == truth.codes).astype(float)
+    return np.where(truth.values < 0, np.nan, chosen == truth.values)
+
+
+def tallies(truth: Classes | Flags, chosen: np.ndarray) -> list[np.ndarray]:
+    """For each class or flag: its rows, the rows that it is predicted for, and those of both."""
+    if isinstance(truth, Classes):
+        found = truth.codes, chosen, chosen[chosen == truth.codes]
+        return [np.bincount(codes, minlength=len(truth.classes)) for codes in found]
+    held, said = truth.values == 1, chosen & (truth.values >= 0)
+    return [flags.sum(axis=0) for flags in (held, said, held & said)]
+
+
+def macro_f1(truth: Classes | Flags, chosen: np.ndarray) -> float:
+    held, said, both = tallies(truth, chosen)
+    met = held + said > 0
+    return float(np.mean(2 * both[met] / (held + said)[met])) if met.any() else np.nan
+
+
+def roc_auc(ranks: Tensor, truth: Tensor) -> Tensor:
+    """The mean over the rows of two (classes, nodes) matrices, where truth has both 0 and 1."""
+    negatives, positive = ranks.masked_fill(truth != 0, torch.inf).sort().values, truth == 1
+    below = sum(torch.searchsorted(negatives, ranks, right=ties) for ties in (False, True))
+    pairs = positive.sum(1) * (truth == 0).sum(1)
+    return ((positive * below).sum(1).double() / (2 * pairs)).nanmean()
+
+
+def squared_errors(truth: Labels, answers: Answers) -> np.ndarray:
+    """Of each row. For probabilities this is Brier's score, which is less noisy than accuracy."""
+    return np.nansum((answers.values - truth.matrix()).astype(np.float64) ** 2, axis=1)

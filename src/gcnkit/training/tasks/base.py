@@ -1,0 +1,125 @@
+"""What every task offers."""
+
+import math
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnkit.data.split import NO_PART, PARTS
+from gcnkit.kernels.resident import resident
+from gcnkit.training.readout import Readout
+from gcnkit.training.scores import Answers, Scores, signed
+
+
+class Task(ABC):
+    """Nodes without a label, or outside the split, are in no loss and no score.
+
+    A network's logits become *shares*, which can be averaged, and are learned to match *targets*.
+    """
+
+    def __init__(self, labels: Any, split: np.ndarray, training: Any = None) -> None:
+        self.labels, self.split = labels, np.where(labels.known, split, NO_PART)
+        self.rows = {part: np.flatnonzero(self.split == k) for k, part in enumerate(PARTS)}
+        self.width = len(labels.names)
+        self._training = training or self.truth("train")  # The labels that statistics come from.
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The task on these rows alone, with the same prior and units."""
+        return type(self)(self.labels.take(rows), self.split[rows], self._training)
+
+    def truth(self, part: str) -> Any:
+        return self.labels.take(self.rows[part])
+
+    def targets(self, rows: np.ndarray) -> np.ndarray:
+        """Of labelled rows, in float32. A blank flag is NaN."""
+        return self._targets(self.labels.take(rows))
+
+    def _targets(self, labels: Any) -> np.ndarray:
+        return labels.matrix()
+
+    @cached_property
+    def prior(self) -> np.ndarray:
+        """The mean target of the training rows."""
+        targets = self._targets(self._training)
+        counts = np.maximum(np.count_nonzero(~np.isnan(targets), axis=0), 1)
+        return (np.nansum(targets, axis=0, dtype=np.float64) / counts).astype(np.float32)
+
+    def hints(self, nodes: np.ndarray | None = None) -> np.ndarray:
+        """For a training row, its targets less the prior, and a 1. Zeros for any other, or new."""
+        nodes = np.arange(len(self.split)) if nodes is None else nodes
+        hints = np.zeros((len(nodes), self.width + 1), np.float32)
+        shown = np.isin(nodes, self.rows["train"], kind="table")
+        hints[shown, :-1] = np.nan_to_num(self.targets(nodes[shown]) - self.prior)
+        hints[shown, -1] = 1
+        return hints
+
+    def figures(self, logits: Tensor) -> Tensor:
+        """All that an epoch's scores need, as one tensor, so that a GPU is waited for once."""
+        return torch.cat([*self._quick(logits), self.loss(logits, "valid").double()[None]])
+
+    def quick_scores(self, figures: list[float]) -> tuple[dict[str, Scores], tuple[float, float]]:
+        """Each part's scores, and the merit: the leading validation score, and then a low loss."""
+        scores = {
+            part: {
+                key: figure
+                for key, figure in zip(self.quick_keys, figures[k : -1 : len(PARTS)], strict=True)
+                if math.isfinite(figure)
+            }
+            for k, part in enumerate(PARTS)
+        }
+        return scores, (signed(self.lead, scores["valid"].get(self.lead, math.nan)), -figures[-1])
+
+    @property
+    def lead(self) -> str:
+        """The score that picks the epoch, and that the verdict goes by."""
+        return self.quick_keys[-1]
+
+    @property
+    def plain_readout(self) -> Readout:
+        """One that is fitted to no validation rows."""
+        return Readout()
+
+    @property
+    @abstractmethod
+    def quick_keys(self) -> tuple[str, ...]: ...
+
+    @abstractmethod
+    def _quick(self, logits: Tensor) -> list[Tensor]:
+        """For each of `quick_keys`, each part's score in float64; NaN where it has none."""
+
+    @abstractmethod
+    def loss(self, logits: Tensor, part: str, without: Tensor | None = None) -> Tensor:
+        """The mean over a part's rows, apart from those of the mask ``without``."""
+
+    @abstractmethod
+    def shares(self, logits: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def logits(self, shares: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def fit_readout(self, logits: np.ndarray, favour_rare: bool) -> Readout:
+        """From the logits of the validation rows."""
+
+    @abstractmethod
+    def answers(self, logits: np.ndarray, readout: Readout) -> Answers: ...
+
+    @abstractmethod
+    def evidence(self, logits: Tensor, chosen: Any) -> Tensor:
+        """How strongly one node's calibrated logits speak for what was chosen, as one number."""
+
+    def _masked_mean(self, losses: Tensor, weights: Tensor, without: Tensor | None) -> Tensor:
+        weights = weights if without is None else weights * ~without[:, None]
+        return (losses * weights).sum() / weights.sum().clamp(min=1)
+
+    @resident
+    def _part_targets(self, device: torch.device, part: str) -> tuple[Tensor, Tensor, Tensor]:
+        """A part's rows, their targets with 0 for a blank, and 1 for each that is none."""
+        targets = self.targets(self.rows[part])
+        arrays = self.rows[part], np.nan_to_num(targets), np.float32(1) - np.isnan(targets)
+        rows, values, weights = (torch.from_numpy(array).to(device) for array in arrays)
+        return rows, values, weights

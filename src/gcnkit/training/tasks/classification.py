@@ -1,0 +1,177 @@
+"""The tasks of giving each node one class, or any number of flags."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from gcnkit import ops
+from gcnkit.data.split import PARTS, sample
+from gcnkit.kernels.resident import resident
+from gcnkit.training.readout import Readout, calibrated
+from gcnkit.training.scores import Answers, macro_f1, roc_auc
+from gcnkit.training.tasks.base import Task
+
+LOPSIDED = 2 / 3  # Where one class has this share of the rows, accuracy says little.
+RARE = 0.2  # A class is rare if the commonest has five times its rows.
+BOOSTS, WORTH_BOOSTING = (0.25, 0.5, 0.75, 1.0), 0.02  # The second is a gain in macro F1.
+SAMPLED = 2**18  # Calibration, and an epoch's ROC AUC, use a sample of a part with more cells.
+TINY = 1e-7
+
+
+class _Probabilities(Task):
+    """What the two have in common: calibration, rare classes, and ROC AUC."""
+
+    @property
+    @abstractmethod
+    def _is_lopsided(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def _rarities(self) -> np.ndarray:
+        """The logarithm of how many times as common as each class its rival is."""
+
+    @abstractmethod
+    def _choose(self, logits: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def _confidence(self, values: np.ndarray, chosen: np.ndarray) -> np.ndarray: ...
+
+    @cached_property
+    def quick_keys(self) -> tuple[str, ...]:
+        truth = self._ranked(torch.device("cpu"), "valid")[1]
+        ranked = self._is_lopsided and ((truth == 0).any(1) & (truth == 1).any(1)).any()
+        return ("accuracy", "roc_auc") if ranked else ("accuracy",)
+
+    def fit_readout(self, logits: np.ndarray, favour_rare: bool) -> Readout:
+        truth = self.truth("valid")
+        # ROC AUC is blind to a shift, so an epoch that it picked may need one.
+        some = self._sample(np.arange(len(logits)))
+        readout = calibrated(
+            logits[some], truth.take(some).matrix(), self.shares, self._is_lopsided
+        )
+        if not favour_rare or self._rarities.max() < -np.log(RARE):
+            return readout
+        plain, *boosted = (
+            macro_f1(truth, self._choose(readout(logits) + boost * self._rarities))
+            for boost in (0, *BOOSTS)
+        )
+        best = int(np.argmax(boosted))
+        worth = boosted[best] >= plain + WORTH_BOOSTING
+        return replace(readout, rare_boost=BOOSTS[best]) if worth else readout
+
+    def answers(self, logits: np.ndarray, readout: Readout) -> Answers:
+        logits = readout(logits)
+        values = self.shares(torch.from_numpy(logits)).float().numpy()
+        chosen = self._choose(logits + readout.rare_boost * self._rarities)
+        return Answers(values, chosen, self._confidence(values, chosen))
+
+    def _roc_aucs(self, logits: Tensor) -> list[Tensor]:
+        if self.lead != "roc_auc":
+            return []
+        parts = (self._ranked(logits.device, part) for part in PARTS)
+        found = [roc_auc(self._ranks(logits[rows]).T.contiguous(), truth) for rows, truth in parts]
+        return [torch.stack(found)]
+
+    def _ranks(self, logits: Tensor) -> Tensor:
+        return logits
+
+    def _sample(self, rows: np.ndarray) -> np.ndarray:
+        return sample(rows, max(SAMPLED // self.width, 5000))
+
+    @resident
+    def _ranked(self, device: torch.device, part: str) -> tuple[Tensor, Tensor]:
+        rows = self._sample(self.rows[part])
+        truth = self.targets(rows).T[-self._ranks(torch.zeros(1, self.width)).shape[1] :]
+        return torch.from_numpy(rows.copy()).to(device), torch.from_numpy(truth.copy()).to(device)
+
+
+class Classification(_Probabilities):
+    @property
+    def _is_lopsided(self) -> bool:
+        return bool(self.prior.max() >= LOPSIDED)
+
+    @cached_property
+    def _rarities(self) -> np.ndarray:
+        return np.log(self.prior.max() / np.where(self.prior > 0, self.prior, self.prior.max()))
+
+    def loss(self, logits: Tensor, part: str, without: Tensor | None = None) -> Tensor:
+        codes = self._codes(logits.device)[PARTS.index(part)]
+        return ops.cross_entropy(
+            logits, codes if without is None else codes.masked_fill(without, -1)
+        )
+
+    def _quick(self, logits: Tensor) -> list[Tensor]:
+        codes = self._codes(logits.device)
+        right = (ops.best_columns(logits) == codes).sum(1).double()
+        return [right / (codes >= 0).sum(1), *self._roc_aucs(logits)]
+
+    def _ranks(self, logits: Tensor) -> Tensor:
+        return logits[:, 1:] - logits[:, :1] if self.width == 2 else logits.log_softmax(1)
+
+    def shares(self, logits: Tensor) -> Tensor:
+        return logits.softmax(1)
+
+    def logits(self, shares: Tensor) -> Tensor:
+        return (shares.clamp(min=0) + TINY).log()
+
+    def evidence(self, logits: Tensor, chosen: Any) -> Tensor:
+        """The log odds of the class."""
+        others = torch.arange(self.width, device=logits.device) != int(chosen)
+        return logits[int(chosen)] - logits[others].logsumexp(0)
+
+    def _choose(self, logits: np.ndarray) -> np.ndarray:
+        return logits.argmax(axis=1)
+
+    def _confidence(self, values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        return values[np.arange(len(values)), chosen]
+
+    @resident
+    def _codes(self, device: torch.device) -> Tensor:
+        """For each part, the classes with -1 outside it."""
+        inside = self.split == np.arange(len(PARTS))[:, None]
+        return torch.from_numpy(np.where(inside, self.labels.codes, -1).astype(np.int64)).to(device)
+
+
+class MultiLabel(_Probabilities):
+    _is_lopsided = True
+
+    @cached_property
+    def _rarities(self) -> np.ndarray:
+        prior = np.where((self.prior > 0) & (self.prior < 1), self.prior, 0.5)
+        return np.log((1 - prior) / prior)
+
+    def loss(self, logits: Tensor, part: str, without: Tensor | None = None) -> Tensor:
+        rows, targets, weights = self._part_targets(logits.device, part)
+        own = logits.index_select(0, rows)
+        losses = F.binary_cross_entropy_with_logits(own, targets, reduction="none")
+        return self._masked_mean(losses, weights, None if without is None else without[rows])
+
+    def _quick(self, logits: Tensor) -> list[Tensor]:
+        parts = (self._part_targets(logits.device, part) for part in PARTS)
+        right = [
+            (((logits[rows] > 0) == targets) * known).double().sum() / known.double().sum()
+            for rows, targets, known in parts
+        ]
+        return [torch.stack(right), *self._roc_aucs(logits)]
+
+    def shares(self, logits: Tensor) -> Tensor:
+        return logits.sigmoid()
+
+    def logits(self, shares: Tensor) -> Tensor:
+        return shares.logit(TINY)
+
+    def evidence(self, logits: Tensor, chosen: Any) -> Tensor:
+        """The log odds of the flags that are set, added up; with none, against the likeliest."""
+        return logits[np.flatnonzero(chosen).tolist()].sum() if chosen.any() else -logits.max()
+
+    def _choose(self, logits: np.ndarray) -> np.ndarray:
+        return logits > 0
+
+    def _confidence(self, values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        return np.where(chosen, values, 1 - values).prod(axis=1)

@@ -1,0 +1,58 @@
+"""The task of giving each node a quantity. The network learns it in deviations from the mean."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnkit.data.split import PARTS
+from gcnkit.training.readout import Readout, conformal_margin
+from gcnkit.training.scores import Answers
+from gcnkit.training.tasks.base import Task
+
+
+class Regression(Task):
+    quick_keys = ("rmse",)
+
+    @cached_property
+    def _unit(self) -> tuple[float, float]:
+        values = self._training.values
+        return float(values.std()), float(values.mean())
+
+    def _targets(self, labels: Any) -> np.ndarray:
+        spread, centre = self._unit
+        return ((labels.matrix() - centre) / spread).astype(np.float32)
+
+    def loss(self, logits: Tensor, part: str, without: Tensor | None = None) -> Tensor:
+        rows, targets, weights = self._part_targets(logits.device, part)
+        without = None if without is None else without[rows]
+        return self._masked_mean((logits.index_select(0, rows) - targets) ** 2, weights, without)
+
+    def _quick(self, logits: Tensor) -> list[Tensor]:
+        parts = (self._part_targets(logits.device, part) for part in PARTS)
+        squares = [(logits[rows] - targets).double().square().mean() for rows, targets, _ in parts]
+        return [torch.stack(squares).sqrt() * self._unit[0]]
+
+    def shares(self, logits: Tensor) -> Tensor:
+        return logits
+
+    def logits(self, shares: Tensor) -> Tensor:
+        return shares
+
+    @property
+    def plain_readout(self) -> Readout:
+        return Readout(*self._unit)
+
+    def fit_readout(self, logits: np.ndarray, favour_rare: bool) -> Readout:
+        errors = self.plain_readout(logits)[:, 0] - self.truth("valid").values
+        return replace(self.plain_readout, margin=conformal_margin(errors))
+
+    def answers(self, logits: np.ndarray, readout: Readout) -> Answers:
+        values = readout(logits)
+        return Answers(values, values[:, 0], np.full(len(values), np.nan))
+
+    def evidence(self, logits: Tensor, chosen: Any) -> Tensor:
+        return logits[0]
