@@ -59,11 +59,11 @@ def write(tmp_path, monkeypatch):
 
 @pytest.fixture
 def tables():
-    """The example's node and edge frames."""
-    return tuple(example_tables().values())
+    """Node and edge frames like the example's."""
+    return tuple(example_tables(2000).values())
 
 
 @pytest.fixture(scope="session")
 def example_model():
-    nodes, edges = example_tables().values()
+    nodes, edges = example_tables(2000).values()
     return gcnkit.fit(gcnkit.read(nodes, edges=edges), epochs=15)

@@ -16,9 +16,9 @@ def matrix(ends, weight, count):
     return torch.zeros(count, count).double().index_put((ends[1], ends[0]), weight.double(), True)
 
 
-def normalized(a, kind):
-    a = a + torch.diag((a.diagonal() == 0).double())
-    degree = a.sum(1)
+def normalized(a, kind, self_loops=True):
+    a = a + torch.diag((a.diagonal() == 0).double()) * self_loops
+    degree = a.sum(1).clamp(min=1e-30)
     if kind == "symmetric":
         return a / (degree[:, None] * degree).sqrt()
     return a / degree[:, None] if kind == "mean" else a

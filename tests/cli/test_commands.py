@@ -84,7 +84,7 @@ def test_embed_evaluate_and_explain():
     metrics = json.loads(run(f"{TRAIN} --hidden 9 --json").stdout)
     for _ in range(2):
         run("embed model --out vectors.csv")
-    assert pd.read_csv("vectors.csv").shape == (2000, 10)
+    assert pd.read_csv("vectors.csv").shape == (1000, 10)
     assert "--overwrite" in run("embed model --out model/predictions.csv", 2).stderr
     assert (
         json.loads(run("evaluate model --json").stdout)["accuracy"] == metrics["test"]["accuracy"]

@@ -31,7 +31,7 @@ def save(kind, rows):
 @pytest.mark.parametrize("kind", ["npy", "npz", "json"])
 def test_features_reach_their_nodes_in_training_and_in_prediction(write, kind):
     graph = gcnkit.read(NODES[:100], edges=EDGES[:97], features=save(kind, slice(100)))
-    gcnkit.fit(graph, epochs=3).save("model")
+    gcnkit.fit(graph, "kipf", epochs=3).save("model")
     model = gcnkit.load("model")
     stored = sp.csr_array(model._state.graph._matrix).toarray()[:, 1:]
     assert sorted(stored.T.tolist()) == sorted(X[:100].T.tolist())

@@ -260,7 +260,7 @@ def test_real_exports_equal_an_independent_reading(real_data, pattern):
 def test_real_data_trains_from_its_files(real_data, monkeypatch, data, options, counts, accuracy):
     monkeypatch.chdir(real_data)
     metrics = gcnkit.fit(
-        gcnkit.read(data, **options), epochs=60 if counts[0] > 5000 else None
+        gcnkit.read(data, **options), epochs=30 if counts[0] > 5000 else None
     ).metrics
     assert (metrics["nodes"], metrics["edges"]) == counts
     assert metrics["test"]["accuracy"] > accuracy

@@ -174,10 +174,10 @@ def test_a_file_that_is_not_what_its_name_says(write, name):
         gcnkit.read(write(name, NODES), edges=write("edges.csv", EDGES))
 
 
-def test_a_quantity_is_not_taken_for_classes(read):
-    rows = "".join(f"n{k},{k / 7}\n" for k in range(50))
-    with pytest.raises(InputError, match="looks like a quantity"):
-        read(f"id,label\n{rows}", "source,target\nn0,n1\n")
+def test_a_key_is_not_taken_for_classes(read):
+    rows = "".join(f"n{k},name {k},x\n" for k in range(50))
+    with pytest.raises(InputError, match="too many for classes"):
+        read(f"id,class,note\n{rows}", "source,target\nn0,n1\n")
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 import gcnkit
 from gcnkit.cli.commands import app
-from gcnkit.model import fit
 from gcnkit.model.devices import choose_device
 from gcnkit.ops import uses_triton
+from gcnkit.training import trial
 
 WITHOUT_TRITON = """
 import sys
@@ -59,7 +59,7 @@ def test_running_out_of_gpu_memory_names_the_remedy(monkeypatch, tables, error):
     def fail(*args):
         raise error
 
-    monkeypatch.setattr(fit, "train", fail)
+    monkeypatch.setattr(trial, "train", fail)
     with pytest.raises(gcnkit.GcnkitError, match="--device cpu, a smaller --hidden"):
         gcnkit.fit(gcnkit.read(tables[0], edges=tables[1]))
 

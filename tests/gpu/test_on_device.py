@@ -1,6 +1,7 @@
 """The layers and the trainer on a GPU, or on its stand-in, give the CPU's results."""
 
 from copy import deepcopy
+from dataclasses import replace
 
 import dense
 import numpy as np
@@ -10,9 +11,15 @@ from dense import assert_near
 
 import gcnkit
 from gcnkit import Adjacency, nn
-from gcnkit.training import capture, trial
+from gcnkit.training import capture, choice, recipes, trial
 
 NODES = 40
+
+
+@pytest.fixture(autouse=True)
+def _no_baseline_network(monkeypatch):
+    """Its hundreds of epochs would take minutes under Triton's interpreter."""
+    monkeypatch.setattr(choice, "features_only", lambda *arguments: None)
 
 
 @pytest.fixture
@@ -98,6 +105,21 @@ def test_training_gives_the_cpus_losses(gpu, graph, preset, density, directed):
     data, settings = graph(density, directed), {"hidden": 8, "epochs": capture.WARM_UP + 3}
     there, here = (gcnkit.fit(data, preset, device=d, **settings) for d in (gpu, "cpu"))
     assert_near(losses(there), losses(here), 1e-4)
+
+
+@pytest.mark.parametrize("kind", ["rare", "quantity", "flags"])
+def test_each_task_trains_with_hints_and_is_explained(gpu, tmp_path, monkeypatch, kind):
+    x = np.random.default_rng(0).normal(size=(NODES, 3))
+    y = {"rare": np.arange(NODES) % 5 == 0, "quantity": x[:, 0], "flags": x > 0}[kind]
+    np.savez(tmp_path / "graph.npz", edges=dense.random_edges(NODES, 150)[0].numpy(), x=x, y=y)
+    monkeypatch.setitem(recipes.PRESETS, "kipf", replace(recipes.KIPF, hints=True))
+    data, epochs = gcnkit.read(tmp_path / "graph.npz"), capture.WARM_UP + 2
+    there, here = (gcnkit.fit(data, "kipf", epochs=epochs, device=d) for d in (gpu, "cpu"))
+    assert_near(losses(there), losses(here), 1e-4)
+    for mine, theirs in zip(there.metrics["history"], here.metrics["history"], strict=True):
+        assert mine["valid"] == pytest.approx(theirs["valid"], abs=1e-4)
+    effects = [model.explain(1)["own_features"] for model in (there, here)]
+    assert effects[0] == pytest.approx(effects[1], abs=1e-3)
 
 
 def test_a_seed_repeats_and_a_model_loads_on_the_other_device(gpu, graph, tmp_path):

@@ -8,7 +8,7 @@ from gcnkit.kernels.launch import chunks, launch
 def test_chunks_are_balanced_by_edges():
     degrees = np.concatenate([np.full(1000, 900), np.full(99_000, 1)])
     starts = np.append(0, np.cumsum(degrees))
-    cuts = chunks(100_000, 1, starts, 100)
+    cuts = chunks(100_000, 10, starts, 1000)
     work = np.diff(starts[cuts])
     assert (cuts[0], cuts[-1]) == (0, 100_000)
     assert len(work) > 8

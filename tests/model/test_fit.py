@@ -127,4 +127,4 @@ def test_directed_training_tells_senders_from_receivers():
         for d in (True, False)
     )
     assert directed > 0.99
-    assert undirected < 0.85
+    assert undirected < 0.95

@@ -57,8 +57,8 @@ def test_new_rows_are_encoded_as_the_stored_ones_were(tables):
     touching = edges.isin(nodes["id"][1990:].tolist()).any(axis=1)
     whole = gcnkit.fit(gcnkit.read(nodes, edges=edges), epochs=1, lr=0.0, preset="kipf")
     part = gcnkit.fit(gcnkit.read(nodes[:1990], edges=edges[~touching]), "kipf", epochs=1, lr=0.0)
-    expected = whole.predict()[1990:].reset_index(drop=True)
-    assert_frame_equal(part.predict(nodes[1990:], edges[touching]), expected)
+    expected = whole.embed()[1990:].reset_index(drop=True)
+    assert_frame_equal(part.embed(nodes[1990:], edges[touching]), expected)
 
 
 def test_columns_may_come_in_any_order_and_case(example_model, new_nodes):

@@ -52,7 +52,8 @@ def test_the_page_is_whole_and_inert_wide_and_narrow(browser, tmp_path, kind):
         page.locator("section >> nth=0").locator("p").all_inner_texts() == model.metrics["verdict"]
     )
     assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 5
-    assert HOSTILE in page.locator("#mistakes tbody td >> nth=0").text_content()
+    first = page.locator("#mistakes .name >> nth=0")
+    assert first.inner_text().startswith("<script>") and HOSTILE in first.get_attribute("title")
     if "classes" in kind:
         cells = page.locator("#confusion td").all_inner_texts()
         counts = np.reshape([int(cell or 0) for cell in cells], [int(kind.split()[0])] * 2)

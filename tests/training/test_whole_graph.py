@@ -13,7 +13,7 @@ from gcnkit.data.labels import Classes, Flags, Quantities
 from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Dropout
 from gcnkit.training import whole_graph
-from gcnkit.training.loop import train
+from gcnkit.training.loop import Course, train
 from gcnkit.training.recipes import ARXIV, KIPF, build_network
 from gcnkit.training.tasks import task_for
 
@@ -27,7 +27,7 @@ RECIPES = {
     "directed": replace(SMALL, directed=True, normalization="mean"),
     "directed kipf": replace(KIPF, epochs=6, weight_decay=0.05, directed=True),
     "one layer": replace(SMALL, layers=1, skip=True),
-    "hints": replace(SMALL, skip=True, hints=True),
+    "hints": replace(SMALL, skip=True, hints=True, self_loops=False, normalization="mean"),
     "directed hints": replace(SMALL, directed=True, hints=True, drop_input=True),
 }
 
@@ -84,19 +84,20 @@ def test_every_shortcut_leaves_the_loss_curve_as_it_is(monkeypatch, name, kind, 
     learned = {name: state[name] for name, _ in network.named_parameters()}
 
     adjacency = Adjacency.from_edges(*ends, NODES, weight, directed=True)
-    task = task_for(labels, split.numpy())
-    steps = whole_graph.WholeGraph(network, recipe, adjacency, form(x.numpy()), task, SEED)
-    history, _ = train(network, recipe, steps, lambda epoch: None)
+    task, course = task_for(labels, split.numpy()), Course()
+    for stop in 3, 6:  # Stopping and going on changes nothing either.
+        steps = whole_graph.WholeGraph(network, recipe, adjacency, form(x.numpy()), task, SEED)
+        train(network, replace(recipe, epochs=stop), steps, course, lambda epoch: None)
 
-    prepare = dense.directions if recipe.directed else dense.normalized
-    a = prepare(dense.matrix(ends, weight, NODES), recipe.normalization)
+    a, how = dense.matrix(ends, weight, NODES), recipe.normalization
+    a = dense.directions(a, how) if recipe.directed else dense.normalized(a, how, recipe.self_loops)
     x = F.normalize(x.double(), p=1) if recipe.unit_rows else x.double()
     trained, groups = (split == 0) & ~targets.isnan().all(1), []
     for name, value in learned.items():
         decays = ".0." in name or not recipe.decay_first_only
         groups.append({"params": [value], "weight_decay": recipe.weight_decay * decays})
     optimizer = torch.optim.Adam(groups, recipe.lr)
-    for epoch in history:
+    for epoch in course.history:
         *dropped, shown = masks(recipe, epoch.epoch)
         hints = dense.hints(targets, trained) * shown if recipe.hints else None
         rows = trained & (shown[:, 0] == 0) if recipe.hints else trained
@@ -106,4 +107,4 @@ def test_every_shortcut_leaves_the_loss_curve_as_it_is(monkeypatch, name, kind, 
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-    assert len(history) == 6
+    assert len(course.history) == 6

@@ -5,33 +5,33 @@ import pandas as pd
 
 TOPICS = "biology", "computing", "economics", "physics"
 VENUES = "conference", "journal", "preprint", "workshop"
-PAPERS, CITATIONS, TERMS = 2000, 8000, 8
+CITATIONS_EACH, TERMS = 4, 8
 ON_TOPIC = 0.6  # The share of citations that are drawn from a paper's own topic.
 UNLABELLED = 0.1
 
 
-def example_tables() -> dict[str, pd.DataFrame]:
+def example_tables(papers: int = 1000) -> dict[str, pd.DataFrame]:
     """The node and the edge table, by file name."""
-    rng = np.random.default_rng(0)
-    topic = rng.integers(len(TOPICS), size=PAPERS)
-    ids = np.array([f"p{k:04d}" for k in range(PAPERS)])
-    terms = rng.normal(size=(PAPERS, TERMS)) + 0.4 * rng.normal(size=(len(TOPICS), TERMS))[topic]
-    venue = np.where(rng.random(PAPERS) < 0.2, topic, rng.integers(len(VENUES), size=PAPERS))
+    rng, citations = np.random.default_rng(0), CITATIONS_EACH * papers
+    topic = rng.integers(len(TOPICS), size=papers)
+    ids = np.array([f"p{k:04d}" for k in range(papers)])
+    terms = rng.normal(size=(papers, TERMS)) + 0.4 * rng.normal(size=(len(TOPICS), TERMS))[topic]
+    venue = np.where(rng.random(papers) < 0.2, topic, rng.integers(len(VENUES), size=papers))
     nodes = pd.DataFrame(
         {
             "id": ids,
-            "label": np.where(rng.random(PAPERS) < UNLABELLED, "", np.array(TOPICS)[topic]),
+            "label": np.where(rng.random(papers) < UNLABELLED, "", np.array(TOPICS)[topic]),
             "venue": np.array(VENUES)[venue],
             "pages": 4 + rng.poisson(8 + topic),
             **{f"term_{k + 1}": terms[:, k].round(2) for k in range(TERMS)},
         }
     )
 
-    citing = rng.integers(PAPERS, size=CITATIONS)
+    citing = rng.integers(papers, size=citations)
     members = [np.flatnonzero(topic == k) for k in range(len(TOPICS))]
     on_topic = np.array([rng.choice(members[topic[paper]]) for paper in citing])
     cited = np.where(
-        rng.random(CITATIONS) < ON_TOPIC, on_topic, rng.integers(PAPERS, size=CITATIONS)
+        rng.random(citations) < ON_TOPIC, on_topic, rng.integers(papers, size=citations)
     )
     edges = pd.DataFrame({"source": ids[citing], "target": ids[cited]})[citing != cited]
     return {"nodes.csv": nodes, "edges.csv": edges.drop_duplicates()}

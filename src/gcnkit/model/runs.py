@@ -66,7 +66,7 @@ class Runner:
         metrics = _metrics(state, summary, chosen, found or [scored], held)
         facts = findings(graph, summary, encoded, held, str(state.predictor), call)
         metrics["verdict"] = verdict(metrics, encoded.leaks, state.predictor)
-        metrics["history"] = [asdict(epoch) for epoch in chosen.trial.history]
+        metrics["history"] = [asdict(epoch) for epoch in chosen.trial.course.history]
         state.metrics.update(metrics)
         state.findings.update(facts)
         return state
@@ -96,7 +96,7 @@ class Runner:
 def _metrics(
     state: State, summary: Summary, chosen: Chosen, folds: list[Scored], held: HeldOut
 ) -> dict[str, Any]:
-    labels, history, part = state.task.labels, chosen.trial.history, folds[0].part
+    labels, history, part = state.task.labels, chosen.trial.course.history, folds[0].part
     parts = {name: mean_scores([fold.parts[name] for fold in folds]) for name in PARTS}
     truth, lead = labels.take(held.rows), state.task.lead
     lead = lead if lead in parts[part] else next(iter(parts[part]))
@@ -109,7 +109,7 @@ def _metrics(
         "task": labels.task,
         "nodes": summary.nodes,
         "edges": summary.edges,
-        "best_epoch": chosen.trial.best_epoch,
+        "best_epoch": chosen.trial.course.best_epoch,
         "epoch_seconds": statistics.median(epoch.seconds for epoch in history[1:] or history),
         **parts,
         **({"folds": [fold.parts["test"] for fold in folds]} if len(folds) > 1 else {}),

@@ -48,4 +48,11 @@ def _templates() -> jinja2.Environment:
     templates.globals.update(NAMES=NAMES, BASELINES=BASELINES, figure=figure)
     templates.filters["count"] = "{:,}".format
     templates.filters["percent"] = "{:.1%}".format
+    templates.filters["shortened"] = _shortened
     return templates
+
+
+def _shortened(value: object, room: int) -> str:
+    """Without its middle, since long names often differ only at the end."""
+    text = str(value)
+    return text if len(text) <= room else f"{text[: room // 2]}…{text[1 - room // 2 :]}"

@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from gcnkit.errors import listed
+from gcnkit.errors import counted, listed
 from gcnkit.training.predictor import Predictor
 from gcnkit.training.scores import NAMES
 
 BASELINES = {
-    "majority": "always the commonest answer",
-    "mean": "always the mean",
+    "majority": "the majority answer",
+    "mean": "the mean",
     "features_only": "features alone",
     "label_propagation": "graph alone",
 }
+FEWEST = 30  # The bootstrap can't be trusted with fewer rows.
 
 
 def figure(key: str, value: float) -> str:
@@ -29,14 +30,17 @@ def verdict(metrics: dict[str, Any], leaks: list[str], predictor: Predictor) -> 
     whose = "Test" if part == "test" else "Validation"
     whose = f"Cross-validated ({len(metrics['folds'])} folds)" if "folds" in metrics else whose
     lines = [
-        f"{whose} {NAMES[key]} is {figure(key, score)}, on {held['nodes']:,} nodes. "
+        f"{whose} {NAMES[key]} is {figure(key, score)}, on {counted(held['nodes'], 'node')}. "
         f"Its 95% interval is {figure(key, low)} to {figure(key, high)}."
     ]
     if part != "test":
         lines.append("There are no test rows. The model was chosen by these, so they flatter it.")
     if leaks:
         lines.append(f"Don't trust this score: the label is given away by {listed(leaks)}.")
-    lines += _comparisons(metrics, key, predictor.recipe.edges)
+    if held["nodes"] < FEWEST:
+        lines.append("That is too few nodes to tell whether the model beats its baselines.")
+    else:
+        lines += _comparisons(metrics, key, predictor.recipe.edges)
     if missed := [name for name, recall in held.get("recall", {}).items() if recall == 0]:
         lines.append(f"The model finds no node of {listed(missed)}.")
     if predictor.readout.rare_boost:
@@ -54,13 +58,13 @@ def _comparisons(metrics: dict[str, Any], key: str, uses_edges: bool) -> list[st
     )
     if gains[constant][0] <= 0:
         return [
-            f"The model is not clearly better than giving {BASELINES[constant]}, which scores "
-            f"{theirs[constant]}. It is not shown that the graph or the features help."
+            f"The model is not clearly better than {BASELINES[constant]}, which scores "
+            f"{theirs[constant]}. The graph doesn't help clearly, and nor do the features."
         ]
     if not uses_edges:
         return ["The graph doesn't help on validation, so the model uses the features alone."]
     if alone is None:
-        return [f"The model has only the graph. On that, label propagation scores {spread}."]
+        return [f"With no features, all comes from the graph. Label propagation scores {spread}."]
     low, high = gains["features_only"]
     effect = (
         "helps"

@@ -29,7 +29,9 @@ def starts(problem: Problem) -> list[Recipe]:
     counts = sparse and x.min() >= 0
     hidden = 128 if rows > 20_000 else 64
     plain = Recipe(2, hidden, TRIAL_EPOCHS, drop_input=wide, patience=TRIAL_PATIENCE)
-    deep = replace(plain, layers=3, batch_norm=True, skip=True, dropout=0.5 if wide else 0.2)
+    # The skip carries the node itself, so the convolution is left to its neighbours.
+    deep = replace(plain, layers=3, batch_norm=True, skip=True, self_loops=False)
+    deep = deep if wide else replace(deep, dropout=0.2, normalization="mean")
     if scarce and counts:
         plain = replace(plain, unit_rows=True, weight_decay=5e-4, decay_first_only=True)
     elif not problem.featureless:
@@ -47,13 +49,20 @@ def _deeper(recipe: Recipe) -> dict[str, Any]:
     return {"layers": min(2 * recipe.layers, 16) if recipe.skip else min(recipe.layers + 1, 4)}
 
 
+def _other_normalization(recipe: Recipe) -> dict[str, Any]:
+    return {"normalization": "symmetric" if recipe.normalization == "mean" else "mean"}
+
+
+# The likeliest to matter come first, since the budget may end at any of them.
 MOVES = (
     Move(lambda r: {"dropout": r.dropout + 0.3} if not r.skip else {}),
     Move(lambda r: {"hints": True}),
+    Move(lambda r: _other_normalization(r) if r.skip else {}),
+    Move(lambda r: {"layers": 2} if r.skip and not r.drop_input else {}),
     Move(_deeper, larger=True),
     Move(lambda r: {"hidden": min(2 * r.hidden, 256)}, larger=True),
     Move(lambda r: {"dropout": 0.5 if r.dropout < 0.5 else 0.2} if r.dropout < 0.8 else {}),
-    Move(lambda r: {"normalization": "symmetric" if r.directed else "mean"}),
+    Move(lambda r: {} if r.skip else _other_normalization(r)),
     Move(lambda r: {"weight_decay": r.weight_decay / 10 or 5e-4}),
     Move(lambda r: {"normalization": "sum"} if r.batch_norm else {}),
 )
@@ -68,7 +77,7 @@ class Search:
         self._overrides = {k: v for k, v in overrides.items() if k not in ("epochs", "patience")}
         self._overrides["epochs"] = min(self._epochs or TRIAL_EPOCHS, TRIAL_EPOCHS)
         self._left, self._allowed, self._tried = SEARCH_COST, 0.0, set[Recipe]()
-        self._best: Trial | None = None
+        self.best: Trial | None = None
 
     def recipe(self) -> Recipe:
         """The winner, set for its full length."""
@@ -82,7 +91,7 @@ class Search:
             for move in MOVES:
                 while self._moved(move) and move.larger:
                     pass
-        recipe = self._best.recipe if self._best else first
+        recipe = self.best.recipe if self.best else first
         if self._epochs:
             return replace(recipe, epochs=self._epochs, patience=None)
         affordable = max(FINAL_COST // epoch_cost(self._problem, recipe), TRIAL_EPOCHS)
@@ -90,9 +99,9 @@ class Search:
         return replace(recipe, epochs=epochs, patience=FINAL_PATIENCE)
 
     def _moved(self, move: Move) -> bool:
-        if self._best is None or self._allowed <= 0:
+        if self.best is None or self._allowed <= 0:
             return False
-        recipe = replace(self._best.recipe, **move.change(self._best.recipe) | self._overrides)
+        recipe = replace(self.best.recipe, **move.change(self.best.recipe) | self._overrides)
         too_large = move.larger and self._problem.memory(recipe) > LARGEST
         if too_large or recipe in self._tried or self._cost(recipe) > self._left:
             return False
@@ -100,14 +109,14 @@ class Search:
 
     def _wins(self, recipe: Recipe, deviations: float = 0.0) -> bool:
         self._tried.add(recipe)
-        trial, best = self._attempt(recipe), self._best
-        cost = self._cost(recipe, len(trial.history) if trial else None)
+        trial, best = self._attempt(recipe), self.best
+        cost = self._cost(recipe, len(trial.course.history) if trial else None)
         self._left -= cost
         if not (trial and best and trial.valid.beats(best.valid, deviations=3)):
             self._allowed -= cost
         if trial and (not best or trial.valid.beats(best.valid, deviations)):
-            self._best = trial
-        return self._best is not best
+            self.best = trial
+        return self.best is not best
 
     def _cost(self, recipe: Recipe, epochs: int | None = None) -> float:
         return epoch_cost(self._problem, recipe) * ((epochs or recipe.epochs) + SET_UP)

@@ -29,11 +29,12 @@ def features_only(problem: Problem, attempt: Attempt) -> Trial | None:
     x, rows = problem.features, len(problem.task.rows["train"])
     decay, wide = min(1 / rows, 5e-3), starts(problem)[0].drop_input
     linear = Recipe(1, 1, 200, dropout=0, lr=0.05, weight_decay=decay, patience=30, edges=False)
+    linear = replace(linear, by_loss=True)  # A score would favour a lucky epoch of a simple model.
     # BatchNorm copes with a matrix that is given unscaled, but overfits one that is wide.
     network = replace(linear, layers=2, hidden=64, dropout=0.5 if wide else 0.2, lr=0.02)
     network = replace(network, batch_norm=isinstance(x, np.ndarray) and not wide)
-    trials = filter(None, map(attempt, (linear, network)))
-    return min(trials, key=lambda trial: trial.valid.errors.mean(), default=None)
+    simple, rich = attempt(linear), attempt(network)
+    return simple if simple and not (rich and rich.valid.beats(simple.valid, 0.5)) else rich
 
 
 def label_propagation(problem: Problem, rows: np.ndarray) -> Answers:

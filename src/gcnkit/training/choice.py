@@ -37,7 +37,7 @@ class Trials:
         except Diverged:
             log.info(f"Tried {recipe}: the loss overflowed.")
             return None
-        score, epochs = trial.valid.scores[lead], len(trial.history)
+        score, epochs = trial.valid.scores[lead], len(trial.course.history)
         log.info(f"Tried {recipe}: validation {NAMES[lead]} {score:.4f}.")
         self.tried.append({"recipe": str(recipe), "epochs": epochs, "valid": trial.valid.scores})
         return trial
@@ -46,12 +46,13 @@ class Trials:
 def choose(problem: Problem, preset: Preset, overrides: dict[str, Any], progress: bool) -> Chosen:
     trials, automatic = Trials(problem, progress), preset == "auto"
     if automatic:
-        recipe = Search(problem, overrides, trials.attempt).recipe()
+        search = Search(problem, overrides, trials.attempt)
+        recipe, shorter = search.recipe(), search.best
     else:
-        recipe = PRESETS[preset].adapted(overrides, problem.adjacency.directed)
+        recipe, shorter = PRESETS[preset].adapted(overrides, problem.adjacency.directed), None
     log.info(f"Training {recipe}, on {problem.device}.")
     with epoch_display(recipe.epochs, problem.task.lead, progress) as show:
-        trial = run_trial(problem, recipe, show)
+        trial = run_trial(problem, recipe, show, shorter)
     alone = features_only(problem, trials.attempt)
     chosen = Chosen(trial, alone, trials.tried)
     return polished(problem, chosen, may_drop_edges=not overrides) if automatic else chosen

@@ -16,7 +16,7 @@ def network_graphs(adjacency: Adjacency, recipe: Recipe) -> list[Adjacency]:
     if not recipe.edges:
         return [Adjacency.from_edges([], [], adjacency.num_nodes).normalized("sum")]
     if not recipe.directed:
-        return [adjacency.normalized(recipe.normalization)]
+        return [adjacency.normalized(recipe.normalization, recipe.self_loops)]
     parts = by_direction(adjacency._matrix, recipe.normalization)
     return [Adjacency(part, True, recipe.normalization) for part in parts]
 

@@ -7,6 +7,9 @@ from torch.optim.adam import adam
 from gcnkit.nn.stack import Stack
 from gcnkit.training.recipes import Recipe
 
+# For each parameter: the means of its gradient and of its square, and the steps so far.
+Moments = dict[str, tuple[Tensor, Tensor, Tensor]]
+
 
 class Adam:
     """PyTorch's fused Adam, with its default settings.
@@ -15,7 +18,8 @@ class Adam:
     takes longer than training a small graph does.
     """
 
-    def __init__(self, recipe: Recipe, network: Stack) -> None:
+    def __init__(self, recipe: Recipe, network: Stack, moments: Moments) -> None:
+        """``moments`` is filled where it is empty, and then changed in place."""
         self._lr = recipe.lr
         self._groups: dict[float, list[Tensor]] = {}
         for name, parameter in network.named_parameters():
@@ -23,8 +27,8 @@ class Adam:
             decay = recipe.weight_decay if first or not recipe.decay_first_only else 0.0
             self._groups.setdefault(decay, []).append(parameter)
         self._state: dict[Tensor, tuple[Tensor, Tensor, Tensor]] = {
-            p: (torch.zeros_like(p), torch.zeros_like(p), p.new_zeros(()))
-            for p in network.parameters()
+            p: moments.setdefault(name, (torch.zeros_like(p), torch.zeros_like(p), p.new_zeros(())))
+            for name, p in network.named_parameters()
         }
 
     @torch.no_grad()

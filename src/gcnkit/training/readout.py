@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-SCALES = 0.02, 50.0  # The least and the most that logits are multiplied by.
+POWERS = 0.0, -2.0, -4.0, 2.0, 4.0  # Of two: the scales from which the search starts.
 COVERAGE = 0.9
 
 
@@ -28,29 +28,32 @@ class Readout:
 def calibrated(
     logits: np.ndarray, truth: np.ndarray, shares: Callable[[Tensor], Tensor], shifted: bool
 ) -> Readout:
-    """The scale, and perhaps shifts, with the least cross-entropy. ``truth`` may have NaN.
+    """The scale with the least squared error, and perhaps shifts. ``truth`` may have NaN.
 
-    That loss is convex, so the scale is where its slope changes sign.
+    Cross-entropy would let a few wrong labels make every answer too modest.
     """
     z, known = torch.from_numpy(logits).double(), torch.from_numpy(~np.isnan(truth))
     # As in Platt's scaling, one row's worth of doubt keeps a flawless validation from certainty.
     doubt = 1 / (len(z) + 1)
     wanted = torch.from_numpy(np.nan_to_num(truth)).double() * (1 - doubt) + doubt * shares(0 * z)
-    shift = torch.zeros_like(z[0])
+    shift, tried = torch.zeros_like(z[0]), dict[float, tuple[float, Readout]]()
 
-    def slope(scale: float) -> float:
-        for _ in range(12 if shifted else 0):  # Newton's steps, with a weak pull towards 0.
-            found = shares(z * scale + shift)
-            gradient = ((found - wanted) * known).sum(0) + 0.1 * shift
-            curvature = (found * (1 - found) * known).sum(0) + 0.1
-            shift.sub_((0.5 * gradient / curvature).clamp(-1, 1))
-        return float(((shares(z * scale + shift) - wanted) * known * z).sum())
+    def error(power: float) -> float:
+        if power not in tried:
+            scaled = z * 2**power
+            for _ in range(10 * shifted):  # Newton's steps to each class's true share, damped.
+                found = shares(scaled + shift)
+                gradient = ((found - wanted) * known).sum(0) + 0.1 * shift
+                curvature = (found * (1 - found) * known).sum(0) + 0.1
+                shift.sub_((0.5 * gradient / curvature).clamp(-1, 1))
+            squares = ((shares(scaled + shift) - wanted) * known).square().sum().item()
+            tried[power] = squares, Readout(2.0**power, shift.tolist() if shifted else 0.0)
+        return tried[power][0]
 
-    low, high = np.log(SCALES)
-    for _ in range(10):
-        middle = (low + high) / 2
-        low, high = (low, middle) if slope(np.exp(middle)) > 0 else (middle, high)
-    return Readout(float(np.exp(middle)), shift.tolist() if shifted else 0.0)
+    best = min(POWERS, key=error)
+    for step in 0.5 ** np.arange(6):
+        best = min(best, best - float(step), best + float(step), key=error)
+    return tried[best][1]
 
 
 def conformal_margin(errors: np.ndarray) -> float:

@@ -32,6 +32,8 @@ class Recipe:
     unit_rows: bool = False  # Divide each row of features by its sum of absolute values.
     decay_first_only: bool = False
     patience: int | None = None  # The fewest epochs to wait for a better validation score.
+    by_loss: bool = False  # Keep the epoch with the lowest validation loss, whatever its score.
+    self_loops: bool = True
     hints: bool = False  # Feed the training labels in, beside the features.
     edges: bool = True  # Without them, each node is scored from its own features.
 
@@ -64,6 +66,7 @@ class Recipe:
             "no edges": not self.edges,
             "BatchNorm": self.batch_norm and self.layers > 1,
             "skips": self.skip,
+            "no self loops": not self.self_loops and not self.directed,
             "weights for each direction": self.directed,
             "labels as input": self.hints,
             "unit rows": self.unit_rows,
@@ -108,4 +111,7 @@ def build_network(recipe: Recipe, features: int, outputs: int, seed: int) -> Sta
     with _seeding, torch.random.fork_rng(devices=[]), torch.device("cpu"):
         torch.default_generator.manual_seed(seed)
         parts = recipe.batch_norm, recipe.skip, recipe.directed, (outputs + 1) * recipe.hints
-        return Stack(widths, recipe.dropout, input_dropout, *parts).float()
+        network: Any = Stack(widths, recipe.dropout, input_dropout, *parts).float()
+    if recipe.layers == 1 and not recipe.edges:  # Random weights would only be noise to unlearn.
+        torch.nn.init.zeros_(network.convs[0].lin.weight)
+    return network

@@ -89,10 +89,20 @@ def macro_f1(truth: Classes | Flags, chosen: np.ndarray) -> float:
 
 def roc_auc(ranks: Tensor, truth: Tensor) -> Tensor:
     """The mean over the rows of two (classes, nodes) matrices, where truth has both 0 and 1."""
+    if ranks.is_cpu:  # NumPy sorts several times as fast, and needn't keep to fixed shapes.
+        rows = zip(ranks.numpy(), truth.numpy(), strict=True)
+        areas = [_area(r[t == 1], r[t == 0]) for r, t in rows if 1 in t and 0 in t]
+        return torch.tensor(np.mean(areas) if areas else np.nan, dtype=torch.float64)
     negatives, positive = ranks.masked_fill(truth != 0, torch.inf).sort().values, truth == 1
     below = sum(torch.searchsorted(negatives, ranks, right=ties) for ties in (False, True))
     pairs = positive.sum(1) * (truth == 0).sum(1)
     return ((positive * below).sum(1).double() / (2 * pairs)).nanmean()
+
+
+def _area(positives: np.ndarray, negatives: np.ndarray) -> float:
+    positives, negatives = np.sort(positives), np.sort(negatives)
+    below = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
+    return below.mean() / (2 * len(negatives))
 
 
 def squared_errors(truth: Labels, answers: Answers) -> np.ndarray:

@@ -13,7 +13,7 @@ import safetensors.torch
 from gcnkit.atomic import new_file
 from gcnkit.data.split import TEST
 from gcnkit.errors import InputError
-from gcnkit.training.loop import Epoch
+from gcnkit.training.loop import Course, Epoch
 from gcnkit.training.predictor import Predictor
 from gcnkit.training.recipes import Recipe, build_network
 from gcnkit.training.trial import Problem, Trial, judged_trial
@@ -73,8 +73,8 @@ class Study:
             "started": self.started,
             "records": [asdict(record) for record in self.records],
             "recipe": asdict(best.recipe),
-            "history": [vars(epoch) for epoch in best.history],
-            "best_epoch": best.best_epoch,
+            "history": [vars(epoch) for epoch in best.course.history],
+            "best_epoch": best.course.best_epoch,
         }
         weights = best.predictor.network.state_dict()
         with new_file(self.path) as staged:
@@ -91,7 +91,8 @@ class Study:
         recipe, history = Recipe(**stored["recipe"]), [Epoch(**e) for e in stored["history"]]
         network = build_network(recipe, problem.features.shape[1], problem.task.width, problem.seed)
         network.load_state_dict(weights)
-        self.best = judged_trial(problem, Predictor(network, recipe), history, stored["best_epoch"])
+        course = Course(history, stored["best_epoch"])
+        self.best = judged_trial(problem, Predictor(network, recipe), course)
 
 
 def _fingerprint(problem: Problem, overrides: dict[str, Any]) -> str:

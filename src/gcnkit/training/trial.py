@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -12,7 +13,7 @@ from gcnkit.data import limits
 from gcnkit.data.matrices import Matrix
 from gcnkit.data.split import sample
 from gcnkit.graph import Adjacency
-from gcnkit.training.loop import Epoch, Watcher, train
+from gcnkit.training.loop import Course, Watcher, train
 from gcnkit.training.predictor import Pass, Predictor, Region
 from gcnkit.training.readout import Readout
 from gcnkit.training.recipes import Recipe, build_network
@@ -78,8 +79,7 @@ class Judged:
 @dataclass(frozen=True, eq=False)
 class Trial:
     predictor: Predictor
-    history: list[Epoch]
-    best_epoch: int
+    course: Course
     valid: Judged
 
     @property
@@ -87,8 +87,17 @@ class Trial:
         return self.predictor.recipe
 
 
-def run_trial(problem: Problem, recipe: Recipe, watch: Watcher) -> Trial:
-    used, rows = problem, problem.task.rows
+def run_trial(
+    problem: Problem, recipe: Recipe, watch: Watcher, shorter: Trial | None = None
+) -> Trial:
+    """``shorter`` is a trial of this recipe that stopped sooner. Its epochs aren't run again."""
+    used, rows, course = (
+        problem,
+        problem.task.rows,
+        deepcopy(shorter.course) if shorter else Course(),
+    )
+    for epoch in course.history:
+        watch(epoch)
     if not recipe.edges:
         used = problem.alone(np.concatenate([sample(rows[p], n) for p, n in MOST_ALONE.items()]))
     if problem.device.type == "cpu":
@@ -98,14 +107,14 @@ def run_trial(problem: Problem, recipe: Recipe, watch: Watcher) -> Trial:
     shape, seed = (problem.features.shape[1], problem.task.width), problem.seed
     network = build_network(recipe, *shape, seed).to(problem.device)
     steps = WholeGraph(network, recipe, used.adjacency, used.features, used.task, seed)
-    history, best_epoch = train(network, recipe, steps, watch)
+    train(network, recipe, steps, course, watch)
     del steps
-    return judged_trial(problem, Predictor(network.cpu(), recipe), history, best_epoch)
+    return judged_trial(problem, Predictor(network.cpu(), recipe), course)
 
 
-def judged_trial(problem: Problem, raw: Predictor, history: list[Epoch], best_epoch: int) -> Trial:
+def judged_trial(problem: Problem, raw: Predictor, course: Course) -> Trial:
     valid = problem.judge(problem.logits(raw, problem.task.rows["valid"]))
-    return Trial(replace(raw, readout=valid.readout), history, best_epoch, valid)
+    return Trial(replace(raw, readout=valid.readout), course, valid)
 
 
 def smoothed(problem: Problem, trial: Trial, deviations: float) -> Trial:

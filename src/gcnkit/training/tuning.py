@@ -25,7 +25,15 @@ from gcnkit.training.trial import Trial
 
 log = logging.getLogger(__name__)
 
-_SWITCHES = "batch_norm", "skip", "hints", "drop_input", "unit_rows", "decay_first_only"
+_SWITCHES = (
+    "batch_norm",
+    "skip",
+    "self_loops",
+    "hints",
+    "drop_input",
+    "unit_rows",
+    "decay_first_only",
+)
 SPACE: dict[str, Any] = {
     "layers": IntDistribution(1, 24, log=True),
     "hidden": IntDistribution(16, 512, log=True),
@@ -118,7 +126,7 @@ class Tuner:
 
         trial = self._trials.attempt(recipe, watch)
         if trial:
-            seconds = np.median([epoch.seconds for epoch in trial.history])
+            seconds = np.median([epoch.seconds for epoch in trial.course.history])
             self._pace = float(seconds / epoch_cost(self._problem, recipe))
             study.best = (
                 trial if not study.best or trial.valid.beats(study.best.valid) else study.best
@@ -131,7 +139,7 @@ class Tuner:
 
     def _left(self) -> float:
         best = self._study.best
-        finishing = FINISHING[0] + FINISHING[1] * (best.history[-1].seconds if best else 0)
+        finishing = FINISHING[0] + FINISHING[1] * (best.course.history[-1].seconds if best else 0)
         return self._deadline - min(finishing, self._span / 2) - time.monotonic()
 
     def _optuna_study(self) -> optuna.Study:

@@ -19,8 +19,8 @@ from gcnkit.training.tasks.base import Task
 
 LOPSIDED = 2 / 3  # Where one class has this share of the rows, accuracy says little.
 RARE = 0.2  # A class is rare if the commonest has five times its rows.
-BOOSTS, WORTH_BOOSTING = (0.25, 0.5, 0.75, 1.0), 0.02  # The second is a gain in macro F1.
-SAMPLED = 2**18  # Calibration, and an epoch's ROC AUC, use a sample of a part with more cells.
+BOOSTS, CLEAR_GAIN = (0.25, 0.5, 0.75, 1.0), 0.02  # The second is a gain in macro F1.
+SAMPLED = 2**17  # Calibration, and an epoch's ROC AUC, use a sample of a part with more cells.
 TINY = 1e-7
 
 
@@ -61,9 +61,10 @@ class _Probabilities(Task):
             macro_f1(truth, self._choose(readout(logits) + boost * self._rarities))
             for boost in (0, *BOOSTS)
         )
-        best = int(np.argmax(boosted))
-        worth = boosted[best] >= plain + WORTH_BOOSTING
-        return replace(readout, rare_boost=BOOSTS[best]) if worth else readout
+        # Few rows decide this, so of the boosts that are about as good, the largest is taken.
+        least = max(plain + CLEAR_GAIN, max(boosted) - CLEAR_GAIN)
+        good = [boost for boost, f1 in zip(BOOSTS, boosted, strict=True) if f1 >= least]
+        return replace(readout, rare_boost=max(good, default=0.0))
 
     def answers(self, logits: np.ndarray, readout: Readout) -> Answers:
         logits = readout(logits)

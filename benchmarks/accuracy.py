@@ -1,0 +1,67 @@
+"""Run ``gcnkit train``, or ``gcnkit tune``, on public data sets, and print the means over seeds.
+
+python benchmarks/accuracy.py DATA_FOLDER [NAME ...] [--seeds 3] [--tune MINUTES]
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+# Each one's arguments, with paths inside the data folder.
+DATA = {
+    "cora": "planetoid/cora",
+    "citeseer": "planetoid/citeseer",
+    "pubmed": "planetoid/pubmed",
+    "facebook": "facebook/facebook_target.csv --edges facebook/facebook_edges.csv "
+    "--features facebook/facebook.json --label page_type",
+    "lastfm": "lastfm/target.csv --edges lastfm/edges.csv",
+    "minesweeper": "heterophilous/minesweeper.npz",
+}
+
+
+def run(folder: Path, command: list[str]) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as scratch:
+        words = [sys.executable, "-m", "gcnkit", *command, "--out", f"{scratch}/model", "--json"]
+        start = time.perf_counter()
+        done = subprocess.run(words, cwd=folder, capture_output=True, text=True)
+        seconds = time.perf_counter() - start
+    if done.returncode:
+        sys.exit(done.stderr)
+    metrics = json.loads(done.stdout)
+    key = metrics["held_out"]["score"]
+    return {
+        key: metrics["test"][key],
+        **{name: scores[key] for name, scores in metrics["baselines"].items()},
+        "calibration_error": metrics["held_out"]["calibration_error"],
+        "trials": len(metrics["trials"]),
+        "seconds": seconds,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", default=list(DATA), help=", ".join(DATA))
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--tune", metavar="MINUTES")
+    options = parser.parse_args()
+    command = ["tune", "--minutes", options.tune] if options.tune else ["train"]
+    for name in options.names:
+        runs = []
+        for seed in range(options.seeds):
+            runs.append(run(options.folder, [*command, *DATA[name].split(), "--seed", str(seed)]))
+            print(f"{name}, seed {seed}: {json.dumps(runs[-1])}", file=sys.stderr, flush=True)
+        print(name)
+        for key in runs[0]:
+            values = [one[key] for one in runs]
+            spread = f"{min(values):.4f} to {max(values):.4f}"
+            print(f"  {key:18} {statistics.mean(values):9.4f}  ({spread})", flush=True)
+
+
+if __name__ == "__main__":
+    main()
