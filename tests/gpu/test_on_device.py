@@ -112,7 +112,8 @@ def test_each_task_trains_with_hints_and_is_explained(gpu, tmp_path, monkeypatch
     x = np.random.default_rng(0).normal(size=(NODES, 3))
     y = {"rare": np.arange(NODES) % 5 == 0, "quantity": x[:, 0], "flags": x > 0}[kind]
     np.savez(tmp_path / "graph.npz", edges=dense.random_edges(NODES, 150)[0].numpy(), x=x, y=y)
-    monkeypatch.setitem(recipes.PRESETS, "kipf", replace(recipes.KIPF, hints=True))
+    recipe = replace(recipes.KIPF, hints=True, consistency=20.0 * (kind == "rare"))
+    monkeypatch.setitem(recipes.PRESETS, "kipf", recipe)
     data, epochs = gcnkit.read(tmp_path / "graph.npz"), capture.WARM_UP + 2
     there, here = (gcnkit.fit(data, "kipf", epochs=epochs, device=d) for d in (gpu, "cpu"))
     assert_near(losses(there), losses(here), 1e-4)

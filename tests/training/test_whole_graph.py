@@ -12,7 +12,7 @@ from gcnkit import Adjacency
 from gcnkit.data.labels import Classes, Flags, Quantities
 from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Dropout
-from gcnkit.training import whole_graph
+from gcnkit.training import consistency, whole_graph
 from gcnkit.training.loop import Course, train
 from gcnkit.training.recipes import ARXIV, KIPF, build_network
 from gcnkit.training.tasks import task_for
@@ -29,6 +29,8 @@ RECIPES = {
     "one layer": replace(SMALL, layers=1, skip=True),
     "hints": replace(SMALL, skip=True, hints=True, self_loops=False, normalization="mean"),
     "directed hints": replace(SMALL, directed=True, hints=True, drop_input=True),
+    "consistency": replace(KIPF, epochs=6, weight_decay=0.05, consistency=2),
+    "consistency, shared first layer": replace(SMALL, batch_norm=False, consistency=2),
 }
 
 
@@ -76,6 +78,7 @@ def flags(split):
 @pytest.mark.parametrize("reorder", [False, True])
 def test_every_shortcut_leaves_the_loss_curve_as_it_is(monkeypatch, name, kind, form, reorder):
     monkeypatch.setattr(whole_graph, "CACHED_FLOATS", 0 if reorder else 2**60)
+    monkeypatch.setattr(consistency, "RAMP", 4)
     recipe, (ends, weight) = RECIPES[name], dense.random_edges(NODES, 500)
     x = torch.randn(NODES, WIDTH) * (torch.rand(NODES, WIDTH) < 0.5)
     labels, targets, criterion = kind(split := torch.randint(3, (NODES,)))
@@ -103,6 +106,10 @@ def test_every_shortcut_leaves_the_loss_curve_as_it_is(monkeypatch, name, kind, 
         rows = trained & (shown[:, 0] == 0) if recipe.hints else trained
         logits = dense.network(state, a, x, recipe.layers, masks=dropped, hints=hints)
         loss = criterion(logits[rows], targets[rows])
+        if recipe.consistency:
+            surer = (4 * dense.network(state, a, x, recipe.layers)).softmax(1).detach()
+            gaps = (logits.softmax(1) - surer).square().sum(1)
+            loss = loss + recipe.consistency * min(epoch.epoch / 4, 1) * gaps.mean()
         assert_near(torch.tensor(epoch.loss), loss, 1e-4)
         optimizer.zero_grad()
         loss.backward()

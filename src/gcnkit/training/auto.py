@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from gcnkit.training.cost import epoch_cost
+from gcnkit.training.consistency import labels_are_scarce
 from gcnkit.training.recipes import Recipe
+from gcnkit.training.tasks import Task
 from gcnkit.training.trial import Problem, Trial
 
 SEARCH_COST, FINAL_COST = 40.0, 30.0  # In the units of `epoch_cost`.
@@ -43,6 +45,7 @@ def starts(problem: Problem) -> list[Recipe]:
 class Move:
     change: Callable[[Recipe], dict[str, Any]]
     larger: bool = False  # It must win clearly, and is then tried again.
+    suits: Callable[[Task], bool] = lambda task: True
 
 
 def _deeper(recipe: Recipe) -> dict[str, Any]:
@@ -56,6 +59,7 @@ def _other_normalization(recipe: Recipe) -> dict[str, Any]:
 # The likeliest to matter come first, since the budget may end at any of them.
 MOVES = (
     Move(lambda r: {"dropout": r.dropout + 0.3} if not r.skip else {}),
+    Move(lambda r: {"consistency": 1.0}, suits=labels_are_scarce),
     Move(lambda r: {"hints": True}),
     Move(lambda r: _other_normalization(r) if r.skip else {}),
     Move(lambda r: {"layers": 2} if r.skip and not r.drop_input else {}),
@@ -99,7 +103,7 @@ class Search:
         return replace(recipe, epochs=epochs, patience=FINAL_PATIENCE)
 
     def _moved(self, move: Move) -> bool:
-        if self.best is None or self._allowed <= 0:
+        if self.best is None or self._allowed <= 0 or not move.suits(self._problem.task):
             return False
         recipe = replace(self.best.recipe, **move.change(self.best.recipe) | self._overrides)
         too_large = move.larger and self._problem.memory(recipe) > LARGEST

@@ -35,6 +35,7 @@ class Recipe:
     by_loss: bool = False  # Keep the epoch with the lowest validation loss, whatever its score.
     self_loops: bool = True
     hints: bool = False  # Feed the training labels in, beside the features.
+    consistency: float = 0.0  # The weight of the `Consistency` loss.
     edges: bool = True  # Without them, each node is scored from its own features.
 
     def __post_init__(self) -> None:
@@ -69,6 +70,7 @@ class Recipe:
             "no self loops": not self.self_loops and not self.directed,
             "weights for each direction": self.directed,
             "labels as input": self.hints,
+            f"consistency {self.consistency:.2g}": self.consistency,
             "unit rows": self.unit_rows,
             f"{self.normalization} normalization": self.normalization != "symmetric",
             f"dropout {self.dropout:.2g}" + " on the input too" * self.drop_input: self.dropout,

@@ -91,11 +91,8 @@ def run_trial(
     problem: Problem, recipe: Recipe, watch: Watcher, shorter: Trial | None = None
 ) -> Trial:
     """``shorter`` is a trial of this recipe that stopped sooner. Its epochs aren't run again."""
-    used, rows, course = (
-        problem,
-        problem.task.rows,
-        deepcopy(shorter.course) if shorter else Course(),
-    )
+    used, rows = problem, problem.task.rows
+    course = deepcopy(shorter.course) if shorter else Course()
     for epoch in course.history:
         watch(epoch)
     if not recipe.edges:

@@ -16,6 +16,7 @@ from gcnkit.graph.normalization import NORMALIZATIONS
 from gcnkit.training.auto import Search
 from gcnkit.training.baselines import features_only
 from gcnkit.training.choice import Chosen, Trials, polished
+from gcnkit.training.consistency import labels_are_scarce
 from gcnkit.training.cost import epoch_cost
 from gcnkit.training.loop import Epoch
 from gcnkit.training.recipes import Recipe
@@ -43,6 +44,7 @@ SPACE: dict[str, Any] = {
     "normalization": CategoricalDistribution(NORMALIZATIONS),
     **dict.fromkeys(_SWITCHES, CategoricalDistribution((False, True))),
 }
+WITH_FEW_LABELS = {"consistency": FloatDistribution(0, 2, step=0.5)}
 NO_DECAY = 1e-6  # A weight decay below this stands for none.
 EPOCHS, PATIENCE, LEAST_EPOCHS = 3000, 100, 100
 CHECKED = [25 * 2**k for k in range(7)]  # The epochs at which a trial may be pruned.
@@ -58,11 +60,10 @@ class Tuner:
     ) -> None:
         self._trials, self._problem, self._study = trials, trials.problem, study
         self._overrides, self._deadline = overrides, deadline
-        self._space = {name: values for name, values in SPACE.items() if name not in overrides}
-        self._span, self._pace = (
-            max(deadline - time.monotonic(), 0),
-            1.0,
-        )  # Seconds for a cost of 1.
+        space = SPACE | (WITH_FEW_LABELS if labels_are_scarce(self._problem.task) else {})
+        self._space = {name: values for name, values in space.items() if name not in overrides}
+        self._span = max(deadline - time.monotonic(), 0)
+        self._pace = 1.0  # Seconds for a cost of 1.
 
     def chosen(self) -> Chosen:
         study, trials, until = self._study, self._trials, time.monotonic() + BASELINE * self._span

@@ -11,6 +11,7 @@ from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Dropout
 from gcnkit.nn.stack import Stack
 from gcnkit.training.capture import worth_capturing
+from gcnkit.training.consistency import Consistency
 from gcnkit.training.inputs import network_graphs, network_input
 from gcnkit.training.recipes import Recipe
 from gcnkit.training.tasks import Task
@@ -44,8 +45,11 @@ class WholeGraph:
         self._layers = recipe.layers
         self._keys = torch.zeros(recipe.layers + 1, dtype=torch.int64, device=device)
         self._hints = torch.from_numpy(task.hints()).to(device) if recipe.hints else None
-        # The loss reads only the training rows of the last layer.
-        self._last_graphs = [into(part, task.rows["train"]) for part in self._graphs]
+        self._consistency, self._last_graphs = None, self._graphs
+        if recipe.consistency:
+            self._consistency = Consistency(task, recipe.consistency, device)
+        else:  # The loss reads only the training rows of the last layer.
+            self._last_graphs = [into(part, task.rows["train"]) for part in self._graphs]
 
         # Without input dropout, ÂX never changes, and the first layer's output depends on its
         # weights alone. An evaluation then computes it for the next step as well.
@@ -57,9 +61,13 @@ class WholeGraph:
         self._next_first: Tensor | None = None
 
     def prepare(self, step: int) -> None:
-        """Set the dropout keys of the layers and the hints, in place, for a replayed epoch too."""
+        """Set what differs from step to step. That is done in place, for a replayed epoch too."""
         keys = np.random.SeedSequence([self._seed, step]).generate_state(len(self._keys), np.uint64)
         self._keys.copy_(torch.from_numpy(keys.view(np.int64)))
+        if self._consistency:
+            self._consistency.prepare(step)
+            if not self._consistency.has_answers:
+                self.logits()
 
     def loss(self) -> Tensor:
         """The training loss, with dropout and gradients."""
@@ -77,7 +85,8 @@ class WholeGraph:
         for index in range(1, self._layers):
             graphs = self._graphs if index < self._layers - 1 else self._last_graphs
             z = self._network._layer(index, z, graphs, keys[index], self._nodes)
-        return self.task.loss(z, "train", without=shown)
+        loss = self.task.loss(z, "train", without=shown)
+        return loss + self._consistency.loss(z) if self._consistency else loss
 
     def logits(self) -> Tensor:
         """Every node's logits. The weights must not change before the next `loss`."""
@@ -92,6 +101,8 @@ class WholeGraph:
                 z = self._network._hinted(z, self._hints, self._graphs)
             for index in range(1, self._layers):
                 z = self._network._layer(index, z, self._graphs)
+            if self._consistency:
+                self._consistency.remember(z)
         return z.detach()
 
     def _first(self, key: Tensor | None) -> Tensor:
