@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gcnkit.training.cost import epoch_cost
 from gcnkit.training.consistency import labels_are_scarce
+from gcnkit.training.cost import epoch_cost
 from gcnkit.training.recipes import Recipe
 from gcnkit.training.tasks import Task
 from gcnkit.training.trial import Problem, Trial
