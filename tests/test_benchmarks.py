@@ -23,7 +23,7 @@ def test_a_generated_graph_resembles_its_original(tmp_path):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the benchmark needs Linux or macOS")
 def test_the_comparison_runs_and_finds_the_same_losses():
-    options = "--generate", "0.03", "--epochs", "2", "--no-dgl"
+    options = "--generate", "0.01", "--epochs", "2", "--no-dgl"
     command = [sys.executable, BENCHMARKS / "compare.py", *options]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

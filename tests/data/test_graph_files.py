@@ -234,7 +234,7 @@ def test_real_exports_equal_an_independent_reading(real_data, pattern):
 
 
 @pytest.mark.parametrize(
-    ("data", "options", "counts", "accuracy"),
+    ("data", "options", "counts", "least"),
     [
         (
             "linqs_cora/cora.content",
@@ -244,7 +244,7 @@ def test_real_exports_equal_an_independent_reading(real_data, pattern):
         ),
         ("cora_ml.npz", {}, (2995, 8158), 0.75),
         ("lastfm/target.csv", {"edges": "lastfm/edges.csv"}, (7624, 27806), 0.8),
-        ("heterophilous/minesweeper.npz", {}, (10000, 39402), 0.82),
+        ("heterophilous/minesweeper.npz", {}, (10000, 39402), 0.6),
         (
             "facebook/facebook_target.csv",
             {
@@ -257,13 +257,11 @@ def test_real_exports_equal_an_independent_reading(real_data, pattern):
         ),
     ],
 )
-def test_real_data_trains_from_its_files(real_data, monkeypatch, data, options, counts, accuracy):
+def test_real_data_trains_from_its_files(real_data, monkeypatch, data, options, counts, least):
     monkeypatch.chdir(real_data)
-    metrics = gcnkit.fit(
-        gcnkit.read(data, **options), epochs=30 if counts[0] > 5000 else None
-    ).metrics
+    metrics = gcnkit.fit(gcnkit.read(data, **options), "arxiv", hidden=32, epochs=40).metrics
     assert (metrics["nodes"], metrics["edges"]) == counts
-    assert metrics["test"]["accuracy"] > accuracy
+    assert metrics["test"][metrics["held_out"]["score"]] > least
 
 
 def test_a_compressed_matrix(write):

@@ -10,6 +10,7 @@ from sklearn.metrics import f1_score
 import gcnkit
 from gcnkit import DataWarning, GcnkitError, InputError
 from gcnkit.kernels import launch
+from gcnkit.training import choice
 
 
 def fit(nodes, edges, *arguments, **options):
@@ -64,16 +65,16 @@ def test_fit_prints_nothing_and_changes_no_global_state(tables, capfd):
         return torch.get_rng_state().tolist(), torch.get_num_threads(), random.getstate()
 
     before = state()
-    fit(*tables, threads=1)
+    fit(*tables, epochs=2, threads=3)
     assert state() == before
     assert capfd.readouterr() == ("", "")
 
 
 def test_fit_ignores_the_callers_modes(tables):
-    expected = fit(*tables).predict()
+    expected = fit(*tables, epochs=2).predict()
     for mode in torch.no_grad(), torch.inference_mode(), torch.autocast("cpu"):
         with mode:
-            assert_frame_equal(fit(*tables).predict(), expected, check_exact=True)
+            assert_frame_equal(fit(*tables, epochs=2).predict(), expected, check_exact=True)
 
 
 def test_a_graph_without_features_trains_and_scores_new_nodes(tables):
@@ -110,7 +111,8 @@ def test_a_bad_setting_is_named(tables, options):
 
 
 @pytest.mark.parametrize(("name", "floor"), [("cora", 0.81), ("citeseer", 0.70), ("pubmed", 0.785)])
-def test_kipf_reaches_the_published_accuracy(real_data, name, floor):
+def test_kipf_reaches_the_published_accuracy(real_data, monkeypatch, name, floor):
+    monkeypatch.setattr(choice, "features_only", lambda problem, attempt: None)  # For speed.
     graph = gcnkit.read(real_data / "planetoid" / name)
     scores = [gcnkit.fit(graph, "kipf", seed).metrics["test"]["accuracy"] for seed in range(10)]
     assert np.mean(scores) >= floor

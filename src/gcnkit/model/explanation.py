@@ -66,9 +66,8 @@ def _integrated(
     def evidence(moved: Tensor, hints: Tensor | None = None) -> Tensor:
         inputs = Csr(x.pattern, origin + moved) if isinstance(x, Csr) else origin + moved
         logits = run.logits(inputs, hints)[0].double()
-        return state.task.evidence(
-            logits * readout.scale + logits.new_tensor(readout.shift), chosen
-        )
+        shift = torch.tensor(readout.shift, dtype=logits.dtype, device=logits.device)
+        return state.task.evidence(logits * readout.scale + shift, chosen)
 
     effects = [torch.zeros_like(way) for way in ways]
     for point, weight in zip(*np.polynomial.legendre.leggauss(POINTS), strict=True):

@@ -16,8 +16,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from gcnkit.data.labels import Classes, Flags
 from gcnkit.report.embedding_map import Map
-from gcnkit.report.verdict import BASELINES
-from gcnkit.training.scores import NAMES
+from gcnkit.report.verdict import BASELINES, figure
+from gcnkit.training.scores import ERRORS, NAMES
 
 BLUE, ORANGE, GREEN, GREY, PALE = "#1f66b0", "#d9730d", "#2a9d6f", "#6b7280", "#cfd4db"
 PALETTE = [
@@ -34,14 +34,14 @@ class Chart:
 
 @contextmanager
 def _drawing(chart: Chart, x: str, y: str, height: float = 3.1) -> Iterator[Axes]:
-    figure = Figure(figsize=(4.6, height))
-    margins = (0.17, 0.55 / height, 0.8, 1 - 0.67 / height) if x else (0.01, 0.01, 0.98, 0.98)
-    axes = figure.add_axes(margins, xlabel=x, ylabel=y)
+    sheet = Figure(figsize=(4.6, height))
+    margins = (0.19, 0.55 / height, 0.76, 1 - 0.75 / height) if x else (0.01, 0.01, 0.98, 0.98)
+    axes = sheet.add_axes(margins, xlabel=x, ylabel=y)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#e8eaee")
     axes.set_axisbelow(True)
     yield axes
-    figure.savefig(picture := io.BytesIO(), format="svg", metadata={"Date": None})
+    sheet.savefig(picture := io.BytesIO(), format="svg", metadata={"Date": None})
     chart.source = f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
 
 
@@ -53,6 +53,9 @@ def learning_curves(history: list[dict[str, Any]], best: int, key: str) -> list[
         for part, colour in parts.items():
             axes.plot(epochs, [e[part].get(key) for e in history], color=colour, lw=1.3, marker=dot)
         scores.legend = tuple((part, colour, "━") for part, colour in parts.items())
+        if key in ERRORS:  # The first epochs' errors can be large enough to flatten the rest.
+            usual = np.median([[e[part][key] for part in parts] for e in history], axis=0).max()
+            axes.set_ylim(0, min(axes.get_ylim()[1], 3 * usual) or None)
         _mark_epoch(axes, best)
     with _drawing(loss := Chart(), "epoch", "training loss") as axes:
         axes.plot(epochs, [epoch["loss"] for epoch in history], color=GREY, lw=1.3, marker=dot)
@@ -81,7 +84,7 @@ def predicted_against_true(truth: list[float], predicted: list[float]) -> Chart:
     with _drawing(chart := Chart(), "true value", "prediction") as axes:
         axes.scatter(truth, predicted, 9, color=BLUE, alpha=0.5, linewidths=0)
         axes.axline((truth[0], truth[0]), slope=1, color=GREY, lw=0.8, ls="--")
-        axes.ticklabel_format(scilimits=(-3, 4))
+        axes.ticklabel_format(scilimits=(-3, 5))
         axes.locator_params(nbins=6)
     return chart
 
@@ -98,7 +101,7 @@ def by_degree(found: dict[str, Any], is_error: bool) -> Chart:
         axes.tick_params("x", labelsize=8 if len(names) > 6 else 10)
         axes.set_ylim(0, None if is_error else 1)
         if is_error:
-            axes.ticklabel_format(axis="y", scilimits=(-3, 4))
+            axes.ticklabel_format(axis="y", scilimits=(-3, 5))
         else:
             axes.yaxis.set_major_formatter(PercentFormatter(1))
     return chart
@@ -111,7 +114,7 @@ def embedding(found: Map) -> Chart:
         if not isinstance(labels, Classes | Flags):
             ranks = np.sort(labels.values).searchsorted(labels.values)
             axes.scatter(x, y, 12, ranks, cmap="viridis", linewidths=0)
-            steps = {f"{np.quantile(labels.values, q):.4g}": q for q in (0.0, 0.25, 0.5, 0.75, 1.0)}
+            steps = {figure("mae", np.quantile(labels.values, q)): q for q in np.linspace(0, 1, 5)}
             chart.legend = tuple(
                 (n, to_hex(colormaps["viridis"](q)), "●") for n, q in steps.items()
             )

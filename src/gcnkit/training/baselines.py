@@ -23,7 +23,7 @@ def constant(problem: Problem, count: int) -> Answers:
 
 
 def features_only(problem: Problem, attempt: Attempt) -> Trial | None:
-    """The better on validation of a linear model and a network with a hidden layer."""
+    """A linear model, or a network with a hidden layer if that clearly wins on validation."""
     if problem.featureless:
         return None
     x, rows = problem.features, len(problem.task.rows["train"])
@@ -34,7 +34,7 @@ def features_only(problem: Problem, attempt: Attempt) -> Trial | None:
     network = replace(linear, layers=2, hidden=64, dropout=0.5 if wide else 0.2, lr=0.02)
     network = replace(network, batch_norm=isinstance(x, np.ndarray) and not wide)
     simple, rich = attempt(linear), attempt(network)
-    return simple if simple and not (rich and rich.valid.beats(simple.valid, 0.5)) else rich
+    return simple if simple and not (rich and rich.valid.beats(simple.valid, 1)) else rich
 
 
 def label_propagation(problem: Problem, rows: np.ndarray) -> Answers:

@@ -14,6 +14,9 @@ from gcnkit.training.trial import Problem, Trial, run_trial, smoothed
 
 log = logging.getLogger(__name__)
 
+# The best of many trials is flattered by validation, so one standard error is too easy to gain.
+GRAPH_DEVIATIONS = 1.65
+
 
 @dataclass(frozen=True, eq=False)
 class Chosen:
@@ -61,7 +64,7 @@ def choose(problem: Problem, preset: Preset, overrides: dict[str, Any], progress
 def polished(problem: Problem, chosen: Chosen, may_drop_edges: bool) -> Chosen:
     """Smoothing is kept where it clearly wins on validation, and so is the graph itself."""
     trial, alone = smoothed(problem, chosen.trial, deviations=1), chosen.features_only
-    if alone and may_drop_edges and not trial.valid.beats(alone.valid, deviations=1):
+    if alone and may_drop_edges and not trial.valid.beats(alone.valid, GRAPH_DEVIATIONS):
         log.info("The graph gains nothing clear on validation, so the model without edges is kept.")
         return replace(chosen, trial=alone)
     if smoothing := trial.predictor.smoothing:

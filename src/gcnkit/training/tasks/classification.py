@@ -169,7 +169,8 @@ class MultiLabel(_Probabilities):
 
     def evidence(self, logits: Tensor, chosen: Any) -> Tensor:
         """The log odds of the flags that are set, added up; with none, against the likeliest."""
-        return logits[np.flatnonzero(chosen).tolist()].sum() if chosen.any() else -logits.max()
+        flags = torch.tensor(chosen, device=logits.device)
+        return (logits * flags).sum() if chosen.any() else -logits.max()
 
     def _choose(self, logits: np.ndarray) -> np.ndarray:
         return logits > 0
