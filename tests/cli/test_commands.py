@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import subprocess
@@ -151,9 +152,12 @@ def test_help_imports_no_heavy_library():
 def test_a_terminal_gets_a_bar():
     ours, theirs = os.openpty()
     command = [sys.executable, "-m", "gcnkit", *TRAIN.split()]
-    subprocess.run(command, stderr=theirs, check=True, env=os.environ | {"TERM": "xterm"})
-    shown = os.read(ours, 2**16).decode()
-    os.close(ours)
+    child, shown = subprocess.Popen(command, stderr=theirs, env=os.environ | {"TERM": "xterm"}), b""
     os.close(theirs)
+    with contextlib.suppress(OSError), os.fdopen(ours, "rb", 0) as terminal:
+        while more := terminal.read(4096):  # On Linux, this ends with an error.
+            shown += more
+    assert child.wait() == 0
+    shown = shown.decode()
     assert "━" in shown
     assert "epoch 1/3" not in shown

@@ -55,5 +55,5 @@ def test_kernels_run_where_no_cache_can_be_written(package_copy):
 )
 def test_kernels_are_right_with_shorter_vectors(cpu, features, tmp_path):
     settings = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
-    arguments = "-m", "pytest", "-q", "tests/ops/test_conv.py", "-k", "every_width or sparse"
+    arguments = "-m", "pytest", "-n0", "tests/ops/test_conv.py", "-k", "every_width or sparse"
     assert " passed" in python(*arguments, NUMBA_CACHE_DIR=str(tmp_path), **settings)

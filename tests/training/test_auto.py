@@ -52,10 +52,10 @@ def test_several_labels_are_each_learned():
 
 
 def test_a_rare_class_is_found_and_its_probability_stays_true():
-    nodes, edges = planted.nodes_and_edges(3000)
+    nodes, edges = planted.nodes_and_edges(8000)  # Enough for 80 rare rows in the test part.
     risk = nodes["a"] + planted.noise(nodes, 1.5)
     nodes["label"] = np.where(risk > risk.quantile(0.95), "fraud", "fine")
-    model = fit(nodes, edges, epochs=40)
+    model = fit(nodes, edges, layers=2, hidden=16, epochs=40)
     held, majority = model.metrics["held_out"], model.metrics["baselines"]["majority"]
     assert (held["score"], majority["accuracy"]) == ("roc_auc", 0.95)
     assert held["recall"]["fraud"] > 0.15
