@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from gcnkit.data.labels import Classes, Flags, Quantities
-from gcnkit.training.assessment import details, gain_interval
+from gcnkit.training.assessment import details, gain_intervals
 from gcnkit.training.readout import calibrated
 from gcnkit.training.scores import Answers, scores
 
@@ -82,7 +82,8 @@ def test_a_gain_is_measured_on_the_same_rows():
     said = np.random.default_rng(0).normal(size=400)
     truth = Quantities(np.zeros(400), ["y"])
     better, worse = (Answers(s[:, None], s, s) for s in (said, 1.01 * said))
-    assert gain_interval(truth, better, worse, "rmse") == pytest.approx([0.01, 0.01], rel=0.15)
+    gain = gain_intervals(truth, better, {"worse": worse}, "rmse")["worse"]
+    assert gain == pytest.approx([0.01, 0.01], rel=0.15)
 
 
 def test_calibration_error_tells_true_probabilities_from_boastful_ones():

@@ -8,7 +8,6 @@ import numpy as np
 from gcnkit.data.join import Joined
 from gcnkit.data.label_columns import labels_like
 from gcnkit.data.labels import Labels
-from gcnkit.data.split import PARTS
 from gcnkit.errors import InputError, warn
 from gcnkit.model.state import State
 from gcnkit.training.assessment import details
@@ -21,12 +20,11 @@ def evaluation(state: State, joined: Joined, columns: list[str], listed: bool) -
         return _of_listed(state, joined, columns, answers)
     if columns:
         raise InputError("--label names a column of new nodes.\nName their table too.")
-    if not len(task.rows["test"]):
+    if (part := task.held_part) != "test":
         warn(
             "The model has no test rows. It was chosen by the validation rows, so they flatter it."
         )
-    part = "test" if len(task.rows["test"]) else "valid"
-    parts = {p: scores(task.truth(p), answers.take(task.rows[p])) for p in PARTS}
+    parts = task.part_scores(answers)
     return _assessed(part, task.truth(part), answers.take(task.rows[part])) | parts
 
 

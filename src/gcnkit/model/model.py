@@ -90,7 +90,8 @@ class Model:
 
         ``nodes`` may also give labels for stored nodes, if it lists no others.
         """
-        return evaluation(self._state, self._joined(locals()), as_list(label), bool(as_list(nodes)))
+        joined = self._joined(locals(), relabelling=True)
+        return evaluation(self._state, joined, as_list(label), bool(as_list(nodes)))
 
     def explain(self, id: str | int, top: int = 10) -> dict[str, Any]:
         """The ``top`` neighbours and columns that drove a stored node's prediction."""
@@ -112,7 +113,7 @@ class Model:
     def _repr_html_(self) -> str:
         return page.card(self.metrics, self._state.findings)
 
-    def _joined(self, call: dict[str, Any]) -> Joined:
+    def _joined(self, call: dict[str, Any], relabelling: bool = False) -> Joined:
         graph, nodes, edges, features = (
             self._state.graph,
             call["nodes"],
@@ -123,7 +124,7 @@ class Model:
             return Joined(graph, np.arange(graph.num_nodes), None)
         named = {role: call[role] for role in ("id", "source", "target", "weight")}
         given = Columns(label=as_list(call.get("label")), **named)
-        rest = given, call["unknown_nodes"], "label" in call
+        rest = given, call["unknown_nodes"], relabelling
         return join(graph, self._state.encoder, nodes, edges, features, *rest)
 
 

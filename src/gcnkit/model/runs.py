@@ -18,7 +18,7 @@ from gcnkit.model.devices import running_on
 from gcnkit.model.state import State
 from gcnkit.report.findings import findings
 from gcnkit.report.verdict import verdict
-from gcnkit.training.assessment import HeldOut, details, gain_interval, mean_scores
+from gcnkit.training.assessment import HeldOut, details, gain_intervals, mean_scores
 from gcnkit.training.choice import Chosen
 from gcnkit.training.scores import Scores, scores
 from gcnkit.training.tasks import task_for
@@ -32,7 +32,7 @@ class Scored:
     """What is kept of a fold."""
 
     parts: dict[str, Scores]
-    part: str  # That of ``held``: the test part, or for want of one the validation part.
+    part: str  # That of ``held``.
     held: HeldOut
 
 
@@ -87,10 +87,9 @@ class Runner:
         ):
             chosen = self.choose(problem)
             state = State(chosen.trial.predictor, seed, stored, encoded.encoder, device)
-            answers, part = state.stored_answers, "test" if len(task.rows["test"]) else "valid"
-            held = HeldOut.of(problem, task.rows[part], answers, chosen.features_only)
-        parts = {p: scores(task.truth(p), answers.take(task.rows[p])) for p in PARTS}
-        return state, encoded, chosen, Scored(parts, part, held)
+            answers = state.stored_answers
+            held = HeldOut.of(problem, task.rows[task.held_part], answers, chosen.features_only)
+        return state, encoded, chosen, Scored(task.part_scores(answers), task.held_part, held)
 
 
 def _metrics(
@@ -104,7 +103,6 @@ def _metrics(
         name: mean_scores([scores(labels.take(f.held.rows), f.held.baselines[name]) for f in folds])
         for name in held.baselines
     }
-    gains = {n: gain_interval(truth, held.answers, a, lead) for n, a in held.baselines.items()}
     return {
         "task": labels.task,
         "nodes": summary.nodes,
@@ -119,7 +117,7 @@ def _metrics(
             "nodes": len(held.rows),
             "score": lead,
             **details(truth, held.answers, parts[part]),
-            "gain": gains,
+            "gain": gain_intervals(truth, held.answers, held.baselines, lead),
         },
         "trials": chosen.tried,
     }

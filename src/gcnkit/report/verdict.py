@@ -4,7 +4,7 @@ from typing import Any
 
 from gcnkit.errors import counted, listed
 from gcnkit.training.predictor import Predictor
-from gcnkit.training.scores import NAMES
+from gcnkit.training.scores import ERRORS, NAMES
 
 BASELINES = {
     "majority": "the majority answer",
@@ -18,7 +18,7 @@ FEWEST = 30  # The bootstrap can't be trusted with fewer rows.
 def figure(key: str, value: float) -> str:
     if key == "accuracy":
         return f"{value:.1%}"
-    if key not in ("rmse", "mae"):
+    if key not in ERRORS:
         return f"{value:.3f}"
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from gcnkit.data.labels import Classes, Labels, Quantities
 from gcnkit.training.baselines import constant, label_propagation
-from gcnkit.training.scores import Answers, Scores, rightness, scores, signed, tallies
+from gcnkit.training.scores import ERRORS, Answers, Scores, rightness, scores, signed, tallies
 from gcnkit.training.trial import Problem, Trial
 
 RESAMPLES, RESAMPLED_CELLS = 200, 2**14
@@ -59,7 +59,7 @@ def details(truth: Labels, answers: Answers, found: Scores) -> dict[str, Any]:
         low, high = score + _middle(errors.get(key, np.zeros(1)))
         intervals[key] = [
             low if key == "r2" else max(low, 0),
-            high if key in ("rmse", "mae") else min(high, 1),
+            high if key in ERRORS else min(high, 1),
         ]
     if isinstance(truth, Classes):
         intervals["accuracy"] = _wilson(found["accuracy"], len(truth.codes))
@@ -75,13 +75,19 @@ def details(truth: Labels, answers: Answers, found: Scores) -> dict[str, Any]:
     }
 
 
-def gain_interval(truth: Labels, answers: Answers, rival: Answers, key: str) -> list[float]:
-    """Of how much better the answers score than the rival's, on the same rows."""
-    mine, theirs = (
-        _resampling_errors(truth, a, key)[key] + scores(truth, a, key)[key]
-        for a in (answers, rival)
-    )
-    return _middle(signed(key, 1) * (mine - theirs)).tolist()
+def gain_intervals(
+    truth: Labels, answers: Answers, rivals: dict[str, Answers], key: str
+) -> dict[str, list[float]]:
+    """Of how much better the answers score than each rival's, on the same rows."""
+
+    def resampled(some: Answers) -> np.ndarray:
+        return _resampling_errors(truth, some, key)[key] + scores(truth, some, key)[key]
+
+    mine = resampled(answers)
+    return {
+        name: _middle(signed(key, 1) * (mine - resampled(rival))).tolist()
+        for name, rival in rivals.items()
+    }
 
 
 def calibration_bins(truth: Any, answers: Answers) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from torch import Tensor
 from gcnkit.data.split import NO_PART, PARTS
 from gcnkit.kernels.resident import resident
 from gcnkit.training.readout import Readout
-from gcnkit.training.scores import Answers, Scores, signed
+from gcnkit.training.scores import Answers, Scores, scores, signed
 
 
 class Task(ABC):
@@ -33,6 +33,15 @@ class Task(ABC):
 
     def truth(self, part: str) -> Any:
         return self.labels.take(self.rows[part])
+
+    @property
+    def held_part(self) -> str:
+        """The part that a model is judged by: the test part, or for want of one validation."""
+        return "test" if len(self.rows["test"]) else "valid"
+
+    def part_scores(self, answers: Answers) -> dict[str, Scores]:
+        """From the answers for every node."""
+        return {p: scores(self.truth(p), answers.take(rows)) for p, rows in self.rows.items()}
 
     def targets(self, rows: np.ndarray) -> np.ndarray:
         """Of labelled rows, in float32. A blank flag is NaN."""
@@ -63,7 +72,7 @@ class Task(ABC):
 
     def quick_scores(self, figures: list[float]) -> tuple[dict[str, Scores], tuple[float, float]]:
         """Each part's scores, and the merit: the leading validation score, and then a low loss."""
-        scores = {
+        found = {
             part: {
                 key: figure
                 for key, figure in zip(self.quick_keys, figures[k : -1 : len(PARTS)], strict=True)
@@ -71,7 +80,7 @@ class Task(ABC):
             }
             for k, part in enumerate(PARTS)
         }
-        return scores, (signed(self.lead, scores["valid"].get(self.lead, math.nan)), -figures[-1])
+        return found, (signed(self.lead, found["valid"].get(self.lead, math.nan)), -figures[-1])
 
     @property
     def lead(self) -> str:
