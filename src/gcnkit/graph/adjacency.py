@@ -82,10 +82,7 @@ class Adjacency:
     @ops.untraced
     def to_dense(self, dtype: torch.dtype | None = None) -> Tensor:
         """The nodes by nodes matrix, in which a row is a receiving node."""
-        values = self._matrix.values.to(dtype or torch.get_default_dtype())
-        pattern = self._matrix.pattern
-        places = pattern.rows_on(values.device), pattern.columns_on(values.device)
-        return values.new_zeros(pattern.shape).index_put(places, values)
+        return self._matrix.to_dense(dtype or torch.get_default_dtype())
 
     @ops.untraced
     def degree_power(self, exponent: float, self_loops: bool = True) -> Adjacency:

@@ -1,13 +1,15 @@
 """Splitting each node's neighbours into parts that get weights of their own (Yan et al. 2018)."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+import torch
 
 from gcnkit.errors import InputError, quoted
 from gcnkit.graph.hops import distances_from, within_hops
 from gcnkit.graph.normalization import Normalization, add_missing_loops, normalize
-from gcnkit.kernels.csr import Csr
+from gcnkit.kernels.csr import Csr, Pattern
 
 Strategy = Literal["uniform", "distance", "spatial", "direction"]
 
@@ -39,3 +41,18 @@ def by_direction(matrix: Csr, kind: Normalization) -> list[Csr]:
     """The incoming and the outgoing edges, without self loops, each normalised alone."""
     incoming = matrix.select(np.not_equal(matrix.pattern.rows(), matrix.pattern.columns))
     return [normalize(part, kind, one_way=True) for part in (incoming, incoming.transposed)]
+
+
+def interleaved(parts: Sequence[Csr]) -> tuple[Csr, Pattern, np.ndarray]:
+    """Lay out parts that share no entry so that one product applies them all.
+
+    Returns their sum; the pattern whose row ``node * len(parts) + k`` is part k's row of that
+    node; and for each entry of that pattern, its slot in the sum.
+    """
+    shape, count = parts[0].shape, len(parts)
+    rows = np.concatenate([part.pattern.rows() * count + k for k, part in enumerate(parts)])
+    columns = np.concatenate([part.pattern.columns for part in parts])
+    whole, slots = Pattern.of_entries(rows // count, columns, shape)
+    tall, places = Pattern.of_entries(rows, columns, (shape[0] * count, shape[1]))
+    total = Csr.of_slots(whole, slots, torch.cat([part.values for part in parts]))
+    return total, tall, slots[np.argsort(places)]

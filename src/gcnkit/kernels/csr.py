@@ -160,6 +160,11 @@ class Csr:
         values = self.values[torch.as_tensor(keep, device=self.values.device)]
         return Csr.of_entries(rows, columns, values, self.shape)
 
+    def to_dense(self, dtype: torch.dtype) -> Tensor:
+        values = self.values.to(dtype)
+        places = self.pattern.rows_on(values.device), self.pattern.columns_on(values.device)
+        return values.new_zeros(self.shape).index_put(places, values)
+
     @cached_property
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Row starts, columns and float32 values, for the CPU kernels."""

@@ -4,5 +4,6 @@ from gcnkit.nn.edge_importance import EdgeImportance
 from gcnkit.nn.gcn import GCN
 from gcnkit.nn.gcn_conv import GCNConv
 from gcnkit.nn.graph_conv import GraphConv, PartitionedConv
+from gcnkit.nn.stgcn import STGCN
 
-__all__ = ["GCN", "EdgeImportance", "GCNConv", "GraphConv", "PartitionedConv"]
+__all__ = ["GCN", "STGCN", "EdgeImportance", "GCNConv", "GraphConv", "PartitionedConv"]

@@ -4,12 +4,16 @@ from gcnkit.ops.aggregate import aggregate
 from gcnkit.ops.conv import batch_moments, graph_conv, project
 from gcnkit.ops.dispatch import fused_kernels, untraced, uses_triton
 from gcnkit.ops.loss import best_columns, cross_entropy
+from gcnkit.ops.sequences import activate, aggregate_frames, frame_conv
 
 __all__ = [
+    "activate",
     "aggregate",
+    "aggregate_frames",
     "batch_moments",
     "best_columns",
     "cross_entropy",
+    "frame_conv",
     "fused_kernels",
     "graph_conv",
     "project",

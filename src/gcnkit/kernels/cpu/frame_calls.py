@@ -1,0 +1,170 @@
+"""The Numba kernels for sequences: allocate, launch, and add up partial sums."""
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnkit.kernels.activation import Activation
+from gcnkit.kernels.cpu import buffers, frame_ranges
+from gcnkit.kernels.cpu.calls import MEMORY_WORK, _act, _array, _norm_backward, _tensor, _total
+from gcnkit.kernels.cpu.frame_ranges import Plan
+from gcnkit.kernels.cpu.simd import BLOCK_ROWS
+from gcnkit.kernels.cpu.tiles import TILE, Array
+from gcnkit.kernels.csr import Csr, Pattern
+from gcnkit.kernels.launch import chunks, launch
+
+SUMMED_TILES = 8  # A chunk clears a weight gradient of its own, so it should add this many.
+
+
+def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int) -> Tensor:
+    sources = _sources(len(x), len(weight), stride)
+    return _convolve(sources, x, _array(weight), None if bias is None else _array(bias))
+
+
+def convolve_transposed(grad: Tensor, weight: Tensor, frames: int, stride: int) -> Tensor:
+    """The gradient of `convolve`'s input, which had ``frames`` frames."""
+    readers = _readers(frames, len(weight), stride)
+    return _convolve(readers, grad, _array(weight).transpose(0, 2, 1), None)
+
+
+def convolve_backward(
+    x: Tensor, grad: Tensor, taps: int, stride: int, bias_rows: int
+) -> tuple[Tensor, Tensor]:
+    """The gradients of `convolve`'s weight and bias."""
+    depth, width = x.shape[-1], grad.shape[-1]
+    plan, units = _plan(_sources(len(x), taps, stride), x)
+    source, upstream = _with_slack(x), _rows(grad)
+    tap_rows = -(-depth // BLOCK_ROWS) * BLOCK_ROWS
+
+    def backward(lo: int, hi: int) -> tuple[Array, Array]:
+        sums = buffers.padded(taps * tap_rows, width), np.zeros((bias_rows, width))
+        frame_ranges.convolve_backward(
+            lo, hi, plan, source, upstream, *sums, *buffers.tiles(TILE, width)
+        )
+        return sums
+
+    # A power of two of chunks shares out evenly among the usual numbers of threads.
+    least = max(units >> max((units // SUMMED_TILES).bit_length() - 1, 1), 1)
+    size = taps * depth * width
+    cuts = chunks(units, plan[2] * size, partial_size=4 * size, least_rows=least)
+    weights, bias = map(_total, zip(*launch(backward, cuts), strict=True))
+    return _tensor(weights.reshape(taps, tap_rows, -1)[:, :depth, :width]), _tensor(bias)
+
+
+def aggregate(matrix: Csr, x: Tensor, base: Tensor | None) -> Tensor:
+    """``base + matrix @ x``, for x of shape (..., nodes, width)."""
+    source, arrays, width = _stacks(x), matrix.arrays, x.shape[-1]
+    result, rows = _result(*x.shape[:-2], matrix.shape[0], width)
+    out = rows.reshape(len(source), matrix.shape[0], width)
+    start = (np.zeros((1, 1, width), np.float32), 0) if base is None else (_stacks(base), width)
+    cuts = chunks(len(source), MEMORY_WORK * width * len(arrays[1]))
+    launch(lambda lo, hi: frame_ranges.aggregate(lo, hi, arrays, source, *start, out), cuts)
+    return result
+
+
+def edge_dot(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
+    """``left[..., row, :] · right[..., column, :]`` for each entry, summed over the rest."""
+    arrays = pattern.starts, pattern.columns, _stacks(left), _stacks(right)
+
+    def add(lo: int, hi: int) -> Array:
+        totals = np.zeros(len(pattern.columns))
+        frame_ranges.edge_dot(lo, hi, *arrays, totals)
+        return totals
+
+    work = MEMORY_WORK * left.shape[-1] * len(pattern.columns)
+    return _tensor(_total(launch(add, chunks(len(arrays[2]), work))))
+
+
+def activate(z: Tensor, activation: Activation, residual: Tensor | None) -> Tensor:
+    source, act = _array(z), _act(activation, z)
+    added = source[:0] if residual is None else _array(residual)
+    result, out = _result(*z.shape)
+    cuts = chunks(len(z), 4 * MEMORY_WORK * z.shape[1])
+    launch(lambda lo, hi: frame_ranges.activate_rows(lo, hi, source, act, added, out), cuts)
+    return result
+
+
+def activate_backward(
+    grad: Tensor, z: Tensor, out: Tensor, activation: Activation, with_residual: bool
+) -> tuple[Tensor | None, ...]:
+    """The gradients of z, the residual, and the norm's weight and bias."""
+    (rows, width), source = z.shape, _array(z)
+    to_z, grad_z = _result(rows, width)
+    to_residual, grad_residual = _result(rows * with_residual, width)
+    arrays = _array(grad), source, _array(out), _act(activation, z), grad_residual, grad_z
+
+    def backward(lo: int, hi: int) -> Array:
+        sums = np.zeros((2, width))
+        frame_ranges.deactivate_rows(lo, hi, *arrays, sums)
+        return sums
+
+    sums, norm = _total(launch(backward, chunks(rows, 4 * MEMORY_WORK * width))), activation.norm
+    to_norm = (None, None) if norm is None else _norm_backward(norm, source, grad_z, sums)
+    return to_z, to_residual if with_residual else None, *to_norm
+
+
+def _convolve(sources: Array, x: Tensor, weight: Array, bias: Array | None) -> Tensor:
+    (taps, depth, width), (plan, units) = weight.shape, _plan(sources, x)
+    source, weights = _with_slack(x), buffers.padded(taps * depth, width)
+    weights[: taps * depth].reshape(taps, depth, -1)[..., :width] = weight
+    shift = np.zeros((1, width), np.float32) if bias is None else bias
+    result, out = _result(len(sources), *x.shape[1:-1], width)
+
+    def run(lo: int, hi: int) -> None:
+        frame_ranges.convolve(
+            lo, hi, plan, source, weights, shift, out, *buffers.tiles(TILE, width)
+        )
+
+    launch(run, chunks(units, plan[2] * (weight.size + MEMORY_WORK * (depth + width))))
+    return result
+
+
+def _plan(sources: Array, x: Tensor) -> tuple[Plan, int]:
+    """Cut each frame into tiles of about equal size. Also returns the number of units."""
+    rows = x.shape[1:-1].numel()
+    tile_rows = -(-rows // (-(-rows // TILE) * BLOCK_ROWS)) * BLOCK_ROWS
+    return (sources, rows, tile_rows), len(sources) * -(-rows // tile_rows)
+
+
+@lru_cache(64)
+def _sources(frames: int, taps: int, stride: int) -> Array:
+    """The frame that each tap reads for each frame of the result, or -1."""
+    read = np.arange(0, frames, stride)[:, None] + np.arange(taps) - taps // 2
+    return np.where((read >= 0) & (read < frames), read, -1)
+
+
+@lru_cache(64)
+def _readers(frames: int, taps: int, stride: int) -> Array:
+    """The frame of the result for which each tap reads each frame of the input, or -1."""
+    sources, readers = _sources(frames, taps, stride), np.full((frames, taps), -1)
+    frame, tap = np.nonzero(sources >= 0)
+    readers[sources[frame, tap], tap] = frame
+    return readers
+
+
+def _result(*shape: int) -> tuple[Tensor, Array]:
+    """An uninitialised tensor whose storage has the slack that a product needs, and its rows."""
+    rows = torch.Size(shape[:-1]).numel()
+    memory = buffers.matrix(rows + BLOCK_ROWS, shape[-1])
+    memory[rows:] = 0
+    return torch.from_numpy(memory).resize_(shape), memory[:rows]
+
+
+def _with_slack(x: Tensor) -> Array:
+    """The rows of x, in memory that goes on for `BLOCK_ROWS` more."""
+    needed = (int(x.storage_offset()) + x.numel() + BLOCK_ROWS * x.shape[-1]) * x.element_size()
+    if x.is_contiguous() and x.untyped_storage().nbytes() >= needed:
+        return _rows(x)
+    _, rows = _result(*x.shape)
+    rows.reshape(x.shape)[:] = x.numpy(force=True)
+    return rows
+
+
+def _rows(x: Tensor) -> Array:
+    return _array(x).reshape(-1, x.shape[-1])
+
+
+def _stacks(x: Tensor) -> Array:
+    return _array(x).reshape(-1, *x.shape[-2:])

@@ -1,0 +1,137 @@
+"""ST-GCN, which classifies sequences of poses (Yan, Xiong and Lin 2018)."""
+
+from collections.abc import Sequence
+from types import MappingProxyType
+from typing import Literal
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from gcnkit import ops
+from gcnkit.errors import InputError, check_number, quoted
+from gcnkit.graph import Adjacency
+from gcnkit.graph.skeletons import graph_and_center
+from gcnkit.nn.stgcn_block import Block, JointConv, normalized
+
+_LARGE = 10**9
+
+
+class STGCN(nn.Module):
+    """BatchNorm of each joint's channels, blocks of convolutions over the joints and over time,
+    the mean over frames, joints and people, and a linear classifier.
+
+    ``graph`` is ``"openpose"``, ``"ntu"`` or ``"coco"``, a table of edges, or an `Adjacency`.
+    Without a ``center``, a named skeleton has its own and any other takes its most central joint.
+    There is a block for each of ``widths``. Without ``strides``, a block that is wider than the
+    one before halves the frames. ``STGCN(..., **STGCN.PAPER)`` is the paper's network.
+
+    Shapes:
+        input (N, C, T, V), or (N, C, T, V, M) for M people, of whom one who is all zeros is
+        absent; returns the logits, (N, num_classes).
+    """
+
+    PAPER = MappingProxyType({"widths": (64,) * 4 + (128,) * 3 + (256,) * 3})
+
+    def __init__(
+        self,
+        in_channels: int,
+        num_classes: int,
+        graph: str | Adjacency | ArrayLike | Tensor,
+        strategy: Literal["uniform", "distance", "spatial"] = "spatial",
+        center: int | None = None,
+        *,
+        widths: Sequence[int] = (32, 32, 64, 128),
+        strides: Sequence[int] | None = None,
+        kernel_size: int = 9,
+        max_hops: int = 1,
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__()
+        if strides is None:
+            strides = [1 + (k > 0 and width > widths[k - 1]) for k, width in enumerate(widths)]
+        check_number("in_channels", in_channels, 1, _LARGE, prefix="")
+        check_number("num_classes", num_classes, 1, _LARGE, prefix="")
+        check_number("dropout", dropout, 0.0, 1.0, prefix="")
+        _check_blocks(strategy, widths, strides, kernel_size)
+        self.in_channels, self.strategy = in_channels, strategy
+        self.graph, own_center = graph_and_center(graph)
+        self.center = own_center if center is None else center
+        check_number("center", self.center, 0, self.graph.num_nodes - 1, prefix="")
+
+        parts = self.graph.partition(strategy, self.center, max_hops)
+        self.input_bn = nn.BatchNorm1d(self.graph.num_nodes * in_channels)
+        shapes = enumerate(zip((in_channels, *widths), widths, strides, strict=False))
+        # As in the paper's code, the first block has neither a residual nor dropout.
+        blocks = (
+            Block(inputs, outputs, parts, kernel_size, stride, dropout * (k > 0), residual=k > 0)
+            for k, (inputs, outputs, stride) in shapes
+        )
+        self.blocks = nn.Sequential(*blocks)
+        self.classifier = nn.Linear(widths[-1], num_classes)
+
+    def reset_parameters(self) -> None:
+        for module in self.modules():
+            if module is not self and callable(reset := getattr(module, "reset_parameters", None)):
+                reset()
+
+    def forward(self, input: Tensor) -> Tensor:
+        return self.classifier(self.embed(input))
+
+    @ops.untraced
+    def embed(self, input: Tensor) -> Tensor:
+        """Each clip's vector before the classifier, (N, widths[-1])."""
+        self._check(input)
+        x = (input if input.dim() == 5 else input[..., None]).permute(2, 0, 4, 3, 1)
+        if x.shape[2] == 1:
+            return self._pooled(x[:, :, 0])
+        # Absent people are left out, so they neither cost time nor sway the batch's statistics.
+        present = (input != 0).flatten(1, 3).any(dim=1)
+        present[:, 0] |= ~present.any(dim=1)
+        people = self._pooled(x[:, present])
+        spread = people.new_zeros(*present.shape, people.shape[1]).index_put((present,), people)
+        return spread.sum(dim=1) / present.sum(dim=1, keepdim=True)
+
+    @torch.no_grad()
+    def edge_importance(self) -> Tensor:
+        """The learned factor on what each row's joint receives from each column's, (V, V).
+
+        It is the mean over the blocks, starts at 1, and is 0 between joints with no edge.
+        """
+        learned = [module.edges for module in self.modules() if isinstance(module, JointConv)]
+        factors = torch.stack([edges.importance for edges in learned]).mean(dim=0)
+        source, target = learned[0].edges
+        return factors.new_zeros((self.graph.num_nodes,) * 2).index_put((target, source), factors)
+
+    def _pooled(self, x: Tensor) -> Tensor:
+        x = self.blocks(normalized(self.input_bn, x.flatten(2)).view(x.shape))
+        return x.mean(dim=0).mean(dim=1)
+
+    def _check(self, input: Tensor) -> None:
+        channels, joints = self.in_channels, self.graph.num_nodes
+        if not isinstance(input, Tensor) or not input.is_floating_point():
+            kind = input.dtype if isinstance(input, Tensor) else type(input).__name__
+            raise InputError(f"The input must be a tensor of floating-point numbers, not {kind}.")
+        shape = tuple(input.shape)
+        if len(shape) not in (4, 5) or shape[1:4:2] != (channels, joints) or 0 in shape[1:]:
+            raise InputError(
+                f"The input has shape {shape}, but (clips, {channels} channels, frames, {joints} "
+                "joints) is needed, with at least one frame. People may be a fifth axis."
+            )
+
+
+def _check_blocks(strategy: str, widths: Sequence[int], strides: Sequence[int], taps: int) -> None:
+    if strategy not in ("uniform", "distance", "spatial"):
+        raise InputError(
+            f"{quoted(strategy)} is not a strategy of STGCN. Use uniform, distance or spatial."
+        )
+    if not len(widths) or len(widths) != len(strides):
+        raise InputError(
+            f"There are {len(widths)} widths and {len(strides)} strides. Give one of each for "
+            "every block, and at least one block."
+        )
+    for name, values in ("A width", widths), ("A stride", strides), ("kernel_size", [taps]):
+        for value in values:
+            check_number(name, value, 1, _LARGE, prefix="")
+    if taps % 2 == 0:
+        raise InputError(f"kernel_size is {taps}. Use an odd number of frames.")
