@@ -21,7 +21,8 @@ class Skeleton:
 
     @property
     def adjacency(self) -> Adjacency:
-        return Adjacency.from_edges(*np.transpose(self.edges), len(self.joints))
+        source, target = np.transpose(self.edges)
+        return Adjacency.from_edges(source, target, len(self.joints))
 
 
 # A figure that faces the viewer. Of a pair of joints this is the left, and the right mirrors it.
@@ -89,7 +90,8 @@ SKELETONS = {
 def skeleton_named(name: str) -> Skeleton:
     if name.lower() not in SKELETONS:
         raise InputError(
-            f"{quoted(name)} is not a known skeleton. Use {', '.join(SKELETONS)}, or give its edges."
+            f"{quoted(name)} is not a known skeleton. "
+            f"Use {', '.join(SKELETONS)}, or a table of edges."
         )
     return SKELETONS[name.lower()]
 

@@ -1,6 +1,7 @@
 """ST-GCN, which classifies sequences of poses (Yan, Xiong and Lin 2018)."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
+from itertools import pairwise
 from types import MappingProxyType
 from typing import Literal
 
@@ -48,12 +49,11 @@ class STGCN(nn.Module):
         dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        if strides is None:
-            strides = [1 + (k > 0 and width > widths[k - 1]) for k, width in enumerate(widths)]
         check_number("in_channels", in_channels, 1, _LARGE, prefix="")
         check_number("num_classes", num_classes, 1, _LARGE, prefix="")
         check_number("dropout", dropout, 0.0, 1.0, prefix="")
-        _check_blocks(strategy, widths, strides, kernel_size)
+        _check_convolutions(strategy, kernel_size)
+        strides = _checked_strides(widths, strides)
         self.in_channels, self.strategy = in_channels, strategy
         self.graph, own_center = graph_and_center(graph)
         self.center = own_center if center is None else center
@@ -112,6 +112,11 @@ class STGCN(nn.Module):
         if not isinstance(input, Tensor) or not input.is_floating_point():
             kind = input.dtype if isinstance(input, Tensor) else type(input).__name__
             raise InputError(f"The input must be a tensor of floating-point numbers, not {kind}.")
+        own = next(self.parameters()).dtype
+        if input.dtype != own and not torch.is_autocast_enabled("cpu" if input.is_cpu else "cuda"):
+            raise InputError(
+                f"The input is {input.dtype} and the model {own}. Convert one of them."
+            )
         shape = tuple(input.shape)
         if len(shape) not in (4, 5) or shape[1:4:2] != (channels, joints) or 0 in shape[1:]:
             raise InputError(
@@ -120,18 +125,27 @@ class STGCN(nn.Module):
             )
 
 
-def _check_blocks(strategy: str, widths: Sequence[int], strides: Sequence[int], taps: int) -> None:
+def _check_convolutions(strategy: str, kernel_size: int) -> None:
     if strategy not in ("uniform", "distance", "spatial"):
         raise InputError(
             f"{quoted(strategy)} is not a strategy of STGCN. Use uniform, distance or spatial."
         )
-    if not len(widths) or len(widths) != len(strides):
+    check_number("kernel_size", kernel_size, 1, _LARGE, prefix="")
+    if kernel_size % 2 == 0:
+        raise InputError(f"kernel_size is {kernel_size}. Use an odd number of frames.")
+
+
+def _checked_strides(widths: Sequence[int], strides: Sequence[int] | None) -> Sequence[int]:
+    for name, values in ("width", widths), ("stride", [1] if strides is None else strides):
+        if not isinstance(values, Sized) or not len(values):
+            raise InputError(f"{name}s is {values!r}. Use a list, with a number for each block.")
+        for value in values:
+            check_number(name, value, 1, _LARGE, prefix="A ")
+    if strides is None:
+        return [1, *(2 if after > before else 1 for before, after in pairwise(widths))]
+    if len(strides) != len(widths):
         raise InputError(
             f"There are {len(widths)} widths and {len(strides)} strides. Give one of each for "
-            "every block, and at least one block."
+            "every block."
         )
-    for name, values in ("A width", widths), ("A stride", strides), ("kernel_size", [taps]):
-        for value in values:
-            check_number(name, value, 1, _LARGE, prefix="")
-    if taps % 2 == 0:
-        raise InputError(f"kernel_size is {taps}. Use an odd number of frames.")
+    return strides

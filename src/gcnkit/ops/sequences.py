@@ -81,7 +81,7 @@ def _check_shape(tensor: Tensor | None, shape: tuple[int, ...]) -> None:
 
 
 def _plain_conv(stride: int, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    if len(weight) == 1:
+    if len(weight) == 1 or not x.numel():  # conv2d refuses an empty image.
         out = x[::stride] @ weight[0]
     else:
         image = x.flatten(1, 2)[None].permute(0, 3, 1, 2)  # One image, with its channels last.

@@ -1,7 +1,5 @@
 """The Numba kernels as `FusedKernels`: allocate, launch, and add up partial sums."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,8 +7,8 @@ from torch import Tensor
 from gcnkit.kernels.activation import Activation, Dropout, Norm
 from gcnkit.kernels.backend import ConvGradients
 from gcnkit.kernels.cpu import buffers, ranges
-from gcnkit.kernels.cpu.masks import Mask
-from gcnkit.kernels.cpu.tiles import TILE, Act, Array
+from gcnkit.kernels.cpu.arguments import as_act, as_array, as_mask, as_tensor, in_order_sum
+from gcnkit.kernels.cpu.tiles import TILE, Array
 from gcnkit.kernels.csr import Csr, Pattern
 from gcnkit.kernels.launch import chunks, launch
 
@@ -20,12 +18,11 @@ EXP_WORK = 200
 CHUNK_ROWS = 4 * TILE  # A chunk clears partial sums of its own, so it should add several tiles.
 
 _NO_MATRIX = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32)
-_NO_MASK: Mask = np.zeros(0, np.int64), np.uint64(0), np.uint32(0), np.float32(1)
 
 
 def aggregate(matrix: Csr, x: Tensor, bias: Tensor | None) -> Tensor:
     out = buffers.matrix(matrix.shape[0], x.shape[1])
-    _aggregate(matrix, _array(x), _bias(bias, x.shape[1])[None], out)
+    _aggregate(matrix, as_array(x), _bias(bias, x.shape[1])[None], out)
     return torch.from_numpy(out)
 
 
@@ -38,7 +35,7 @@ def conv(
     bias: Tensor | None,
 ) -> Tensor:
     (rows, depth), (sent_width, own_width) = z.shape, _widths(weight, skip)
-    source, act = _array(z), _act(activation, z)
+    source, act = as_array(z), as_act(activation, z)
     weights = buffers.padded_copy(_stacked(weight, skip).T)
     shift = _bias(bias, max(sent_width, own_width))
     sent, own = buffers.matrix(rows, sent_width), buffers.matrix(rows, own_width)
@@ -69,7 +66,7 @@ def conv_backward(
 ) -> ConvGradients:
     (rows, depth), widths = z.shape, _widths(weight, skip)
     width = sum(widths)
-    source, upstream, act = _array(z), _array(grad), _act(activation, z)
+    source, upstream, act = as_array(z), as_array(grad), as_act(activation, z)
     weights_t = buffers.padded_copy(_stacked(weight, skip))
     transposed = _NO_MATRIX if matrix is None else matrix.transposed.arrays
     grad_z = buffers.matrix(rows if to_input else 0, depth)
@@ -88,16 +85,16 @@ def conv_backward(
     row_work = (1 + to_input) * depth * width + MEMORY_WORK * (depth + width)
     starts = None if matrix is None else transposed[0]
     cuts = chunks(rows, row_work, starts, MEMORY_WORK * widths[0], depth * width, CHUNK_ROWS)
-    weights, bias, norm_sums = map(_total, zip(*launch(backward, cuts), strict=True))
+    weights, bias, norm_sums = map(in_order_sum, zip(*launch(backward, cuts), strict=True))
 
     norm_weight = norm_bias = None
     if to_input and activation.norm is not None:
-        norm_weight, norm_bias = _norm_backward(activation.norm, source, grad_z, norm_sums)
+        norm_weight, norm_bias = norm_backward(activation.norm, source, grad_z, norm_sums)
     return ConvGradients(
         z=torch.from_numpy(grad_z) if to_input else None,
-        weight=None if weight is None else _tensor(weights[:depth, : widths[0]].T),
-        skip=None if skip is None else _tensor(weights[:depth, widths[0] : width].T),
-        bias=_tensor(bias),
+        weight=None if weight is None else as_tensor(weights[:depth, : widths[0]].T),
+        skip=None if skip is None else as_tensor(weights[:depth, widths[0] : width].T),
+        bias=as_tensor(bias),
         norm_weight=norm_weight,
         norm_bias=norm_bias,
     )
@@ -105,7 +102,7 @@ def conv_backward(
 
 def edge_dot(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
     out, work = np.empty(len(pattern.columns), np.float32), MEMORY_WORK * left.shape[1]
-    arrays = pattern.starts, pattern.columns, _array(left), _array(right), out
+    arrays = pattern.starts, pattern.columns, as_array(left), as_array(right), out
     launch(
         lambda lo, hi: ranges.edge_dot(lo, hi, *arrays), chunks(len(left), work, arrays[0], work)
     )
@@ -113,17 +110,17 @@ def edge_dot(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
 
 
 def column_sums(z: Tensor) -> Tensor:
-    return _tensor(_column_sums(z)[0])
+    return as_tensor(_column_sums(z)[0])
 
 
 def moments(z: Tensor) -> tuple[Tensor, Tensor]:
     mean, square = _column_sums(z) / len(z)
-    return _tensor(mean), _tensor(np.maximum(square - mean**2, 0))
+    return as_tensor(mean), as_tensor(np.maximum(square - mean**2, 0))
 
 
 def drop_entries(matrix: Csr, dropout: Dropout) -> Tensor:
     arrays, rows = matrix.arrays, matrix.shape[0]
-    out, mask = np.empty_like(arrays[2]), _mask(dropout, rows)
+    out, mask = np.empty_like(arrays[2]), as_mask(dropout, rows)
     cuts = chunks(rows, MEMORY_WORK, arrays[0], MEMORY_WORK)
     launch(lambda lo, hi: ranges.drop_entries(lo, hi, arrays, mask, out), cuts)
     return torch.from_numpy(out)
@@ -131,7 +128,7 @@ def drop_entries(matrix: Csr, dropout: Dropout) -> Tensor:
 
 def cross_entropy(logits: Tensor, targets: Array, with_grad: bool) -> tuple[Tensor, Tensor]:
     """The mean loss of the rows whose target isn't negative, and its gradient if that is wanted."""
-    source, (rows, classes) = _array(logits), logits.shape
+    source, (rows, classes) = as_array(logits), logits.shape
     count = max(int(np.count_nonzero(targets >= 0)), 1)
     grad, share = buffers.matrix(rows * with_grad, classes), np.float32(1 / count)
     cuts = chunks(rows, EXP_WORK * classes * count // rows)
@@ -148,36 +145,22 @@ def _aggregate(matrix: Csr, x: Array, base: Array, out: Array) -> None:
 
 def _column_sums(z: Tensor) -> Array:
     """Each column's sum and sum of squares, in float64."""
-    source, (rows, width) = _array(z), z.shape
+    source, (rows, width) = as_array(z), z.shape
 
     def add(lo: int, hi: int) -> Array:
         totals = np.zeros((2, width))
         ranges.column_sums(lo, hi, source, totals)
         return totals
 
-    return _total(launch(add, chunks(rows, MEMORY_WORK * width)))
+    return in_order_sum(launch(add, chunks(rows, MEMORY_WORK * width)))
 
 
-def _norm_backward(norm: Norm, z: Array, grad: Array, sums: Array) -> tuple[Tensor, Tensor]:
+def norm_backward(norm: Norm, z: Array, grad: Array, sums: Array) -> tuple[Tensor, Tensor]:
     """Take ``grad`` back through the norm, in place; return the gradients of its parameters."""
     terms, grad_weight, grad_bias = norm.backward(torch.from_numpy(sums), len(z))
-    cuts, rows = chunks(len(z), MEMORY_WORK * z.shape[1]), _array(terms)
+    cuts, rows = chunks(len(z), MEMORY_WORK * z.shape[1]), as_array(terms)
     launch(lambda lo, hi: ranges.norm_backward(lo, hi, grad, z, rows), cuts)
     return grad_weight, grad_bias
-
-
-def _act(activation: Activation, z: Tensor) -> Act:
-    norm, (rows, width) = activation.norm, z.shape
-    mask = _NO_MASK if activation.dropout is None else _mask(activation.dropout, rows)
-    if norm is None:
-        zeros = np.zeros(width, np.float32)
-        return zeros, np.ones(width, np.float32), zeros, activation.relu, mask
-    return _array(norm.mean), _array(norm.scale), _array(norm.bias), activation.relu, mask
-
-
-def _mask(dropout: Dropout, rows: int) -> Mask:
-    key, cut = np.uint64(int(dropout.key) % 2**64), np.uint32(dropout.cut)
-    return dropout.nodes_of(rows).numpy(), key, cut, np.float32(dropout.gain)
 
 
 def _widths(weight: Tensor | None, skip: Tensor | None) -> tuple[int, int]:
@@ -185,23 +168,8 @@ def _widths(weight: Tensor | None, skip: Tensor | None) -> tuple[int, int]:
 
 
 def _stacked(weight: Tensor | None, skip: Tensor | None) -> Array:
-    return np.concatenate([_array(part) for part in (weight, skip) if part is not None])
+    return np.concatenate([as_array(part) for part in (weight, skip) if part is not None])
 
 
 def _bias(bias: Tensor | None, width: int) -> Array:
-    return np.zeros(width, np.float32) if bias is None else _array(bias)
-
-
-def _total(parts: Sequence[Array]) -> Array:
-    # Fixed chunks, summed in order: the result is the same for any number of threads.
-    for part in parts[1:]:
-        np.add(parts[0], part, out=parts[0])
-    return parts[0]
-
-
-def _array(tensor: Tensor) -> Array:
-    return tensor.contiguous().numpy(force=True)
-
-
-def _tensor(array: Array) -> Tensor:
-    return torch.from_numpy(np.ascontiguousarray(array, np.float32))
+    return np.zeros(width, np.float32) if bias is None else as_array(bias)

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from gcnkit.kernels.activation import Activation
 from gcnkit.kernels.cpu import buffers, frame_ranges
-from gcnkit.kernels.cpu.calls import MEMORY_WORK, _act, _array, _norm_backward, _tensor, _total
+from gcnkit.kernels.cpu.arguments import as_act, as_array, as_tensor, in_order_sum
+from gcnkit.kernels.cpu.calls import MEMORY_WORK, norm_backward
 from gcnkit.kernels.cpu.frame_ranges import Plan
 from gcnkit.kernels.cpu.simd import BLOCK_ROWS
 from gcnkit.kernels.cpu.tiles import TILE, Array
@@ -20,13 +21,13 @@ SUMMED_TILES = 8  # A chunk clears a weight gradient of its own, so it should ad
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int) -> Tensor:
     sources = _sources(len(x), len(weight), stride)
-    return _convolve(sources, x, _array(weight), None if bias is None else _array(bias))
+    return _convolve(sources, x, as_array(weight), None if bias is None else as_array(bias))
 
 
 def convolve_transposed(grad: Tensor, weight: Tensor, frames: int, stride: int) -> Tensor:
     """The gradient of `convolve`'s input, which had ``frames`` frames."""
     readers = _readers(frames, len(weight), stride)
-    return _convolve(readers, grad, _array(weight).transpose(0, 2, 1), None)
+    return _convolve(readers, grad, as_array(weight).transpose(0, 2, 1), None)
 
 
 def convolve_backward(
@@ -49,14 +50,15 @@ def convolve_backward(
     least = max(units >> max((units // SUMMED_TILES).bit_length() - 1, 1), 1)
     size = taps * depth * width
     cuts = chunks(units, plan[2] * size, partial_size=4 * size, least_rows=least)
-    weights, bias = map(_total, zip(*launch(backward, cuts), strict=True))
-    return _tensor(weights.reshape(taps, tap_rows, -1)[:, :depth, :width]), _tensor(bias)
+    weights, bias = map(in_order_sum, zip(*launch(backward, cuts), strict=True))
+    return as_tensor(weights.reshape(taps, tap_rows, -1)[:, :depth, :width]), as_tensor(bias)
 
 
 def aggregate(matrix: Csr, x: Tensor, base: Tensor | None) -> Tensor:
     """``base + matrix @ x``, for x of shape (..., nodes, width)."""
     source, arrays, width = _stacks(x), matrix.arrays, x.shape[-1]
-    result, rows = _result(*x.shape[:-2], matrix.shape[0], width)
+    parts = -(-matrix.shape[0] // matrix.shape[1])  # A product reads this many rows as one.
+    result, rows = _result(*x.shape[:-2], matrix.shape[0], width, slack=parts * BLOCK_ROWS)
     out = rows.reshape(len(source), matrix.shape[0], width)
     start = (np.zeros((1, 1, width), np.float32), 0) if base is None else (_stacks(base), width)
     cuts = chunks(len(source), MEMORY_WORK * width * len(arrays[1]))
@@ -74,12 +76,12 @@ def edge_dot(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
         return totals
 
     work = MEMORY_WORK * left.shape[-1] * len(pattern.columns)
-    return _tensor(_total(launch(add, chunks(len(arrays[2]), work))))
+    return as_tensor(in_order_sum(launch(add, chunks(len(arrays[2]), work))))
 
 
 def activate(z: Tensor, activation: Activation, residual: Tensor | None) -> Tensor:
-    source, act = _array(z), _act(activation, z)
-    added = source[:0] if residual is None else _array(residual)
+    source, act = as_array(z), as_act(activation, z)
+    added = source[:0] if residual is None else as_array(residual)
     result, out = _result(*z.shape)
     cuts = chunks(len(z), 4 * MEMORY_WORK * z.shape[1])
     launch(lambda lo, hi: frame_ranges.activate_rows(lo, hi, source, act, added, out), cuts)
@@ -90,18 +92,19 @@ def activate_backward(
     grad: Tensor, z: Tensor, out: Tensor, activation: Activation, with_residual: bool
 ) -> tuple[Tensor | None, ...]:
     """The gradients of z, the residual, and the norm's weight and bias."""
-    (rows, width), source = z.shape, _array(z)
+    (rows, width), source = z.shape, as_array(z)
     to_z, grad_z = _result(rows, width)
     to_residual, grad_residual = _result(rows * with_residual, width)
-    arrays = _array(grad), source, _array(out), _act(activation, z), grad_residual, grad_z
+    arrays = as_array(grad), source, as_array(out), as_act(activation, z), grad_residual, grad_z
 
     def backward(lo: int, hi: int) -> Array:
         sums = np.zeros((2, width))
         frame_ranges.deactivate_rows(lo, hi, *arrays, sums)
         return sums
 
-    sums, norm = _total(launch(backward, chunks(rows, 4 * MEMORY_WORK * width))), activation.norm
-    to_norm = (None, None) if norm is None else _norm_backward(norm, source, grad_z, sums)
+    sums = in_order_sum(launch(backward, chunks(rows, 4 * MEMORY_WORK * width)))
+    norm = activation.norm
+    to_norm = (None, None) if norm is None else norm_backward(norm, source, grad_z, sums)
     return to_z, to_residual if with_residual else None, *to_norm
 
 
@@ -144,10 +147,10 @@ def _readers(frames: int, taps: int, stride: int) -> Array:
     return readers
 
 
-def _result(*shape: int) -> tuple[Tensor, Array]:
+def _result(*shape: int, slack: int = BLOCK_ROWS) -> tuple[Tensor, Array]:
     """An uninitialised tensor whose storage has the slack that a product needs, and its rows."""
     rows = torch.Size(shape[:-1]).numel()
-    memory = buffers.matrix(rows + BLOCK_ROWS, shape[-1])
+    memory = buffers.matrix(rows + slack, shape[-1])
     memory[rows:] = 0
     return torch.from_numpy(memory).resize_(shape), memory[:rows]
 
@@ -163,8 +166,8 @@ def _with_slack(x: Tensor) -> Array:
 
 
 def _rows(x: Tensor) -> Array:
-    return _array(x).reshape(-1, x.shape[-1])
+    return as_array(x).reshape(-1, x.shape[-1])
 
 
 def _stacks(x: Tensor) -> Array:
-    return _array(x).reshape(-1, *x.shape[-2:])
+    return as_array(x).reshape(-1, *x.shape[-2:])
