@@ -7,10 +7,10 @@ import sys
 
 import numpy as np
 
-from gcnkit.training.recipes import ARXIV, build_network
+from gcnkit.training.recipes import ARXIV, recipe_stack, seeded
 
 if __name__ == "__main__":
-    with np.load(sys.argv[1]) as data:
-        network = build_network(ARXIV, data["x"].shape[1], len(np.unique(data["y"])), seed=0)
+    with np.load(sys.argv[1]) as data, seeded(0):
+        network = recipe_stack(ARXIV, data["x"].shape[1], len(np.unique(data["y"])))
     weights = [conv.lin.weight.detach().numpy() for conv in network.convs]
     np.savez(sys.argv[2], **{str(index): weight for index, weight in enumerate(weights)})

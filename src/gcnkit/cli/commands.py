@@ -34,7 +34,7 @@ def root(
         bool, typer.Option("--version", help="Show the version.", callback=_show_version)
     ] = False,
 ) -> None:
-    """Train a graph convolutional network on nodes and edges, and score nodes with it."""
+    """Train a graph convolutional network on nodes, graphs, movements or links."""
 
 
 @app.command()
@@ -75,7 +75,7 @@ def train(
     overwrite: flags.Overwrite = False,
     as_json: flags.Json = False,
 ) -> None:
-    """Train a model, keep its best epoch on validation, predict every node, and write a report."""
+    """Train a model, keep its best epoch on validation, predict every row, and write a report."""
     with reporting():
         _check_early(out, overwrite, machine)
         given: Given = settings | machine | {"preset": preset, "folds": folds, "progress": True}
@@ -125,11 +125,14 @@ def predict(
     joining: Given,
     out: flags.OutFile,
     machine: Given,
+    pairs: flags.Pairs = None,
+    top: flags.TopLinks = None,
     overwrite: flags.OverwriteFile = False,
     as_json: flags.Json = False,
 ) -> None:
-    """Score the stored nodes, or new nodes joined to the stored graph."""
-    _write_results("predictions", "predict", **locals())
+    """Score what the model stores, or new nodes, graphs, clips or links."""
+    asked = joining | {"pairs": pairs, "top": top}
+    _write_results("predictions", "predict", folder, asked, out, machine, overwrite, as_json)
 
 
 @app.command()
@@ -142,8 +145,8 @@ def embed(
     overwrite: flags.OverwriteFile = False,
     as_json: flags.Json = False,
 ) -> None:
-    """Write the last hidden layer's vector of each stored node, or of each new one."""
-    _write_results("embeddings", "embed", **locals())
+    """Write the last hidden layer's vector of each stored node, graph or clip, or of new ones."""
+    _write_results("embeddings", "embed", folder, joining, out, machine, overwrite, as_json)
 
 
 @app.command()
@@ -153,12 +156,13 @@ def evaluate(
     folder: flags.ModelFolder,
     joining: Given,
     label: flags.Label = None,
+    pairs: flags.Pairs = None,
     machine: Given,
     as_json: flags.Json = False,
 ) -> None:
-    """Score the model on its test rows, or on the labelled rows of NODES."""
+    """Score the model on its test rows, or on the labelled rows of NODES or --pairs."""
     with reporting(), _loaded(folder, machine) as model:
-        found = model.evaluate(label=label, **joining)
+        found = model.evaluate(label=label, pairs=pairs, **joining)
     typer.echo(json.dumps(found) if as_json else evaluation_text(found))
 
 
@@ -167,12 +171,12 @@ def evaluate(
 def explain(
     *,
     folder: flags.ModelFolder,
-    node: Annotated[str, typer.Argument(metavar="ID", help="A stored node.")],
+    node: Annotated[str, typer.Argument(metavar="ID", help="A stored node, graph or clip.")],
     top: flags.Top = 10,
     machine: Given,
     as_json: flags.Json = False,
 ) -> None:
-    """List the neighbours and columns that drove one prediction."""
+    """List the nodes and columns that drove one prediction."""
     with reporting(), _loaded(folder, machine) as model:
         found = model.explain(node, top)
     typer.echo(json.dumps(found) if as_json else explanation_text(found))
@@ -188,7 +192,7 @@ def inspect(reading: Given, seed: flags.Seed = 0, as_json: flags.Json = False) -
         check_number("seed", seed, 0, 2**62)
         found = inspection.inspect(gcnkit.read(**reading), seed)
     facts = asdict(found)
-    facts = facts.pop("summary") | facts | {"warnings": warnings}
+    facts = facts["summary"].pop("members") | facts.pop("summary") | facts | {"warnings": warnings}
     typer.echo(json.dumps(facts) if as_json else inspection_text(found, len(warnings)))
 
 
@@ -241,8 +245,9 @@ def _write_results(
         from gcnkit.model.output import check_output, write_table
 
         out, inputs = out.expanduser(), [*(joining["nodes"] or []), *(joining["edges"] or [])]
+        inputs += filter(None, [joining.get("pairs"), joining["features"]])
         check_output(out, overwrite, kind)
-        own = (*NEEDED, PREDICTIONS) if inputs or method != "predict" else NEEDED
+        own = (*NEEDED, PREDICTIONS) if inputs or method != "predict" or joining["top"] else NEEDED
         for path in (*inputs, *(folder / name for name in own)):
             if path.expanduser().resolve() == out.resolve():
                 raise InputError(
@@ -252,5 +257,5 @@ def _write_results(
         with _loaded(folder, machine) as model:
             table = getattr(model, method)(**joining)
         write_table(table, out)
-    text = f"Wrote {kind} for {counted(len(table), 'node')} to {out}."
-    typer.echo(json.dumps({"nodes": len(table), "out": str(out)}) if as_json else text)
+    text = f"Wrote {counted(len(table), 'row')} of {kind} to {out}."
+    typer.echo(json.dumps({"rows": len(table), "out": str(out)}) if as_json else text)

@@ -22,6 +22,7 @@ class NormalizationName(StrEnum):
 class TaskName(StrEnum):
     classify = "classify"
     regress = "regress"
+    link = "link"
 
 
 class UnknownName(StrEnum):
@@ -42,17 +43,23 @@ Data = Annotated[
     typer.Argument(
         metavar="DATA",
         help="A node table, a graph file (GraphML, GEXF, GML, .mtx, .npz), a folder with nodes.csv "
-        "and edges.csv, a Planetoid or OGB folder, or a name such as cora. May be repeated.",
+        "and edges.csv, a Planetoid, OGB or TU folder, an array of clips, or a name such as cora. May be repeated.",
         show_default=False,
     ),
 ]
 ModelFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The model folder.")]
 Nodes = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="NODES", help="A table of new nodes.", show_default=False),
+    typer.Argument(metavar="NODES", help="New nodes, graphs or clips.", show_default=False),
 ]
 EdgeTables = Annotated[
-    list[Path] | None, _option("edges", "Data", "The edge table. May be repeated.", "FILE")
+    list[Path] | None,
+    _option(
+        "edges",
+        "Data",
+        "The edge table, or a skeleton: openpose, ntu or coco. May be repeated.",
+        "FILE",
+    ),
 ]
 Features = Annotated[
     Path | None,
@@ -80,6 +87,22 @@ Ignore = Annotated[
 Source = Annotated[str | None, _option("source", "Data", "The edge column of senders.", "COL")]
 Target = Annotated[str | None, _option("target", "Data", "The edge column of receivers.", "COL")]
 Weight = Annotated[str | None, _option("weight", "Data", "The edge column of weights.", "COL")]
+GraphColumn = Annotated[
+    str | None,
+    _option("graph", "Data", "The column of each row's graph or clip, which has one label.", "COL"),
+]
+Time = Annotated[
+    str | None, _option("time", "Data", "The column that orders a clip's frames.", "COL")
+]
+Center = Annotated[
+    str | None, _option("center", "Data", "The joint at the skeleton's centre.", "ID")
+]
+Pairs = Annotated[
+    Path | None, _option("pairs", "Links", "A table of pairs of nodes to score.", "FILE")
+]
+TopLinks = Annotated[
+    int | None, _option("top", "Links", "List each node's likeliest new links.", "K")
+]
 Directed = Annotated[bool, _option("directed", "Data", "Tell an edge's source from its target.")]
 Unknown = Annotated[
     UnknownName, _option("unknown-nodes", "Data", "For an edge whose end is not a known node.")
@@ -92,6 +115,9 @@ Dropout = Annotated[float | None, _option("dropout", "Recipe", "Share of values 
 LearningRate = Annotated[float | None, _option("lr", "Recipe", "Adam's learning rate.", "X")]
 WeightDecay = Annotated[float | None, _option("weight-decay", "Recipe", "L2 penalty.", "X")]
 Epochs = Annotated[int | None, _option("epochs", "Recipe", "Train exactly this long.", "N")]
+BatchSize = Annotated[
+    int | None, _option("batch-size", "Recipe", "Graphs or clips in a step.", "N")
+]
 Normalization = Annotated[
     NormalizationName | None, _option("normalization", "Recipe", "How neighbours are weighed.")
 ]

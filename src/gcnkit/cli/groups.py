@@ -21,6 +21,8 @@ _TABLES = _group(
     source=(flags.Source, None),
     target=(flags.Target, None),
     weight=(flags.Weight, None),
+    graph=(flags.GraphColumn, None),
+    time=(flags.Time, None),
     unknown_nodes=(flags.Unknown, flags.UnknownName.error),
 )
 GROUPS = {
@@ -35,7 +37,7 @@ GROUPS = {
             ignore=(flags.Ignore, None),
         ),
         *_TABLES,
-        *_group(directed=(flags.Directed, False)),
+        *_group(center=(flags.Center, None), directed=(flags.Directed, False)),
     ],
     # Those of `Model.predict`.
     "joining": [*_group(nodes=(flags.Nodes, None)), *_TABLES],
@@ -48,6 +50,7 @@ GROUPS = {
         weight_decay=(flags.WeightDecay, None),
         epochs=(flags.Epochs, None),
         normalization=(flags.Normalization, None),
+        batch_size=(flags.BatchSize, None),
         seed=(flags.Seed, 0),
     ),
     "machine": _group(threads=(flags.Threads, None), device=(flags.Device, "auto")),

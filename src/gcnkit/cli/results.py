@@ -26,7 +26,7 @@ def training_text(metrics: dict[str, Any], out: Path) -> str:
 
 
 def evaluation_text(found: dict[str, Any]) -> str:
-    rows = {f"{found['part']}, {counted(found['nodes'], 'node')}": found}
+    rows = {f"{found['part']}, {counted(found['rows'], found['unit'])}": found}
     for k, end in enumerate(("95% interval from", "to")):
         rows[end] = {key: ends[k] for key, ends in found["interval"].items()}
     return "\n".join([*_scores(rows), *_recall(found)])
@@ -38,21 +38,7 @@ def explanation_text(found: dict[str, Any]) -> str:
         answer, unit = f"{prediction:.6g}", "the prediction"
     else:
         answer, unit = f"{quoted(prediction)}, with confidence {confidence:.1%}", "its log odds"
-    sources = {
-        "its own features": found["own_features"],
-        "other nodes' features": found["neighbours_features"],
-        "training labels": found["training_labels"],
-    }
-    tables = {
-        ("Source", "effect"): [[name, f"{e:+.3g}"] for name, e in sources.items() if e],
-        ("Neighbour", "effect", "hops", "label"): [
-            [_bare(n["id"]), f"{n['effect']:+.3g}", str(n["hops"]), _bare(n["label"])]
-            for n in found["neighbours"]
-        ],
-        ("Column", "effect", "of its own"): [
-            [_bare(c["name"]), f"{c['effect']:+.3g}", f"{c['own']:+.3g}"] for c in found["columns"]
-        ],
-    }
+    tables = _node_effects(found) if "neighbours" in found else _member_effects(found)
     lines = [
         f"The prediction for {quoted(found['id'])} is {answer}.",
         f"These effects take {unit} from {found['baseline']:.4g}, with nothing known, "
@@ -63,6 +49,31 @@ def explanation_text(found: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
+def _node_effects(found: dict[str, Any]) -> dict[tuple[str, ...], list[list[str]]]:
+    sources = {
+        "its own features": found["own_features"],
+        "other nodes' features": found["neighbours_features"],
+        "training labels": found["training_labels"],
+    }
+    return {
+        ("Source", "effect"): [[name, f"{e:+.3g}"] for name, e in sources.items() if e],
+        ("Neighbour", "effect", "hops", "label"): [
+            [_bare(n["id"]), f"{n['effect']:+.3g}", str(n["hops"]), _bare(n["label"])]
+            for n in found["neighbours"]
+        ],
+        ("Column", "effect", "of its own"): [
+            [_bare(c["name"]), f"{c['effect']:+.3g}", f"{c['own']:+.3g}"] for c in found["columns"]
+        ],
+    }
+
+
+def _member_effects(found: dict[str, Any]) -> dict[tuple[str, ...], list[list[str]]]:
+    return {
+        ("Node", "effect"): [[_bare(n["id"]), f"{n['effect']:+.3g}"] for n in found["nodes"]],
+        ("Column", "effect"): [[_bare(c["name"]), f"{c['effect']:+.3g}"] for c in found["columns"]],
+    }
+
+
 def inspection_text(found: "Inspection", warned: int) -> str:
     summary, parts = found.summary, ", ".join(f"{n:,} {part}" for part, n in found.split.items())
     lines = [
@@ -70,7 +81,7 @@ def inspection_text(found: "Inspection", warned: int) -> str:
         *summary.lines(),
         f"Features: {found.features:,}." + f" Split: {parts}." * bool(parts),
     ]
-    total = summary.nodes - summary.unlabelled
+    total = summary.labelled
     classes = {name: f"{n:>9,} {n / total:7.1%}" for name, n in summary.classes.items()}
     tables = {"Node columns": found.columns, "Edge columns": found.edge_columns, "Classes": classes}
     for title, rows in tables.items():

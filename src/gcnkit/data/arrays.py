@@ -37,18 +37,18 @@ class Arrays:
     weight: np.ndarray | None = None
     count: int | None = None
 
+    @property
+    def is_stacked(self) -> bool:
+        """Whether ``x`` holds many signals or clips."""
+        return self.x is not None and self.x.ndim > 2
+
 
 def array_graph(arrays: Arrays, choice: str | None = None, task: TaskName | None = None) -> Graph:
     """``choice`` is the number of one of several splits."""
     name, x, y = arrays.name, arrays.x, arrays.y
     if arrays.edges is None:
         raise InputError(f'{name} has no array "edges".\nAdd it, with the shape (2, edges).')
-    y = y[:, 0] if y is not None and y.shape[1:] == (1,) else y
-    if y is not None and (y.ndim not in (1, 2) or 0 in y.shape[1:] or y.dtype.kind not in "biufU"):
-        raise InputError(
-            f"{name}: the labels are {y.dtype} values of shape {y.shape}.\n"
-            "Give each node one class or number, or a row of 0 and 1 for several labels."
-        )
+    y = _checked_labels(name, y)
     x = None if x is None else checked_features(name, x)
     sizes = {
         what: a.shape[0] for what, a in (("labels", y), ("rows of features", x)) if a is not None
@@ -61,10 +61,32 @@ def array_graph(arrays: Arrays, choice: str | None = None, task: TaskName | None
         name, arrays.edges, arrays.weight, next(iter(sizes.values()), None)
     )
     limits.check_memory(f"{name}, with {count:,} nodes,", NODE_BYTES * count)
-    parts = _chosen(arrays, count, choice)
-    split = split_from_indices(parts, count, name) if parts else None
-    labels = None if y is None else _labels(name, y, split, task)
+    labels, split = labels_and_split(arrays, count, choice, task)
     return Graph(name, numbered(0, count), edges, Rows(matrix=x), labels, split)
+
+
+def labels_and_split(
+    arrays: Arrays, count: int, choice: str | None, task: TaskName | None
+) -> tuple[Labels | None, np.ndarray | None]:
+    name, y, parts = (
+        arrays.name,
+        _checked_labels(arrays.name, arrays.y),
+        _chosen(arrays, count, choice),
+    )
+    if y is not None and len(y) != count:
+        raise InputError(f"{name} has {len(y):,} labels for {count:,} rows.\nGive each row one.")
+    split = split_from_indices(parts, count, name) if parts else None
+    return None if y is None else _labels(name, y, split, task), split
+
+
+def _checked_labels(name: str, y: np.ndarray | None) -> np.ndarray | None:
+    y = y[:, 0] if y is not None and y.shape[1:] == (1,) else y
+    if y is not None and (y.ndim not in (1, 2) or 0 in y.shape[1:] or y.dtype.kind not in "biufU"):
+        raise InputError(
+            f"{name}: the labels are {y.dtype} values of shape {y.shape}.\n"
+            "Give each node one class or number, or a row of 0 and 1 for several labels."
+        )
+    return y
 
 
 def _chosen(arrays: Arrays, count: int, choice: str | None) -> dict[int, np.ndarray]:

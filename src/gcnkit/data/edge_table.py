@@ -50,10 +50,18 @@ class EdgeList:
         if keep.all():
             return self._with_directions(edges, slice(None)), strangers
         if unknown_nodes != "drop":
-            raise self._unknown(edges, ~keep, nodes_name)
+            remedy = "Add those nodes, or pass --unknown-nodes drop or --unknown-nodes add."
+            raise self.unknown(ids, nodes_name, remedy)
         dropped = f"{(~keep).sum():,} of {len(keep):,} edges"
         warn(f"{name}: dropped {dropped}, with an end not in {nodes_name}.")
         return self._with_directions(edges.select(keep), keep), strangers
+
+    def rows_among(self, ids: pa.ChunkedArray, unknown_nodes: UnknownNodes) -> np.ndarray:
+        """The table's row of each edge that `among` gives."""
+        counted = replace(self.edges, weight=np.arange(len(self.edges.source)))
+        return np.asarray(
+            replace(self, edges=counted).among(ids, "the nodes", unknown_nodes)[0].weight
+        )
 
     def positions(self, ids: pa.ChunkedArray) -> np.ndarray:
         """Where each name is among the ids, or -1."""
@@ -76,16 +84,19 @@ class EdgeList:
         back = replace(edges, source=edges.target, target=edges.source)
         return edges + back.select(mutual & ~back.among(edges))
 
-    def _unknown(self, edges: Edges, unknown: np.ndarray, nodes_name: str) -> InputError:
+    def unknown(self, ids: pa.ChunkedArray, nodes_name: str, remedy: str) -> InputError:
+        """The error for the edges with an end that is none of ``ids``."""
+        strange, edges = self.positions(ids) < 0, self.edges
+        unknown = strange[edges.source] | strange[edges.target]
         index = int(unknown.argmax())
-        column = str(self.columns.source if edges.source[index] < 0 else self.columns.target)
+        column = str(self.columns.source if strange[edges.source[index]] else self.columns.target)
         side = {"~from": "source", "~to": "target"}.get(column, column)
         return self.table.error(
             unknown,
             f"{side} {quoted(self.table[column][index])} is not an id in {nodes_name}",
             "No edge joins two known nodes. Check --id, --source and --target."
             if unknown.all()
-            else "Add those nodes, or pass --unknown-nodes drop or --unknown-nodes add.",
+            else remedy,
         )
 
 

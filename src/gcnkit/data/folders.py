@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from gcnkit.data import downloads
-from gcnkit.data.files import as_path, format_of
+from gcnkit.data.files import as_list, as_path, format_of
 from gcnkit.data.formats.ogb import is_ogb
 from gcnkit.data.formats.planetoid import planetoid_files
+from gcnkit.data.formats.tu import tu_files
 from gcnkit.data.tables.sources import SUFFIXES
 from gcnkit.errors import InputError
 
@@ -38,9 +39,16 @@ def table_in(folder: Path, stem: str) -> Path | None:
     return found[0] if found else None
 
 
-def unknown_folder(folder: Path) -> InputError:
-    inner = [sub for sub in sorted(folder.glob("*/")) if planetoid_files(sub) or is_ogb(sub)]
-    return InputError(
-        f"{folder} has no nodes.csv, and is not a Planetoid or OGB folder.\n"
+def tables_of(folder: Path, links: list[Any]) -> tuple[list[Any], list[Any]]:
+    """Its node table, and its edge table unless ``links`` names others."""
+    if nodes := table_in(folder, "nodes"):
+        return [nodes], links or as_list(table_in(folder, "edges"))
+    inner = [
+        sub
+        for sub in sorted(folder.glob("*/"))
+        if planetoid_files(sub) or is_ogb(sub) or tu_files(sub)
+    ]
+    raise InputError(
+        f"{folder} has no nodes.csv, and is not a Planetoid, OGB or TU folder.\n"
         + (f"Name one data set, such as {inner[0]}." if inner else "Name the files themselves.")
     )

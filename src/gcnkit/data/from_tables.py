@@ -1,38 +1,28 @@
 """A node table and an edge table as a `Graph`."""
 
 import logging
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import pyarrow as pa
 
 from gcnkit.data import limits, names
 from gcnkit.data.edge_columns import edge_columns, edge_roles
-from gcnkit.data.edge_table import EdgeList, UnknownNodes, read_edge_list
+from gcnkit.data.edge_table import EdgeList, read_edge_list
 from gcnkit.data.extra_features import with_features
 from gcnkit.data.gather import Gathered
 from gcnkit.data.graph import Columns, Graph, Rows
 from gcnkit.data.holdout import read_groups
 from gcnkit.data.ids import as_keys, in_natural_order, joined, numbered, positions, read_ids
-from gcnkit.data.label_columns import TaskName, read_labels
+from gcnkit.data.label_columns import read_labels
 from gcnkit.data.node_columns import confirm_ids, could_be_ids, with_label_and_split, without_totals
-from gcnkit.data.split import split_from_column
+from gcnkit.data.options import Options
+from gcnkit.data.split import names_parts, split_from_column
 from gcnkit.data.tables.databases import names_the_id
 from gcnkit.data.tables.sources import without_header
 from gcnkit.data.tables.table import Table
 from gcnkit.errors import InputError
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Options:
-    given: Columns
-    ignore: list[str]
-    features: Any
-    directed: bool
-    unknown_nodes: UnknownNodes
-    task: TaskName | None
 
 
 def table_graph(found: Gathered, options: Options) -> Graph:
@@ -62,7 +52,12 @@ def table_graph(found: Gathered, options: Options) -> Graph:
 
     ignored = [column for column in map(nodes.find, options.ignore) if column]
     columns = replace(listed.columns, id=id_column)
-    columns = with_label_and_split(columns, nodes, given, [key_column, *ignored])
+    for_links = options.task == "link"
+    asked = Columns(label=given.label) if for_links else given
+    columns = with_label_and_split(columns, nodes, asked, [key_column, *ignored])
+    if for_links:  # The node vectors owe nothing to the labels, so those can be tested on them.
+        ignored += [*columns.label, *filter(None, [columns.split])]
+        columns = replace(columns, label=(), split=None)
     split, split_by = columns.split, columns.split_by
     roles = dict.fromkeys(ignored, "ignored") | {key_column: "key", id_column: "id"}
     roles |= {split: "ignored" if split_by else "split"} if split else {}
@@ -72,19 +67,42 @@ def table_graph(found: Gathered, options: Options) -> Graph:
     rows = Rows(nodes.without(list(roles)))
     if options.features is not None:
         rows = with_features(rows, ids, options.features, count)
-    log.info(f"Columns: {columns}.")
-    return Graph(
+    graph = Graph(
         name=nodes.name,
         ids=ids,
         edges=edges,
         features=rows,
-        labels=read_labels(nodes, list(columns.label), options.task) if columns.label else None,
+        labels=read_labels(nodes, list(columns.label), options.label_task)
+        if columns.label
+        else None,
         split=split_from_column(nodes, columns.split) if columns.split else None,
         groups=read_groups(nodes, split_by) if split_by else None,
         columns=columns,
         node_roles={column: roles.get(column, "") for column in nodes.columns},
-        edge_roles=edge_roles(listed.table, columns),
     )
+    return _finished(graph, listed, keys, options)
+
+
+def _finished(graph: Graph, listed: EdgeList, keys: pa.ChunkedArray, options: Options) -> Graph:
+    """With the edge columns' roles. For links, the edges are what is split."""
+    table, given, roles = listed.table, options.given, {}
+    if options.task == "link":
+        by = table.choose(given.split_by, "--split-by", ())
+        split = table.choose(given.split, "--split", ())
+        if not (by or split) and (usual := table.find("split")) and names_parts(table, usual):
+            split = usual
+        graph = replace(
+            graph, for_links=True, columns=replace(graph.columns, split=split, split_by=by)
+        )
+        if by:
+            groups, roles = read_groups(table, by), {by: "split by"}
+            rows = listed.rows_among(keys, options.unknown_nodes)
+            graph = replace(graph, groups=replace(groups, keys=groups.keys[rows]))
+        elif split:
+            rows, roles = listed.rows_among(keys, options.unknown_nodes), {split: "split"}
+            graph = replace(graph, split=split_from_column(table, split)[rows])
+    log.info(f"Columns: {graph.columns}.")
+    return replace(graph, edge_roles=edge_roles(table.without(list(roles)), graph.columns) | roles)
 
 
 def _keys_and_edges(
@@ -128,7 +146,9 @@ def _edge_list(
         if nodes is None or not nodes.find(name):
             holder = table if nodes is None or table.find(name) else nodes
             table = table.without([holder.require(name, "named by --ignore")])
-    columns = edge_columns(table, ids, options.given, Columns(), find_weight=True)
+    parts = options.given.split or "split", options.given.split_by or ""
+    ends = table.without([table.find(name) for name in parts]) if options.task == "link" else table
+    columns = edge_columns(ends, ids, options.given, Columns(), find_weight=True)
     return read_edge_list(table, columns, options.directed)
 
 
@@ -136,7 +156,7 @@ def _edge_graph(found: Gathered, options: Options) -> Graph:
     """A graph of the nodes that the edges name, in sorted order, without labels."""
     listed, given = _edge_list(found, None, None, options), options.given
     name = listed.table.name
-    if given.id or given.label or given.split or given.split_by:
+    if given.id or given.label or (options.task != "link" and (given.split or given.split_by)):
         raise InputError(
             f"--id, --label and --split name node columns, but {name} is a list of edges.\n"
             "Give a node table, and name the edges with --edges."
@@ -149,6 +169,6 @@ def _edge_graph(found: Gathered, options: Options) -> Graph:
     if options.features is not None:
         counted = (positions(ids, numbered(0, len(ids))) >= 0).all()
         rows = with_features(rows, ids, options.features, len(ids) if counted else None)
-    log.info(f"Columns: {listed.columns}.")
-    roles = edge_roles(listed.table, listed.columns)
-    return Graph(name, ids, edges, rows, None, None, listed.columns, edge_roles=roles)
+    return _finished(
+        Graph(name, ids, edges, rows, None, None, listed.columns), listed, ids, options
+    )

@@ -11,12 +11,13 @@ import numpy as np
 import pyarrow as pa
 
 from gcnkit.data import limits
-from gcnkit.data.holdout import Groups, Holdout
+from gcnkit.data.holdout import LINK_SHARES, SHARES, Groups, Holdout
 from gcnkit.data.label_columns import label_candidates
 from gcnkit.data.labels import Labels
 from gcnkit.data.matrices import Matrix
+from gcnkit.data.members import Members
 from gcnkit.data.tables.table import Table
-from gcnkit.errors import InputError, listed
+from gcnkit.errors import InputError, counted, listed
 from gcnkit.graph import Adjacency
 
 EDGE_BYTES = 50  # While an unweighted matrix is built.
@@ -72,6 +73,8 @@ class Columns:
     source: str | None = None
     target: str | None = None
     weight: str | None = None
+    graph: str | None = None
+    time: str | None = None
 
     def __str__(self) -> str:
         return ", ".join(
@@ -85,7 +88,9 @@ class Columns:
 class Graph:
     """What `gcnkit.read` returns and `gcnkit.fit` takes.
 
-    ``num_nodes`` and ``adjacency`` are public; the fields are not.
+    ``num_nodes`` and ``adjacency`` are public; the fields are not. Labels, the split and groups
+    belong to the *rows* that are predicted: the nodes, the ``members`` or the ``pairs``. Ids are
+    those of the members, if there are any, and else of the nodes.
     """
 
     name: str
@@ -100,10 +105,18 @@ class Graph:
     edge_roles: dict[str, str] = field(default_factory=dict)
     groups: Groups | None = None
     arguments: dict[str, Any] = field(default_factory=dict)  # Of `read`, for repeating a run.
+    members: Members | None = None
+    for_links: bool = False
+    pairs: Edges | None = None  # They depend on the seed, so `read` leaves them to `fit`.
 
     @property
     def num_nodes(self) -> int:
-        return len(self.ids)
+        return len(self.members.nodes if self.members else self.ids)
+
+    @property
+    def _unit(self) -> str:
+        """What one of the rows is called."""
+        return self.members.kind if self.members else "pair" if self.for_links else "node"
 
     @property
     def _matrix(self) -> Matrix:
@@ -123,14 +136,19 @@ class Graph:
             f"Name the column to predict with --label, from {listed(others, 12)}."
         )
 
-    def encoded(self, matrix: Matrix, split: np.ndarray) -> Graph:
-        """The graph as a model stores it. The two share their adjacency."""
-        graph = replace(self, features=Rows(matrix=matrix), split=split)
+    def encoded(self, matrix: Matrix, split: np.ndarray | None) -> Graph:
+        """The graph as a model stores it, from the features of its nodes as they are listed."""
+        members, matrix = self.members.arranged(matrix) if self.members else (None, matrix)
+        return self.sharing_adjacency(features=Rows(matrix=matrix), split=split, members=members)
+
+    def sharing_adjacency(self, **changes: Any) -> Graph:
+        graph = replace(self, **changes)
         vars(graph)["adjacency"] = self.adjacency
         return graph
 
     def holdout(self, seed: int) -> Holdout:
-        return Holdout(self.required_labels(), self.groups, seed, self.name)
+        shares = LINK_SHARES if self.for_links else SHARES
+        return Holdout(self.required_labels(), self.groups, seed, self.name, shares, self._unit)
 
     @cached_property
     def adjacency(self) -> Adjacency:
@@ -141,4 +159,6 @@ class Graph:
         return edges.adjacency(self.num_nodes)
 
     def __repr__(self) -> str:
-        return f"Graph({self.name!r}, {self.num_nodes:,} nodes, {self.adjacency.num_edges:,} edges)"
+        sizes = f"{self.num_nodes:,} nodes, {self.adjacency.num_edges:,} edges"
+        members = f"{counted(len(self.ids), self._unit)}, " if self.members else ""
+        return f"Graph({self.name!r}, {members}{sizes})"

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pyarrow.compute as pc
@@ -18,7 +19,7 @@ from gcnkit.errors import InputError, check_number, listed, quoted, warn
 
 log = logging.getLogger(__name__)
 
-HELD_OUT = 0.2  # The share for validation, and again for testing.
+SHARES, LINK_SHARES = {VALID: 0.2, TEST: 0.2}, {VALID: 0.05, TEST: 0.1}
 MAX_FOLDS = 1000
 
 
@@ -53,18 +54,24 @@ class Holdout:
     groups: Groups | None
     seed: int
     place: str
+    shares: dict[int, float]
+    unit: str
 
     def split(self, given: np.ndarray | None) -> np.ndarray:
-        """The given split, with a validation part if it has none; or else 60/20/20."""
+        """The given split, with a validation part if it has none; or else one by ``shares``."""
         if given is None:
-            log.info(self._method("60/20/20"))
+            shares = 1 - sum(self.shares.values()), *self.shares.values()
+            log.info(self._method("/".join(f"{100 * share:.0f}" for share in shares)))
             split = self._carved(self._pool(), [VALID, TEST])
         elif not (given == TRAIN).any():
             raise InputError(
                 f'{self.place}: the split has no "train" rows.\nMark the rows to train on.'
             )
         elif not (self.labels.known & (given == VALID)).any():
-            log.info("The split has no validation part, so a fifth of training is held out for it.")
+            share = f"{self.shares[VALID]:.0%}"
+            log.info(
+                f"The split has no validation part, so {share} of training is held out for it."
+            )
             split = self._carved(given, [VALID])
         else:
             split = given.copy()
@@ -96,9 +103,11 @@ class Holdout:
 
     def _method(self, how: str) -> str:
         if self.groups is None:
-            return f"The labelled rows are split {how} at random, keeping the labels' balance."
+            return (
+                f"The labelled {self.unit}s are split {how} at random, keeping the labels' balance."
+            )
         rule = "the latest are tested" if self.groups.ordered else "equal values stay together"
-        return f"The labelled rows are split {how} by {quoted(self.groups.column)}: {rule}."
+        return f"The labelled {self.unit}s are split {how} by {quoted(self.groups.column)}: {rule}."
 
     def _pool(self) -> np.ndarray:
         usable = self.labels.known
@@ -114,14 +123,15 @@ class Holdout:
         """Move a share of the training rows to each of ``parts``, leaving some of each kind."""
         split, rng = split.copy(), np.random.default_rng(self.seed)
         rows = np.flatnonzero((split == TRAIN) & self.labels.known)
+        held = [self.shares[part] for part in parts]
         if self.groups:
-            shares = np.array([1 - HELD_OUT * len(parts), *[HELD_OUT] * len(parts)])
+            shares = np.array([1 - sum(held), *held])
             split[rows] = np.array([TRAIN, *parts])[self._blocks(rows, shares, rng)]
             return split
         for members in self._strata(rows, rng):
-            share, spare = max(round(HELD_OUT * len(members)), 1), members[1:]
-            for k, part in enumerate(parts):
-                split[spare[k * share : (k + 1) * share]] = part
+            ends = 1 + np.cumsum([0, *(max(round(share * len(members)), 1) for share in held)])
+            for part, (start, end) in zip(parts, pairwise(ends), strict=True):
+                split[members[start:end]] = part
         return split
 
     def _strata(self, rows: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
@@ -157,7 +167,7 @@ class Holdout:
                 raise InputError(
                     f"{place}: the training rows have only the class "
                     f"{quoted(train.classes[train.codes[0]])}.\n"
-                    "Label training nodes of at least two classes."
+                    f"Label training {self.unit}s of at least two classes."
                 )
         elif not _varied(train.values, isinstance(train, Flags)).any():
             raise InputError(
@@ -167,7 +177,7 @@ class Holdout:
         if not (labels.known & (split == VALID)).any():
             raise InputError(
                 f"{place}: there are too few labels to hold any out for validation.\n"
-                "Label more nodes, or give a split with --split."
+                f"Label more {self.unit}s, or give a split with --split."
             )
         for doubt, found in _doubts(labels, train).items():
             if found.any():

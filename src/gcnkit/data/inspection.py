@@ -6,6 +6,7 @@ import numpy as np
 
 from gcnkit.data.features.encoder import fit_encoder
 from gcnkit.data.graph import Graph
+from gcnkit.data.links import with_pairs
 from gcnkit.data.split import PARTS, TRAIN
 from gcnkit.data.summary import Summary, summarise
 from gcnkit.errors import InputError, warn
@@ -15,15 +16,16 @@ from gcnkit.errors import InputError, warn
 class Inspection:
     summary: Summary
     features: int
-    split: dict[str, int]  # The labelled nodes in each part.
+    split: dict[str, int]  # The labelled rows in each part.
     columns: dict[str, str]
     edge_columns: dict[str, str]
 
 
 def inspect(graph: Graph, seed: int) -> Inspection:
     """What would stop `fit` is a warning here, so that all the rest can still be seen."""
-    train, labels, sizes = np.arange(graph.num_nodes), None, {}
+    train, labels, sizes = np.arange(len(graph.ids)), None, {}
     try:
+        graph = with_pairs(graph, seed) if graph.for_links else graph
         split = graph.holdout(seed).split(graph.split)
         labels = graph.required_labels()
         split = np.where(labels.known, split, -1)

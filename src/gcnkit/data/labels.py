@@ -1,4 +1,4 @@
-"""What is to be predicted of each node: a class, a quantity, or several flags."""
+"""What is to be predicted of each row: a class, a quantity, or several flags."""
 
 from __future__ import annotations
 
@@ -87,7 +87,7 @@ class Flags:
         return self.values.max(axis=1) >= 0
 
     def take(self, rows: np.ndarray) -> Flags:
-        return Flags(self.values[rows], self.names)
+        return type(self)(self.values[rows], self.names)
 
     def spelled(self, answers: np.ndarray | None = None) -> np.ndarray:
         """The names of the flags that are set, joined by semicolons."""
@@ -104,5 +104,15 @@ class Flags:
         return np.where(held.any(axis=1), by_rarity.argmax(axis=1), len(self.names))
 
 
-Labels: TypeAlias = Classes | Quantities | Flags
+class Links(Flags):
+    """One flag for each pair of nodes: whether an edge joins them."""
+
+    task: ClassVar = "link"
+
+    @staticmethod
+    def of(linked: np.ndarray) -> Links:
+        return Links(linked.astype(np.int8)[:, None], ["link"])
+
+
+Labels: TypeAlias = Classes | Quantities | Flags | Links
 KINDS = {kind.task: kind for kind in get_args(Labels)}

@@ -7,7 +7,10 @@ KEY, FROM, TO, DIRECTION = "~id", "~from", "~to", "~direction"
 TOKENS = "--features"  # The column that a JSON file of tokens becomes.
 
 IDS = KEY, ":id", "id", "node id", "node", "vertex", "vertex id"
+PARTS_OF_MEMBERS = "joint", "joint id", "keypoint", "landmark", "atom", "atom id", "sensor"
+PEOPLE = "person", "person id", "body", "body id", "track", "track id"
 LABELS = "label", "class", "target", ":label", "~label"
+LINK_LABELS = "linked", "label", "link", "y"
 PAIRS = (
     (FROM, TO),
     (":start id", ":end id"),

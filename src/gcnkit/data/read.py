@@ -2,23 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import pyarrow as pa
 
 from gcnkit.data import folders
 from gcnkit.data.arguments import described
 from gcnkit.data.arrays import Arrays, array_graph
+from gcnkit.data.collection.opening import is_collection, read_collection, with_labels
 from gcnkit.data.edge_table import UnknownNodes
 from gcnkit.data.extra_features import with_features
 from gcnkit.data.files import as_list, as_path
 from gcnkit.data.formats.ogb import is_ogb, read_ogb
 from gcnkit.data.formats.opening import open_arrays
 from gcnkit.data.formats.planetoid import planetoid_files, read_planetoid
-from gcnkit.data.from_tables import Options, table_graph
+from gcnkit.data.from_tables import table_graph
 from gcnkit.data.gather import gather
 from gcnkit.data.graph import Columns, Graph
 from gcnkit.data.label_columns import TaskName
+from gcnkit.data.options import Options
 from gcnkit.errors import InputError, quoted
 
 
@@ -28,84 +30,98 @@ def read(
     edges: Any = None,
     features: Any = None,
     id: str | None = None,
-    label: str | Sequence[str] | None = None,
+    label: Any = None,
     split: str | int | None = None,
     split_by: str | None = None,
-    task: TaskName | None = None,
+    task: Literal["classify", "regress", "link"] | None = None,
     ignore: str | Sequence[str] = (),
     source: str | None = None,
     target: str | None = None,
     weight: str | None = None,
     directed: bool = False,
     unknown_nodes: UnknownNodes = "error",
+    graph: str | None = None,
+    time: str | None = None,
+    center: str | int | None = None,
 ) -> Graph:
     """Read a graph for `fit`. The keywords are the flags of ``gcnkit train``.
 
     Args:
         data: A node table (a file or a data frame), a graph file, or a list of them; a NetworkX
-            graph, a SciPy matrix or a PyG ``Data``; a folder; or the name of a data set to
-            download. Without it, the nodes are those that ``edges`` names.
-        edges: An edge table, a graph file or an adjacency matrix, or a list of them.
+            graph, a SciPy matrix or a PyG ``Data``; a folder; an array of clips or
+            signals; or the name of a data set to download.
+            Without it, the nodes are those that ``edges`` names.
+        edges: An edge table, a graph file or an adjacency matrix, or a list of them. For
+            clips, also a skeleton's name: ``openpose``, ``ntu`` or ``coco``.
         features: More features: a matrix in the order of the nodes, or each id's tokens.
         id: The column of node ids.
-        label: The column to predict, or several columns of 0 and 1.
+        label: The column to predict, or several columns of 0 and 1. Beside an array of clips or
+            signals, an array of labels.
         split: A column of ``train``, ``valid`` and ``test``, or one of a file's several splits.
         split_by: Keep the rows with one value of this column together. For dates and numbers,
             test on the latest.
-        task: ``classify`` or ``regress``. By default it is inferred from the label.
+        task: ``classify``, ``regress`` or ``link``. By default it is inferred from the label.
         ignore: Columns to leave out.
         source: The edge column of senders.
         target: The edge column of receivers.
         weight: The edge column of weights.
         directed: Tell an edge's source from its target.
         unknown_nodes: What to do with an edge whose end is not in the node table.
+        graph: The column that says which graph or clip a row is in. Each of those has one label.
+        time: The column that orders a clip's frames.
+        center: The id of the joint at a skeleton's centre.
     """
     arguments = described(read, locals())
-    if task not in (None, *get_args(TaskName)):
-        raise InputError(f"--task is {quoted(task)}. Use classify or regress.")
+    if task not in (None, "link", *get_args(TaskName)):
+        raise InputError(f"--task is {quoted(task)}. Use classify, regress or link.")
     if split is not None and split_by is not None:
         raise InputError("--split and --split-by would each decide the split.\nPass one of them.")
-    names = split, split_by, source, target, weight
-    id, *others = (None if name is None else str(name) for name in (id, *names))
-    given = Columns(id, [str(name) for name in as_list(label)], *others)
-    ignored = [str(name) for name in as_list(ignore)]
-    options = Options(given, ignored, features, bool(directed), unknown_nodes, task)
-    return replace(_read(as_list(data), as_list(edges), options), arguments=arguments)
-
-
-def _read(sources: list[Any], links: list[Any], options: Options) -> Graph:
-    given = options.given
+    names = id, center, split, split_by, source, target, weight, graph, time
+    id, center, *others = (None if name is None else str(name) for name in names)
+    sources, links = as_list(data), as_list(edges)
+    sources = [folders.existing(sources[0])] if len(sources) == 1 else sources
     if not sources and not links:
         raise InputError("No data is given.\nName a node table, a graph file or a data set.")
-    if len(sources) == 1:
-        only = folders.existing(sources[0])
-        folder = path if (path := as_path(only)) is not None and path.is_dir() else None
-        if folder is None:
-            if (arrays := open_arrays(only)) is not None:
-                return _whole(arrays, given.split, links, options)
-        elif nodes := folders.table_in(folder, "nodes"):
-            sources, links = [nodes], links or as_list(folders.table_in(folder, "edges"))
-        elif is_ogb(folder):
-            return _whole(read_ogb(folder, given.split), None, links, options)
-        elif planetoid_files(folder):
-            return _whole(read_planetoid(folder), given.split, links, options)
-        else:
-            raise folders.unknown_folder(folder)
-    graph = table_graph(gather(sources, links, given), options)
+    arrays = open_arrays(sources[0]) if len(sources) == 1 else None
+    if arrays and arrays.is_stacked and label is not None:
+        arrays, label = with_labels(arrays, label), None
+    given = Columns(id, [str(name) for name in as_list(label)], *others)
+    ignored = [str(name) for name in as_list(ignore)]
+    options = Options(given, ignored, features, bool(directed), unknown_nodes, task, center)
+    found = _read(sources, arrays, links, options)
     pa.default_memory_pool().release_unused()  # The edges' text is no longer needed.
-    return graph
+    return replace(found, arguments=arguments)
+
+
+def _read(sources: list[Any], arrays: Arrays | None, links: list[Any], options: Options) -> Graph:
+    given = options.given
+    if is_collection(sources, arrays, given):
+        if options.task == "link":
+            raise InputError("Links are predicted in one graph, not in many.\nLeave out --task.")
+        return read_collection(sources, arrays, links, options)[0]
+    if given.time or options.center:
+        raise InputError("--time and --center describe clips.\nName their column with --graph.")
+    if arrays is not None:
+        return _whole(arrays, given.split, links, options)
+    if len(sources) == 1 and (folder := as_path(sources[0])) is not None and folder.is_dir():
+        if is_ogb(folder) and not folders.table_in(folder, "nodes"):
+            return _whole(read_ogb(folder, given.split), None, links, options)
+        if planetoid_files(folder) and not folders.table_in(folder, "nodes"):
+            return _whole(read_planetoid(folder), given.split, links, options)
+        sources, links = folders.tables_of(folder, links)
+    return table_graph(gather(sources, links, given), options)
 
 
 def _whole(arrays: Arrays, split: str | None, links: list[Any], options: Options) -> Graph:
     """The graph of a file or folder that holds its own edges, labels and split."""
-    flags = {**vars(options.given), "split": None, "edges": links, "ignore": options.ignore}
-    flags["unknown_nodes"] = options.unknown_nodes != "error"
-    if used := [f"--{flag.replace('_', '-')}" for flag, value in flags.items() if value]:
-        raise InputError(
-            f"{arrays.name} is a whole graph, not a table.\nLeave out {', '.join(used)}."
-        )
-    graph = array_graph(arrays, split, options.task)
-    rows = graph.features
+    for_links = options.task == "link"
+    allowed = () if for_links else ("split",)
+    options.refuse(f"{arrays.name} is a whole graph, not a table", allowed, edges=links)
+    if for_links:
+        count = arrays.count if arrays.y is None or not arrays.y.ndim else len(arrays.y)
+        arrays = replace(arrays, y=None, parts={}, count=count)
+    graph = array_graph(arrays, split, options.label_task)
+    rows, edges = graph.features, replace(graph.edges, directed=options.directed)
     if options.features is not None:
         rows = with_features(rows, graph.ids, options.features, graph.num_nodes)
-    return replace(graph, features=rows, edges=replace(graph.edges, directed=options.directed))
+    return replace(graph, features=rows, edges=edges, for_links=for_links)

@@ -28,6 +28,12 @@ class Summary:
     unlabelled: int
     homophily: float | None  # The share of edges between labelled nodes that join one class.
     homophily_by_chance: float | None
+    members: dict[str, int]  # How many graphs, signals or clips there are, under that word.
+    member_sizes: list[int]  # The least, the median and the most nodes, or frames.
+
+    @property
+    def labelled(self) -> int:
+        return sum(self.classes.values())
 
     def lines(self, classes: int = SHOWN_CLASSES) -> list[str]:
         kind = ("directed" if self.directed else "undirected") + ", weighted" * self.weighted
@@ -38,11 +44,22 @@ class Summary:
             f"{self.largest_component / self.nodes:.1%} of the nodes. "
             f"Isolated nodes: {self.isolated_nodes:,}.",
         ]
+        unit = next(iter(self.members), "nodes")
+        if unit in ("graphs", "clips"):
+            least, median, most = self.member_sizes
+            sizes = f"{least:,} to {most:,} {'frames' if unit == 'clips' else 'nodes'}"
+            lines = [
+                f"{self.members[unit]:,} {unit}, of {sizes}; the median is {median:,}.",
+                lines[0],
+            ]
+        elif self.members:
+            lines = [f"{self.members[unit]:,} {unit} on one graph.", lines[0]]
         if ranked := sorted(self.classes.items(), key=lambda item: -item[1]):
-            total = self.nodes - self.unlabelled
-            shares = ", ".join(f"{quoted(k)} {n / total:.1%}" for k, n in ranked[:classes])
+            shares = ", ".join(f"{quoted(k)} {n / self.labelled:.1%}" for k, n in ranked[:classes])
             rest = f" and {len(ranked) - classes:,} more" if len(ranked) > classes else ""
-            lines.append(f"Classes: {shares}{rest}. Nodes without a label: {self.unlabelled:,}.")
+            lines.append(
+                f"Classes: {shares}{rest}. {unit.capitalize()} without a label: {self.unlabelled:,}."
+            )
         if self.homophily is not None:
             lines.append(
                 f"Neighbours share a label on {self.homophily:.1%} of edges. "
@@ -55,7 +72,7 @@ class Summary:
         found = []
         if self.isolated_nodes > self.nodes / 2:
             found.append("Most nodes have no edge. Check that the edge table is complete.")
-        if self.classes and max(self.classes.values()) >= 0.9 * (self.nodes - self.unlabelled):
+        if self.classes and max(self.classes.values()) >= 0.9 * self.labelled:
             found.append("One class has 90% of the labels or more, so accuracy will say little.")
         chance = self.homophily_by_chance
         if (
@@ -83,7 +100,7 @@ def summarise(graph: Graph) -> Summary:
     codes, names = labels.codes, labels.classes
     members = np.bincount(codes[codes >= 0], minlength=len(names))
 
-    rows = pattern.rows()
+    rows, codes = pattern.rows(), np.full(count, -1) if graph.members else codes
     a, b = codes[rows], codes[pattern.columns]
     known = (a >= 0) & (b >= 0) & (rows != pattern.columns)
     a, b = a[known], b[known]
@@ -99,7 +116,21 @@ def summarise(graph: Graph) -> Summary:
         largest_component=int(sizes.max()),
         isolated_nodes=int(np.count_nonzero(sizes == 1)),
         classes={str(name): int(size) for name, size in zip(names, members, strict=True)},
-        unlabelled=count - int(np.count_nonzero((graph.labels or labels).known)),
+        unlabelled=int(np.count_nonzero(~graph.labels.known)) if graph.labels else len(graph.ids),
         homophily=float((a == b).mean()) if len(a) else None,
         homophily_by_chance=float(shares[0] @ shares[1]) if len(a) else None,
+        members={f"{graph._unit}s": len(graph.ids)} if graph.members else {},
+        member_sizes=[]
+        if not graph.members
+        else np.quantile(graph.members.sizes, [0, 0.5, 1], method="lower").tolist(),
+    )
+
+
+def degrees(graph: Graph) -> np.ndarray:
+    """Each node's edges, in either direction."""
+    pattern = graph.adjacency._matrix.pattern
+    rows = pattern.rows()
+    ends = (rows, pattern.columns) if graph.edges.directed else (rows,)
+    return np.sum(
+        [np.bincount(e[rows != pattern.columns], minlength=graph.num_nodes) for e in ends], 0
     )

@@ -7,7 +7,7 @@ import torch
 
 from gcnkit.graph.adjacency import Adjacency
 from gcnkit.kernels.cpu.communities import communities
-from gcnkit.kernels.csr import Csr
+from gcnkit.kernels.csr import Csr, Pattern
 
 
 def community_order(adjacency: Adjacency) -> np.ndarray:
@@ -36,6 +36,14 @@ def in_float32(adjacency: Adjacency) -> Adjacency:
 
 def among_first(adjacency: Adjacency, count: int) -> Adjacency:
     """Only the first ``count`` nodes, with the weights of their edges unchanged."""
+    return _part(adjacency, *adjacency._matrix.pattern.corner(count))
+
+
+def blocks(adjacency: Adjacency, nodes: np.ndarray) -> Adjacency:
+    """Some of the graphs that lie side by side in one matrix. ``nodes`` are theirs, in order."""
+    return _part(adjacency, *adjacency._matrix.pattern.blocks(nodes))
+
+
+def _part(adjacency: Adjacency, pattern: Pattern, slots: np.ndarray) -> Adjacency:
     matrix = adjacency._matrix
-    pattern, kept = matrix.pattern.corner(count)
-    return adjacency._with(Csr(pattern, matrix.values[torch.from_numpy(kept)], matrix.symmetric))
+    return adjacency._with(Csr(pattern, matrix.values[torch.from_numpy(slots)], matrix.symmetric))

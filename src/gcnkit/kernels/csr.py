@@ -62,6 +62,15 @@ class Pattern:
         starts = kept.searchsorted(self.starts[: size + 1]).astype(np.int64)
         return Pattern(starts, self.columns[kept], (size, size)), kept
 
+    def blocks(self, nodes: np.ndarray) -> tuple[Pattern, np.ndarray]:
+        """Some diagonal blocks, whose ``nodes`` are listed end to end, and their entries' slots."""
+        sizes = self.starts[nodes + 1] - self.starts[nodes]
+        starts = np.append(0, np.cumsum(sizes))
+        slots = (self.starts[nodes] - starts[:-1]).repeat(sizes) + np.arange(starts[-1])
+        columns = self.columns[slots] + (np.arange(len(nodes)) - nodes).repeat(sizes)
+        _check_bounds(columns, len(nodes))
+        return Pattern(starts, columns.astype(np.int32), (len(nodes), len(nodes))), slots
+
     def rows(self) -> np.ndarray:
         """The row of each entry."""
         return np.arange(self.shape[0], dtype=np.int32).repeat(self.starts[1:] - self.starts[:-1])

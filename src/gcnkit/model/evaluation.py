@@ -2,12 +2,15 @@
 
 from dataclasses import replace
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
+from gcnkit.data.graph import Graph
 from gcnkit.data.join import Joined
 from gcnkit.data.label_columns import labels_like
 from gcnkit.data.labels import Labels
+from gcnkit.data.matrices import dense
 from gcnkit.errors import InputError, warn
 from gcnkit.model.state import State
 from gcnkit.training.assessment import details
@@ -15,17 +18,21 @@ from gcnkit.training.scores import Answers, scores
 
 
 def evaluation(state: State, joined: Joined, columns: list[str], listed: bool) -> dict[str, Any]:
-    task, answers = state.task, state.answers_for(joined)
     if listed:
-        return _of_listed(state, joined, columns, answers)
+        return _of_listed(state, joined, columns, state.answers_for(joined))
     if columns:
         raise InputError("--label names a column of new nodes.\nName their table too.")
+    return stored_evaluation(state, state.answers_for(joined))
+
+
+def stored_evaluation(state: State, answers: Answers) -> dict[str, Any]:
+    task = state.task
     if (part := task.held_part) != "test":
         warn(
             "The model has no test rows. It was chosen by the validation rows, so they flatter it."
         )
-    parts = task.part_scores(answers)
-    return _assessed(part, task.truth(part), answers.take(task.rows[part])) | parts
+    held = assessed(state, part, task.truth(part), answers.take(task.rows[part]))
+    return held | task.part_scores(answers)
 
 
 def _of_listed(
@@ -33,22 +40,46 @@ def _of_listed(
 ) -> dict[str, Any]:
     task, table = state.task, joined.table
     if table is None:
-        raise InputError("The new nodes come without labels.\nAdd an array y, with one for each.")
+        raise InputError(
+            f"The new {state.graph._unit}s come without labels.\nAdd an array y, with one for each."
+        )
     usual = state.graph.columns.label or (
         ["y"] if task.labels.task == "classify" else task.labels.names
     )
     labels = labels_like(task.labels, table, columns or usual)
     if not len(known := np.flatnonzero(labels.known)):
         raise InputError(f"{table.name} has no labelled row.\nFill in the labels, or use predict.")
-    if seen := np.isin(joined.rows[known], np.append(task.rows["train"], task.rows["valid"])).sum():
-        warn(f"{table.name}: the model was fitted to {seen:,} of these rows, so they flatter it.")
+    _warn_of_fitted_rows(state, joined, known, table.name)
     unseen = (0, 0), (0, len(labels.names) - task.width)
     answers = answers.take(known)
-    return _assessed(
-        "given", labels.take(known), replace(answers, values=np.pad(answers.values, unseen))
-    )
+    answers = replace(answers, values=np.pad(answers.values, unseen))
+    return assessed(state, "given", labels.take(known), answers)
 
 
-def _assessed(part: str, truth: Labels, answers: Answers) -> dict[str, Any]:
-    found = scores(truth, answers)
-    return {"part": part, "nodes": len(answers.chosen), **found, **details(truth, answers, found)}
+def _warn_of_fitted_rows(state: State, joined: Joined, known: np.ndarray, name: str) -> None:
+    rows, fitted = joined.rows[known], np.append(state.task.rows["train"], state.task.rows["valid"])
+    if joined.graph.members:  # Ids alone would mislead: each array numbers its members from 0.
+        seen = len(_fingerprints(joined.graph, rows) & _fingerprints(state.graph, fitted))
+    else:
+        seen = int(np.isin(rows, fitted).sum())
+    if seen:
+        warn(f"{name}: the model was fitted to {seen:,} of these rows, so they flatter it.")
+
+
+def _fingerprints(graph: Graph, rows: np.ndarray) -> set[tuple[str, int, int]]:
+    """Each member's id, size and features."""
+    assert graph.members is not None
+    starts, x = graph.members.starts, graph._matrix
+    return {
+        (
+            str(graph.ids[k]),
+            starts[k + 1] - starts[k],
+            crc32(dense(x[starts[k] : starts[k + 1]]).tobytes()),
+        )
+        for k in rows.tolist()
+    }
+
+
+def assessed(state: State, part: str, truth: Labels, answers: Answers) -> dict[str, Any]:
+    found, size = scores(truth, answers), {"rows": len(answers.chosen), "unit": state.graph._unit}
+    return {"part": part, **size, **found, **details(truth, answers, found)}

@@ -1,33 +1,65 @@
-"""What drove one prediction, by integrated gradients (Sundararajan, Taly and Yan 2017).
+"""What drove one prediction."""
 
-The inputs move in a line from "nothing is known" to their values. An input's effect is its
-distance times the mean gradient on the way, so the effects add up to the change in the evidence.
-"""
-
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 import torch
-from torch import Tensor
 
 from gcnkit.data.split import sample
+from gcnkit.errors import InputError
 from gcnkit.kernels.csr import Csr
 from gcnkit.model.devices import running_on
+from gcnkit.model.gradients import integrated
 from gcnkit.model.state import State
 from gcnkit.training.inputs import network_input
+from gcnkit.training.jobs.members import MemberProblem
+from gcnkit.training.jobs.nodes import NodeProblem
 from gcnkit.training.predictor import Pass
-
-POINTS = 32
 
 
 def explanation(state: State, row: int, top: int) -> dict[str, Any]:
-    graph, task, centre = state.graph, state.task, np.array([row])
-    region = state.surroundings(graph, centre)
+    problem, name = state.problem(state.graph), {"id": state.graph.ids[row].as_py()}
     with torch.inference_mode(False), running_on(state.device):
-        run = Pass(state.predictor, task, region, state.device)
-        answers = task.answers(run.logits().cpu().numpy(), state.predictor.readout)
-        (start, end), features, hints = _integrated(state, run, answers.chosen[0])
+        if isinstance(problem, NodeProblem):
+            return name | _of_node(state, problem, row, top)
+        if isinstance(problem, MemberProblem):
+            return name | _of_member(state, problem, row, top)
+    raise InputError(
+        "A link model predicts nothing of one node.\nFor its likeliest links, use predict --top."
+    )
+
+
+def _of_member(state: State, problem: MemberProblem, row: int, top: int) -> dict[str, Any]:
+    """The inputs start from zero, which for a clip is a skeleton drawn into its centre."""
+    network = deepcopy(state.predictor.network).to(state.device).eval().requires_grad_(False)
+    x, *rest = problem.feed(state.predictor.recipe).inputs(np.array([row]), None)
+    with problem.setting():
+        prediction, (effects,) = integrated(state, lambda x: network(x, *rest), x, 0.0)
+    effects, members = problem.by_node(effects), problem.members
+    first = members.starts[row] if members.kind == "graph" else 0
+    by_node, (names, places) = effects.sum(axis=1), problem.input_names(state.encoder)
+    by_column = np.bincount(places, effects.sum(axis=0))
+    return prediction | {
+        "nodes": [
+            {"id": members.nodes[int(first + k)].as_py(), "effect": float(by_node[k])}
+            for k in _strongest(by_node, top)
+        ],
+        "columns": [
+            {"name": names[k], "effect": float(by_column[k])} for k in _strongest(by_column, top)
+        ],
+    }
+
+
+def _of_node(state: State, problem: NodeProblem, row: int, top: int) -> dict[str, Any]:
+    graph, task = state.graph, state.task
+    region = problem.surroundings(state.predictor, np.array([row]))
+    run = Pass(state.predictor, task, region, state.device)
+    origin, given = 0.0 if isinstance(run.x, Csr) else _mean_row(state), run.hints is not None
+    prediction, effects = integrated(state, run.logits, run.x, origin, *[run.hints] * given)
+    features = sp.csr_array(effects[0])
+    hints = effects[1].sum(axis=1) if given else np.zeros(features.shape[0])
 
     by_node = features.sum(axis=1) + hints
     ranked = 1 + _strongest(by_node[1:], top)
@@ -39,12 +71,7 @@ def explanation(state: State, row: int, top: int) -> dict[str, Any]:
         np.where(labels.known, labels.spelled().astype(object), np.array(None)).tolist(),
         strict=True,
     )
-    return {
-        "id": graph.ids[row].as_py(),
-        "prediction": task.labels.spelled(answers.chosen).tolist()[0],
-        "confidence": None if np.isnan(answers.confidence[0]) else float(answers.confidence[0]),
-        "evidence": end,
-        "baseline": start,
+    return prediction | {
         "own_features": float(features[[0]].sum()),
         "neighbours_features": float(features[1:].sum()),
         "training_labels": float(hints.sum()),
@@ -55,34 +82,6 @@ def explanation(state: State, row: int, top: int) -> dict[str, Any]:
     }
 
 
-def _integrated(
-    state: State, run: Pass, chosen: Any
-) -> tuple[list[float], sp.csr_array, np.ndarray]:
-    """The evidence at both ends, the effect of each node's features, and that of its hints."""
-    x, readout = run.x, state.predictor.readout
-    values, origin = (x.values, 0.0) if isinstance(x, Csr) else (x, _mean_row(state))
-    ways = [values - origin] + ([] if run.hints is None else [run.hints])
-
-    def evidence(moved: Tensor, hints: Tensor | None = None) -> Tensor:
-        inputs = Csr(x.pattern, origin + moved) if isinstance(x, Csr) else origin + moved
-        logits = run.logits(inputs, hints)[0].double()
-        shift = torch.tensor(readout.shift, dtype=logits.dtype, device=logits.device)
-        return state.task.evidence(logits * readout.scale + shift, chosen)
-
-    effects = [torch.zeros_like(way) for way in ways]
-    for point, weight in zip(*np.polynomial.legendre.leggauss(POINTS), strict=True):
-        inputs = [(way * float(point + 1) / 2).requires_grad_() for way in ways]
-        gradients = torch.autograd.grad(evidence(*inputs), inputs)
-        for effect, way, gradient in zip(effects, ways, gradients, strict=True):
-            effect.addcmul_(way, gradient, value=weight / 2)
-    ends = [evidence(*(way * share for way in ways)).item() for share in (0, 1)]
-
-    features, *hints = (effect.cpu().double().numpy() for effect in effects)
-    if isinstance(x, Csr):
-        features = sp.csr_array((features, x.pattern.columns, x.pattern.starts), x.shape)
-    return ends, sp.csr_array(features), hints[0].sum(axis=1) if hints else np.zeros(x.shape[0])
-
-
 def _mean_row(state: State) -> Any:
     rows = state.graph._matrix[sample(state.task.rows["train"], 10_000)]
     x: Any = network_input(rows, state.predictor.recipe, state.device)
@@ -91,11 +90,10 @@ def _mean_row(state: State) -> Any:
 
 def _columns(state: State, features: sp.csr_array, top: int) -> list[dict[str, Any]]:
     names, places = state.encoder.meanings()
-    places = np.append(places, len(names) + np.arange(state.encoder.matrix_width))
     total, own = (np.bincount(places, part.sum(axis=0)) for part in (features, features[[0]]))
     return [
         {
-            "name": names[k] if k < len(names) else f"x{k - len(names)}",
+            "name": names[k],
             "effect": float(total[k]),
             "own": float(own[k]),
         }

@@ -29,6 +29,7 @@ def fit(
     weight_decay: float | None = None,
     epochs: int | None = None,
     normalization: Normalization | None = None,
+    batch_size: int | None = None,
     folds: int | None = None,
     threads: int | None = None,
     device: str | torch.device = "auto",
@@ -38,7 +39,7 @@ def fit(
 
     Args:
         graph: The data.
-        preset: The recipe. ``layers`` to ``normalization`` override its settings.
+        preset: The recipe. ``layers`` to ``batch_size`` override its settings.
         seed: Decides the initial weights, dropout, and the split where the data has none.
         folds: Score by cross-validation, and then train the model without a test part.
         threads: By default, as many as PyTorch uses. The result doesn't depend on it.

@@ -9,25 +9,24 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet as parquet
 import safetensors.numpy
 import safetensors.torch
-import scipy.sparse as sp
 import torch
 
 from gcnkit.atomic import check_writable, new_folder
 from gcnkit.data.features.encoder import Encoder
-from gcnkit.data.graph import Columns, Edges, Graph, Rows
-from gcnkit.data.labels import KINDS, Classes
 from gcnkit.errors import InputError
 from gcnkit.model import manifest
 from gcnkit.model.output import write_csv
 from gcnkit.model.state import State
+from gcnkit.model.stored_graph import restored, stored_arrays, stored_facts, stored_ids
+from gcnkit.training.jobs import kind_of_problem
 from gcnkit.training.predictor import Predictor
 from gcnkit.training.readout import Readout
-from gcnkit.training.recipes import Recipe, build_network
+from gcnkit.training.recipes import Recipe
 from gcnkit.training.smoothing import Smoothing
+from gcnkit.training.tasks import task_for
 
 WEIGHTS, ARRAYS, NODES = "model.safetensors", "graph.safetensors", "nodes.parquet"
 METRICS, FINDINGS = "metrics.json", "findings.json"
@@ -57,13 +56,12 @@ def check_destination(folder: Path, overwrite: bool) -> None:
 def write_folder(
     folder: Path, state: State, predictions: pd.DataFrame, report: str, overwrite: bool
 ) -> None:
-    graph, predictor, labels = state.graph, state.predictor, state.task.labels
+    graph, predictor = state.graph, state.predictor
     check_destination(folder, overwrite)
     with new_folder(folder) as staged:
-        nodes = pa.table({"id": graph.ids, "split": graph.split})
-        parquet.write_table(nodes, staged / NODES)
+        parquet.write_table(stored_ids(graph), staged / NODES)
         weights = {name: value.numpy() for name, value in predictor.network.state_dict().items()}
-        for name, arrays in (WEIGHTS, weights), (ARRAYS, _arrays(graph)):
+        for name, arrays in (WEIGHTS, weights), (ARRAYS, stored_arrays(graph)):
             _write_arrays(staged / name, arrays)
             shutil.copymode(staged / NODES, staged / name)  # safetensors lets only the owner read.
         manifest.write_json(staged / METRICS, state.metrics)
@@ -72,14 +70,11 @@ def write_folder(
         write_csv(predictions, staged / PREDICTIONS)
         content = {
             "gcnkit_version": version("gcnkit"),
-            "task": state.metrics["task"],
             "recipe": asdict(predictor.recipe),
             "smoothing": predictor.smoothing and asdict(predictor.smoothing),
             "readout": asdict(predictor.readout),
             "seed": state.seed,
-            "directed": graph.edges.directed,
-            "classes": labels.classes if isinstance(labels, Classes) else labels.names,
-            "columns": asdict(graph.columns),
+            **stored_facts(graph),
             "features": state.encoder.to_json(),
         }
         manifest.write_manifest(staged, content, NEEDED)
@@ -102,38 +97,15 @@ def _write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
         raise OSError(str(error)) from None
 
 
-def _arrays(graph: Graph) -> dict[str, np.ndarray]:
-    arrays: dict[str, Any] = {"source": graph.edges.source, "target": graph.edges.target}
-    labels = graph.required_labels()
-    arrays["y"] = labels.codes if isinstance(labels, Classes) else labels.values
-    if graph.edges.weight is not None:
-        arrays["weight"] = graph.edges.weight
-    x: Any = graph._matrix
-    if not sp.issparse(x):
-        return {**arrays, "x": x}
-    parts = {"data": x.data, "indices": x.indices, "indptr": x.indptr, "shape": np.array(x.shape)}
-    return arrays | {f"x.{name}": array for name, array in parts.items()}
-
-
 def _read_state(folder: Path, content: dict[str, Any], device: torch.device) -> State:
-    arrays = safetensors.numpy.load_file(folder / ARRAYS)
-    if (x := arrays.get("x")) is None:
-        parts = arrays["x.data"], arrays["x.indices"], arrays["x.indptr"]
-        x = sp.csr_array(parts, shape=tuple(arrays["x.shape"]))
-        x.check_format(full_check=True)
     with parquet.ParquetFile(folder / NODES) as file:
-        nodes = file.read()
-    graph = Graph(
-        name=str(folder),
-        ids=nodes["id"],
-        edges=Edges(arrays["source"], arrays["target"], arrays.get("weight"), content["directed"]),
-        features=Rows(matrix=x),
-        labels=KINDS[content["task"]](arrays["y"], content["classes"]),
-        split=nodes["split"].to_numpy(),
-        columns=Columns(**content["columns"]),
+        ids = file.read()
+    graph = restored(str(folder), content, safetensors.numpy.load_file(folder / ARRAYS), ids)
+    recipe, task = (
+        Recipe(**content["recipe"]),
+        task_for(graph.required_labels(), np.asarray(graph.split)),
     )
-    recipe = Recipe(**content["recipe"])
-    network = build_network(recipe, x.shape[1], len(content["classes"]), content["seed"])
+    network = kind_of_problem(graph)(graph, task, content["seed"], device).network(recipe)
     network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
     smoothing = content["smoothing"] and Smoothing(**content["smoothing"])
     predictor = Predictor(network, recipe, smoothing, Readout(**content["readout"]))

@@ -9,16 +9,16 @@ from gcnkit.model.state import State
 
 
 def prediction_frame(state: State, joined: Joined) -> pd.DataFrame:
-    graph, rows, labels = joined.graph, joined.rows, state.task.labels
-    assert state.graph.split is not None
+    graph, rows, labels, split = joined.graph, joined.rows, state.task.labels, state.graph.split
+    assert split is not None
     answers = state.answers_for(joined)
-    added = 0, graph.num_nodes - state.graph.num_nodes
-    split = np.pad(state.graph.split, added, constant_values=NO_PART)[rows]
+    kept = split[:0] if graph.members and graph is not state.graph else split
+    split = np.pad(kept, (0, len(graph.ids) - len(kept)), constant_values=NO_PART)[rows]
     leading = {
         "id": graph.ids.take(rows).to_pandas(),
         "prediction": labels.spelled(answers.chosen),
         "confidence": answers.confidence,
-        "split": np.array([*PARTS, ""], object)[split],
+        "split": part_names(split),
     }
     if (margin := state.predictor.readout.margin) is not None:
         return pd.DataFrame(
@@ -26,6 +26,10 @@ def prediction_frame(state: State, joined: Joined) -> pd.DataFrame:
         )
     shares = pd.DataFrame(answers.values, columns=[f"p_{name}" for name in labels.names], copy=True)
     return pd.concat([pd.DataFrame(leading), shares], axis=1)
+
+
+def part_names(split: np.ndarray) -> np.ndarray:
+    return np.array([*PARTS, ""], object)[split]
 
 
 def embedding_frame(state: State, joined: Joined) -> pd.DataFrame:

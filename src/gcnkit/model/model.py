@@ -5,21 +5,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import torch
 
 from gcnkit.data.edge_table import UnknownNodes
-from gcnkit.data.files import as_list
-from gcnkit.data.graph import Columns
 from gcnkit.data.ids import position_of
-from gcnkit.data.join import Joined, join
-from gcnkit.errors import check_number
+from gcnkit.errors import check_number, counted
 from gcnkit.model.devices import choose_device
 from gcnkit.model.evaluation import evaluation
 from gcnkit.model.explanation import explanation
 from gcnkit.model.folder import read_folder, write_folder
 from gcnkit.model.frames import embedding_frame, prediction_frame
+from gcnkit.model.links import link_evaluation, link_frame
+from gcnkit.model.requests import Request
 from gcnkit.model.state import State
 from gcnkit.report import page
 from gcnkit.report.embedding_map import embedding_map, mapped_rows
@@ -32,7 +30,7 @@ class Model:
     `predict`, `embed` and `evaluate` answer for the stored nodes. With ``nodes``, those are joined
     to the stored graph with ``edges``, and the answer is for them alone. With ``edges`` alone, it
     is for the stored nodes with those edges added. The model itself never changes. The keywords
-    are those of `read`.
+    are those of `read`. For a model of graphs or clips, ``nodes`` and ``edges`` describe new ones.
     """
 
     def __init__(self, state: State) -> None:
@@ -53,10 +51,20 @@ class Model:
         source: str | None = None,
         target: str | None = None,
         weight: str | None = None,
+        graph: str | None = None,
+        time: str | None = None,
         unknown_nodes: UnknownNodes = "error",
+        pairs: Any = None,
+        top: int | None = None,
     ) -> pd.DataFrame:
-        """A row for each node, with the columns of ``predictions.csv``."""
-        return prediction_frame(self._state, self._joined(locals()))
+        """A row for each node, graph or clip, with the columns of ``predictions.csv``.
+
+        A link model scores the table ``pairs``, or lists each node's ``top`` new links.
+        """
+        state, request = self._state, Request.of(locals())
+        if state.graph.for_links:
+            return link_frame(state, request)
+        return prediction_frame(state, request.joined(state))
 
     def embed(
         self,
@@ -68,10 +76,12 @@ class Model:
         source: str | None = None,
         target: str | None = None,
         weight: str | None = None,
+        graph: str | None = None,
+        time: str | None = None,
         unknown_nodes: UnknownNodes = "error",
     ) -> pd.DataFrame:
-        """A row for each node: ``id``, and the last hidden layer as ``dim_0``, ``dim_1``, ..."""
-        return embedding_frame(self._state, self._joined(locals()))
+        """Each ``id``, and its last hidden layer as ``dim_0``, ``dim_1``, ..."""
+        return embedding_frame(self._state, Request.of(locals()).joined(self._state))
 
     def evaluate(
         self,
@@ -84,48 +94,45 @@ class Model:
         source: str | None = None,
         target: str | None = None,
         weight: str | None = None,
+        graph: str | None = None,
+        time: str | None = None,
         unknown_nodes: UnknownNodes = "error",
+        pairs: Any = None,
     ) -> dict[str, Any]:
         """The scores on the stored test rows, or on the labelled rows of ``nodes``.
 
-        ``nodes`` may also give labels for stored nodes, if it lists no others.
+        ``nodes`` may also give labels for stored nodes, if it lists no others. A link model is
+        scored on the table ``pairs``.
         """
-        joined = self._joined(locals(), relabelling=True)
-        return evaluation(self._state, joined, as_list(label), bool(as_list(nodes)))
+        state, request = self._state, Request.of(locals())
+        if state.graph.for_links:
+            return link_evaluation(state, request)
+        joined = request.joined(state, relabelling=True)
+        return evaluation(state, joined, list(request.given.label), bool(request.nodes))
 
     def explain(self, id: str | int, top: int = 10) -> dict[str, Any]:
-        """The ``top`` neighbours and columns that drove a stored node's prediction."""
+        """The ``top`` nodes and columns that drove a stored prediction."""
         check_number("top", top, 1, 10**9)
         return explanation(self._state, position_of(id, self._state.graph.ids, "the model"), top)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the model's folder, whole or not at all. ``overwrite`` replaces only a model."""
-        state, rows = self._state, mapped_rows(self._state.task)
-        points = embedding_map(state.embeddings(state.graph, rows), state.task.labels.take(rows))
+        state = self._state
+        rows, colours = mapped_rows(state.graph, state.task)
+        points = embedding_map(state.embeddings(state.graph, rows), colours)
         report = page.report(state.metrics, state.findings, points)
         write_folder(Path(path).expanduser(), state, self.predict(), report, overwrite)
 
     def __repr__(self) -> str:
         part, key = (self.metrics["held_out"][name] for name in ("part", "score"))
         score = f"{part} {NAMES[key]} {self.metrics[part][key]:.4g}"
-        return f"Model({self.metrics['nodes']:,} nodes, {score})"
+        graph = self._state.graph
+        return (
+            f"Model({counted(len(graph.ids), graph._unit if graph.members else 'node')}, {score})"
+        )
 
     def _repr_html_(self) -> str:
         return page.card(self.metrics, self._state.findings)
-
-    def _joined(self, call: dict[str, Any], relabelling: bool = False) -> Joined:
-        graph, nodes, edges, features = (
-            self._state.graph,
-            call["nodes"],
-            call["edges"],
-            call["features"],
-        )
-        if not as_list(nodes) and not as_list(edges) and features is None:
-            return Joined(graph, np.arange(graph.num_nodes), None)
-        named = {role: call[role] for role in ("id", "source", "target", "weight")}
-        given = Columns(label=as_list(call.get("label")), **named)
-        rest = given, call["unknown_nodes"], relabelling
-        return join(graph, self._state.encoder, nodes, edges, features, *rest)
 
 
 def load(path: str | os.PathLike[str], device: str | torch.device = "auto") -> Model:

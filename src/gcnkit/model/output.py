@@ -13,7 +13,10 @@ from gcnkit.atomic import check_writable, new_file
 from gcnkit.data.tables.sources import PARQUET_SUFFIXES
 from gcnkit.errors import InputError, warn
 
-FIRST_COLUMNS = {"predictions": ["id", "prediction", "confidence"], "embeddings": ["id", "dim_0"]}
+HEADINGS = {
+    "predictions": [["id", "prediction", "confidence"], ["source", "target", "score"]],
+    "embeddings": [["id", "dim_0"]],
+}
 
 _NEEDS_QUOTES = r'[",;\t\r\n]'  # Some spreadsheets also split at semicolons and tabs.
 _FORMULA = r"^[=+\-@\t\r]"
@@ -40,7 +43,7 @@ def _holds(path: Path, kind: str) -> bool:
             names = list(pd.read_csv(path, nrows=0))
     except (OSError, ValueError):
         return False
-    return names[: len(FIRST_COLUMNS[kind])] == FIRST_COLUMNS[kind]
+    return any(names[: len(first)] == first for first in HEADINGS[kind])
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:

@@ -11,18 +11,23 @@ import torch
 
 from gcnkit.data.features.encoder import Encoded, fit_encoder
 from gcnkit.data.graph import Graph
+from gcnkit.data.links import with_pairs
 from gcnkit.data.split import PARTS
 from gcnkit.data.summary import Summary, summarise
 from gcnkit.errors import InputError, check_number, warn
 from gcnkit.model.devices import running_on
 from gcnkit.model.state import State
+from gcnkit.nn.stgcn import STGCN
 from gcnkit.report.findings import findings
+from gcnkit.report.skeleton import skeleton_facts
 from gcnkit.report.verdict import verdict
 from gcnkit.training.assessment import HeldOut, details, gain_intervals, mean_scores
 from gcnkit.training.choice import Chosen
+from gcnkit.training.jobs import kind_of_problem
+from gcnkit.training.jobs.clips import ClipProblem
+from gcnkit.training.problem import Problem
 from gcnkit.training.scores import Scores, scores
 from gcnkit.training.tasks import task_for
-from gcnkit.training.trial import Problem
 
 log = logging.getLogger(__name__)
 
@@ -48,38 +53,47 @@ class Runner:
         if not isinstance(self.graph, Graph):
             kind = type(self.graph).__name__
             raise InputError(f"Training takes the result of gcnkit.read, not a {kind}.")
-        self.graph.required_labels()
+        if not self.graph.for_links:
+            self.graph.required_labels()
         check_number("seed", self.seed, 0, 2**62)
 
     def fitted(self, folds: int | None, call: dict[str, Any]) -> State:
         """With folds, they give the scores, and the model is then trained without a test part."""
-        graph, holdout = self.graph, self.graph.holdout(int(self.seed))
+        graph = with_pairs(self.graph, int(self.seed)) if self.graph.for_links else self.graph
+        holdout = graph.holdout(int(self.seed))
         splits, split = ([], holdout.split(graph.split)) if folds is None else holdout.folds(folds)
         if not graph.adjacency.num_edges:
             warn(f"{graph.name} has no edges between nodes, so the model sees each node alone.")
         summary = summarise(graph)
         for line in summary.lines():
             log.info(line)
-        found = [self._run(one, f"Fold {k} of {folds}")[-1] for k, one in enumerate(splits, 1)]
-        state, encoded, chosen, scored = self._run(split, "The final model" if found else "Split")
+        found = [
+            self._run(graph, one, f"Fold {k} of {folds}")[-1] for k, one in enumerate(splits, 1)
+        ]
+        state, encoded, chosen, scored = self._run(
+            graph, split, "The final model" if found else "Split"
+        )
         held = HeldOut.pooled([fold.held for fold in found or [scored]])
         metrics = _metrics(state, summary, chosen, found or [scored], held)
         facts = findings(graph, summary, encoded, held, str(state.predictor), call)
+        problem, network = state.problem(state.graph), state.predictor.network
+        if isinstance(problem, ClipProblem) and isinstance(network, STGCN) and summary.edges:
+            facts["skeleton"] = skeleton_facts(problem, network)
         metrics["verdict"] = verdict(metrics, encoded.leaks, state.predictor)
         metrics["history"] = [asdict(epoch) for epoch in chosen.trial.course.history]
         state.metrics.update(metrics)
         state.findings.update(facts)
         return state
 
-    def _run(self, split: np.ndarray, title: str) -> tuple[State, Encoded, Chosen, Scored]:
-        graph, seed, device = self.graph, int(self.seed), self.device
-        task = task_for(graph.required_labels(), split)
+    def _run(
+        self, graph: Graph, split: np.ndarray, title: str
+    ) -> tuple[State, Encoded, Chosen, Scored]:
+        seed, device, task = int(self.seed), self.device, task_for(graph.required_labels(), split)
         sizes = ", ".join(f"{len(rows):,} {part}" for part, rows in task.rows.items())
-        log.info(f"{title}: {sizes} nodes.")
+        log.info(f"{title}: {sizes} {graph._unit}s.")
         encoded = fit_encoder(graph, task.rows["train"], task.labels)
-        x, featureless = encoded.matrix, encoded.encoder.identities > 0
-        problem = Problem(graph.adjacency, x, task, seed, device, featureless, self.favour_rare)
-        stored = graph.encoded(x, split)
+        stored, featureless = graph.encoded(encoded.matrix, split), encoded.encoder.identities > 0
+        problem = kind_of_problem(graph)(stored, task, seed, device, featureless, self.favour_rare)
         # Leaving inference mode also turns gradients on, whatever the caller has set.
         with (
             torch.inference_mode(False),
@@ -107,6 +121,7 @@ def _metrics(
         "task": labels.task,
         "nodes": summary.nodes,
         "edges": summary.edges,
+        **summary.members,
         "best_epoch": chosen.trial.course.best_epoch,
         "epoch_seconds": statistics.median(epoch.seconds for epoch in history[1:] or history),
         **parts,
@@ -114,7 +129,8 @@ def _metrics(
         "baselines": baselines,
         "held_out": {
             "part": part,
-            "nodes": len(held.rows),
+            "rows": len(held.rows),
+            "unit": state.graph._unit,
             "score": lead,
             **details(truth, held.answers, parts[part]),
             "gain": gain_intervals(truth, held.answers, held.baselines, lead),

@@ -1,24 +1,24 @@
 """What a fitted model consists of, and its passes over a graph."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from gcnkit.data.features.encoder import Encoder
 from gcnkit.data.graph import Graph
 from gcnkit.data.join import Joined
-from gcnkit.data.neighbourhood import rings
 from gcnkit.errors import InputError, quoted
 from gcnkit.model.devices import running_on
-from gcnkit.training.predictor import Pass, Predictor, Region
+from gcnkit.training.jobs import kind_of_problem
+from gcnkit.training.predictor import Predictor
+from gcnkit.training.problem import Problem
 from gcnkit.training.scores import Answers
 from gcnkit.training.tasks import Task, task_for
-
-FEW = 0.05  # Up to this share of the nodes are scored from their surroundings alone.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,38 +40,38 @@ class State:
 
     @cached_property
     def stored_answers(self) -> Answers:
-        return self.answers(self.graph, np.arange(self.graph.num_nodes))
+        return self.answers(self.graph, np.arange(len(self.task.split)))
+
+    def problem(self, graph: Graph) -> Problem:
+        return kind_of_problem(graph)(graph, self.task, self.seed, self.device)
+
+    @contextmanager
+    def predicting(self) -> Iterator[None]:
+        with torch.no_grad(), running_on(self.device):
+            yield
 
     def answers_for(self, joined: Joined) -> Answers:
         stored = joined.graph is self.graph
         return self.stored_answers if stored else self.answers(joined.graph, joined.rows)
 
     def answers(self, graph: Graph, rows: np.ndarray) -> Answers:
-        return self.task.answers(self._computed(Pass.logits, graph, rows), self.predictor.readout)
+        with self.predicting():
+            logits = self.problem(graph).logits(self.predictor, rows)
+        return self.answers_from(logits, graph, graph.pairs.source[rows] if graph.pairs else rows)
+
+    def answers_from(self, logits: np.ndarray, graph: Graph, places: np.ndarray) -> Answers:
+        """``places`` say which of the graph's ids each row is about."""
+        return self.task.answers(_finite(logits, graph, places), self.predictor.readout)
 
     def embeddings(self, graph: Graph, rows: np.ndarray) -> np.ndarray:
-        return self._computed(Pass.embeddings, graph, rows)
+        with self.predicting():
+            return _finite(self.problem(graph).embeddings(self.predictor, rows), graph, rows)
 
-    def surroundings(self, graph: Graph, rows: np.ndarray) -> Region:
-        """All that bears on the answers for ``rows``."""
-        nodes, sizes, edges = rings(graph.edges, graph.num_nodes, rows, self.predictor.reach)
-        inside = nodes[: sizes[-2]]
-        return Region(edges.adjacency(len(nodes)), graph._matrix[inside], inside, sizes)
 
-    def _computed(self, what: Any, graph: Graph, rows: np.ndarray) -> np.ndarray:
-        local = len(rows) <= FEW * graph.num_nodes
-        region = (
-            self.surroundings(graph, rows)
-            if local
-            else Region.whole(graph.adjacency, graph._matrix)
+def _finite(values: np.ndarray, graph: Graph, places: np.ndarray) -> np.ndarray:
+    if len(broken := np.flatnonzero(~np.isfinite(values).all(axis=1))):
+        raise InputError(
+            f"The scores of {quoted(graph.ids[int(places[broken[0]])])} overflow.\n"
+            "Look for a huge feature or edge weight there, or at its neighbours."
         )
-        with torch.no_grad(), running_on(self.device):
-            found: Tensor = what(Pass(self.predictor, self.task, region, self.device))
-        whole = local or np.array_equal(rows, region.nodes)
-        values = found.cpu().numpy() if whole else found.cpu().numpy()[rows]
-        if len(broken := np.flatnonzero(~np.isfinite(values).all(axis=1))):
-            raise InputError(
-                f"The scores of the node {quoted(graph.ids[int(rows[broken[0]])])} overflow.\n"
-                "Look for a huge feature or edge weight at that node and its neighbours."
-            )
-        return values
+    return values

@@ -17,9 +17,9 @@ from gcnkit.model.model import Model
 from gcnkit.model.runs import Runner
 from gcnkit.model.threads import thread_limit
 from gcnkit.training.choice import Chosen, Trials
+from gcnkit.training.problem import Problem
 from gcnkit.training.recipes import given_settings
 from gcnkit.training.study import Study
-from gcnkit.training.trial import Problem
 from gcnkit.training.tuning import Tuner
 
 
@@ -35,6 +35,7 @@ def tune(
     weight_decay: float | None = None,
     epochs: int | None = None,
     normalization: Normalization | None = None,
+    batch_size: int | None = None,
     study: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     threads: int | None = None,
@@ -43,7 +44,7 @@ def tune(
 ) -> Model:
     """Search recipes on the validation rows for ``minutes``, and return the best one's model.
 
-    ``layers`` to ``normalization`` fix a setting. The search is kept in the file ``study`` after
+    ``layers`` to ``batch_size`` fix a setting. The search is kept in the file ``study`` after
     each trial, and goes on from what that holds, unless ``overwrite``. The rest is as in `fit`.
     """
     return tuned(graph, locals(), time.monotonic())

@@ -1,6 +1,6 @@
 """Autograd functions over the kernels, on plain CSR matrices."""
 
-from gcnkit.ops.aggregate import aggregate
+from gcnkit.ops.aggregate import aggregate, edge_dot
 from gcnkit.ops.conv import batch_moments, graph_conv, project
 from gcnkit.ops.dispatch import fused_kernels, untraced, uses_triton
 from gcnkit.ops.loss import best_columns, cross_entropy
@@ -13,6 +13,7 @@ __all__ = [
     "batch_moments",
     "best_columns",
     "cross_entropy",
+    "edge_dot",
     "frame_conv",
     "fused_kernels",
     "graph_conv",

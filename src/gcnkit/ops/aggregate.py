@@ -27,6 +27,17 @@ def aggregate(matrix: Csr, x: Tensor, bias: Tensor | None = None) -> Tensor:
     return out if bias is None else out + bias
 
 
+def edge_dot(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
+    """``left[row] · right[column]`` for each entry."""
+    if (
+        (len(left), len(right)) != pattern.shape
+        or not left.dim() == 2
+        or left.shape[1:] != right.shape[1:]
+    ):
+        raise ValueError(f"{left.shape} and {right.shape} don't fit a pattern of {pattern.shape}")
+    return _EdgeDot.apply(pattern, left, right)
+
+
 def check_rows(matrix: Csr, x: Tensor) -> None:
     if x.dim() < 2 or x.shape[-2] != matrix.shape[1]:
         raise InputError(

@@ -71,13 +71,17 @@ def _mark_epoch(axes: Axes, epoch: int) -> None:
 
 def calibration(counts: list[int], said: list[float], right: list[float]) -> Chart:
     with _drawing(chart := Chart(), "confidence", "share that is right") as axes:
-        axes.plot([0, 1], [0, 1], color=GREY, lw=0.8, ls="--")
         areas = 8 + 250 * np.array(counts) / max(counts)
         axes.scatter(said, right, areas, color=BLUE, alpha=0.8, clip_on=False, zorder=3)
-        axes.set(xlim=(0, 1.01), ylim=(0, 1.01))
-        for axis in axes.xaxis, axes.yaxis:
-            axis.set_major_formatter(PercentFormatter(1))
+        _unit_square(axes)
     return chart
+
+
+def _unit_square(axes: Axes) -> None:
+    axes.plot([0, 1], [0, 1], color=GREY, lw=0.8, ls="--")
+    axes.set(xlim=(0, 1.01), ylim=(0, 1.01))
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_major_formatter(PercentFormatter(1))
 
 
 def predicted_against_true(truth: list[float], predicted: list[float]) -> Chart:
@@ -89,13 +93,43 @@ def predicted_against_true(truth: list[float], predicted: list[float]) -> Chart:
     return chart
 
 
-def by_degree(found: dict[str, Any], is_error: bool) -> Chart:
+def roc_curves(curves: dict[str, list[list[float]]]) -> Chart:
+    colours = dict(zip(curves, (BLUE, GREEN), strict=True))
+    chart = Chart(legend=tuple((BASELINES.get(n, n), colour, "━") for n, colour in colours.items()))
+    with _drawing(chart, "share of non-edges taken for links", "share of links found") as axes:
+        for name, colour in reversed(colours.items()):
+            axes.plot(*curves[name], color=colour, lw=1.5, clip_on=False)
+        _unit_square(axes)
+    return chart
+
+
+def skeleton(found: dict[str, Any]) -> Chart:
+    """Bones are coloured by their importance. Joints carry their places in the page's list."""
+    points, (source, target, weight) = np.array(found["points"]), np.array(found["bones"]).T
+    low, high = weight.min(), weight.max()
+    shares = (weight - low) / max(high - low, 1e-6)
+    colours = colormaps["plasma_r"]
+    with _drawing(chart := Chart(), "", "", height=4.6) as axes:
+        axes.set_axis_off()
+        axes.set_aspect("equal", "datalim")
+        axes.margins(0.06)
+        for a, b, share in zip(source.astype(int), target.astype(int), shares, strict=True):
+            axes.plot(*points[[a, b]].T, color=colours(0.1 + 0.9 * share), lw=2 + 5 * share)
+        axes.scatter(*points.T, 130, "white", edgecolors=GREY, zorder=3)
+        for point, mark in zip(points, found["marks"], strict=True):
+            axes.text(*point, str(mark), size=7, ha="center", va="center_baseline", zorder=4)
+    steps = {f"{low + q * (high - low):.2f}": q for q in np.linspace(0, 1, 4)}
+    chart.legend = tuple((text, to_hex(colours(0.1 + 0.9 * q)), "━") for text, q in steps.items())
+    return chart
+
+
+def by_size(found: dict[str, Any], size: str, is_error: bool) -> Chart:
     names = [str(low) if low == high else f"{low}\N{EN DASH}{high}" for low, high in found["bands"]]
     names[-1] = names[-1] if len(names) < 4 else f"{found['bands'][-1][0]}+"
     colours = {"model": BLUE, "features_only": ORANGE, "label_propagation": GREEN}
     shown = {name: colour for name, colour in colours.items() if name in found["series"]}
     chart = Chart(legend=tuple((BASELINES.get(n, n), colour, "━") for n, colour in shown.items()))
-    with _drawing(chart, "neighbours", "mean absolute error" if is_error else "accuracy") as axes:
+    with _drawing(chart, size, "mean absolute error" if is_error else "accuracy") as axes:
         for name, colour in reversed(shown.items()):
             axes.plot(names, found["series"][name], color=colour, marker="o", ms=4, clip_on=False)
         axes.tick_params("x", labelsize=8 if len(names) > 6 else 10)

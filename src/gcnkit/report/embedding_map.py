@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gcnkit.data.labels import Labels
+from gcnkit.data.graph import Graph
+from gcnkit.data.labels import Labels, Quantities
 from gcnkit.data.split import sample
+from gcnkit.data.summary import degrees
 from gcnkit.training.tasks import Task
 
 POINTS = 1000
@@ -19,16 +21,21 @@ class Map:
     method: str
 
 
-def mapped_rows(task: Task) -> np.ndarray:
-    """Nodes that weren't trained on: the others would look better sorted than new ones are."""
-    return sample(np.union1d(task.rows["valid"], task.rows["test"]), POINTS)
+def mapped_rows(graph: Graph, task: Task) -> tuple[np.ndarray, Labels]:
+    """Rows that weren't trained on, as the others would look better sorted, and their colours."""
+    if graph.for_links:
+        rows = sample(np.arange(graph.num_nodes), POINTS)
+        return rows, Quantities(degrees(graph)[rows].astype(float), ["neighbours"])
+    rows = sample(np.union1d(task.rows["valid"], task.rows["test"]), POINTS)
+    return rows, task.labels.take(rows)
 
 
 def embedding_map(vectors: np.ndarray, labels: Labels) -> Map:
     centred = np.pad(vectors - vectors.mean(axis=0), ((0, 2), (0, 1))).astype(np.float64)
     left, sizes, _ = np.linalg.svd(centred, full_matrices=False)
     components = (left * sizes)[: len(vectors), :30]
-    if len(labels.names) <= FEW_CLASSES or len(np.unique(vectors, axis=0)) < 50:
+    few = len(labels.names) <= FEW_CLASSES and labels.names != ["neighbours"]
+    if few or len(np.unique(vectors, axis=0)) < 50:
         return Map(components[:, :2], labels, "their first two principal components")
     from sklearn.manifold import TSNE  # It takes a second to import.
 

@@ -7,8 +7,8 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
-from scipy.sparse.csgraph import shortest_path
 
+from gcnkit.report.layout import spread_out
 from gcnkit.report.steps import Steps
 
 _INK, _NODE, _FOCUS = "#333333", "#d1e5f0", "#fddbc7"
@@ -84,7 +84,7 @@ def _draw_heatmap(axes: Axes, values: np.ndarray, rows: list[str], columns: list
 
 
 def _draw_graph(axes: Axes, steps: Steps) -> None:
-    places, names = _layout(steps.a), [_short(name) for name in steps.nodes]
+    places, names = spread_out(steps.a, least_gap=0.55), [_short(name) for name in steps.nodes]
     line: dict[str, Any] = {"color": _INK, "shrinkA": 14, "shrinkB": 14, "mutation_scale": 13}
     for receiver, sender in zip(*np.nonzero(steps.a), strict=True):
         if receiver == sender:
@@ -110,23 +110,6 @@ def _draw_graph(axes: Axes, steps: Steps) -> None:
     axes.set(xlim=(-1.35, 1.35), ylim=(-1.35, 1.35), aspect="equal", anchor="N")
     axes.set_title("The graph\n", fontsize=11)
     axes.set_axis_off()
-
-
-def _layout(a: np.ndarray) -> np.ndarray:
-    """Places within -1 to 1 whose distances resemble hop counts, by stress majorization."""
-    hops = shortest_path(np.ascontiguousarray(a != 0, float), directed=False, unweighted=True)
-    hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() + 1
-    wanted = hops**0.7  # Bends long paths, so that no edge runs behind a node.
-    angles = 2 * np.pi * np.arange(len(a)) / len(a)
-    places = ring = np.column_stack([np.sin(angles), np.cos(angles)])
-    for _ in range(300):
-        offsets = places[:, None] - places
-        pulls = wanted / np.maximum(np.linalg.norm(offsets, axis=2), 1e-9)
-        places = (pulls[:, :, None] * offsets).mean(axis=1)
-    places -= (places.max(axis=0) + places.min(axis=0)) / 2
-    places /= np.abs(places).max() or 1
-    gaps = np.linalg.norm(places[:, None] - places, axis=2)[np.triu_indices(len(a), 1)]
-    return ring if (gaps < 0.55).any() else places  # On a ring, there is room for every node.
 
 
 def _number(value: float) -> str:

@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 
 from gcnkit.data.features.encoder import Encoded
-from gcnkit.data.graph import Graph
+from gcnkit.data.graph import Edges, Graph
 from gcnkit.data.labels import Classes, Flags, Quantities
 from gcnkit.data.split import sample
-from gcnkit.data.summary import Summary
+from gcnkit.data.summary import Summary, degrees
 from gcnkit.report.command import repeating
 from gcnkit.training.assessment import HeldOut, calibration_bins
 from gcnkit.training.scores import Answers, rightness, squared_errors, tallies
 
 MOST_CLASSES, MOST_COLUMNS, MISTAKES, POINTS = 50, 200, 15, 1000
-DEGREES = 0, 1, 2, 3, 5, 10, 20, 50, 100  # Where each band starts.
-LEAST_IN_BAND = 10
+BANDS = 0, 1, 2, 3, 5, 10, 20, 50, 100, 200, 500  # Where each band starts.
+LEAST_IN_BAND, ROC_POINTS = 10, 200
 
 
 def findings(
@@ -28,7 +28,6 @@ def findings(
 ) -> dict[str, Any]:
     truth, answers = graph.required_labels().take(held.rows), held.answers
     columns = list((graph.node_roles | encoded.uses).items())
-    degrees = _degrees(graph)[held.rows]
     found = {
         "name": graph.name,
         "labels": list(graph.columns.label),
@@ -38,9 +37,13 @@ def findings(
         "doubts": summary.doubts(),
         "columns": [list(pair) for pair in columns[:MOST_COLUMNS]],
         "more_columns": max(len(columns) - MOST_COLUMNS, 0),
-        "by_degree": _by_degree(truth, held, degrees),
-        "mistakes": _mistakes(graph, truth, held, degrees),
     }
+    if graph.pairs:
+        return found | _of_links(graph, graph.pairs.select(held.rows), truth, held)
+    sizes = (graph.members.sizes if graph.members else degrees(graph))[held.rows]
+    found["size"] = {"node": "neighbours", "clip": "frames"}.get(graph._unit, "nodes")
+    found["by_size"] = _by_size(truth, held, sizes)
+    found["mistakes"] = _mistakes(graph, truth, held, sizes)
     if isinstance(truth, Quantities):
         some = sample(np.arange(len(held.rows)), POINTS)
         return found | {"fit": [truth.values[some].tolist(), answers.chosen[some].tolist()]}
@@ -50,13 +53,21 @@ def findings(
     }
 
 
-def _degrees(graph: Graph) -> np.ndarray:
-    pattern = graph.adjacency._matrix.pattern
-    rows = pattern.rows()
-    ends = (rows, pattern.columns) if graph.edges.directed else (rows,)
-    return np.sum(
-        [np.bincount(e[rows != pattern.columns], minlength=graph.num_nodes) for e in ends], 0
-    )
+def _of_links(graph: Graph, pairs: Edges, truth: Any, held: HeldOut) -> dict[str, Any]:
+    linked, curves = truth.values[:, 0] == 1, {}
+    for name, answers in {"model": held.answers, **held.baselines}.items():
+        links, others = (np.sort(answers.values[side, 0]) for side in (linked, ~linked))
+        bars = np.unique(np.quantile(answers.values, np.linspace(0, 1, ROC_POINTS), method="lower"))
+        shares = (1 - side.searchsorted(bars) / len(side) for side in (others, links))
+        curves[name] = [[*share.tolist(), 0.0] for share in shares]
+    values = held.answers.values[:, 0]
+    best = np.flatnonzero(~linked)[np.argsort(-values[~linked], kind="stable")[:MISTAKES]]
+    ends = (graph.ids.take(end[best]).to_pylist() for end in (pairs.source, pairs.target))
+    return {
+        "roc": curves,
+        "calibration": [column.tolist() for column in calibration_bins(truth, held.answers)],
+        "non_edges": [list(row) for row in zip(*ends, values[best].tolist(), strict=True)],
+    }
 
 
 def _by_class(truth: Classes | Flags, answers: Answers) -> dict[str, Any]:
@@ -75,14 +86,14 @@ def _by_class(truth: Classes | Flags, answers: Answers) -> dict[str, Any]:
     return found
 
 
-def _by_degree(truth: Any, held: HeldOut, degrees: np.ndarray) -> dict[str, Any]:
-    """Accuracy, or the mean absolute error, in bands that have enough nodes to say something."""
-    starts = [int(degrees.min())]
-    for start in DEGREES:
-        below = np.count_nonzero((degrees >= starts[-1]) & (degrees < start))
-        starts += [start] if min(below, np.count_nonzero(degrees >= start)) >= LEAST_IN_BAND else []
-    bands = np.searchsorted(starts, degrees, side="right") - 1
-    counts, ends = np.bincount(bands), [*starts[1:], int(degrees.max()) + 1]
+def _by_size(truth: Any, held: HeldOut, sizes: np.ndarray) -> dict[str, Any]:
+    """Accuracy, or the mean absolute error, in bands that have enough rows to say something."""
+    starts = [int(sizes.min())]
+    for start in BANDS:
+        below = np.count_nonzero((sizes >= starts[-1]) & (sizes < start))
+        starts += [start] if min(below, np.count_nonzero(sizes >= start)) >= LEAST_IN_BAND else []
+    bands = np.searchsorted(starts, sizes, side="right") - 1
+    counts, ends = np.bincount(bands), [*starts[1:], int(sizes.max()) + 1]
     series = {}
     for name, answers in {"model": held.answers, **held.baselines}.items():
         if isinstance(truth, Quantities):
@@ -91,15 +102,15 @@ def _by_degree(truth: Any, held: HeldOut, degrees: np.ndarray) -> dict[str, Any]
             each = np.nanmean(rightness(truth, answers.chosen).reshape(len(bands), -1), axis=1)
         series[name] = (np.bincount(bands, each) / counts).tolist()
     spans = [[start, end - 1] for start, end in zip(starts, ends, strict=True)]
-    return {"bands": spans, "nodes": counts.tolist(), "series": series}
+    return {"bands": spans, "rows": counts.tolist(), "series": series}
 
 
-def _mistakes(graph: Graph, truth: Any, held: HeldOut, degrees: np.ndarray) -> list[dict[str, Any]]:
+def _mistakes(graph: Graph, truth: Any, held: HeldOut, sizes: np.ndarray) -> list[dict[str, Any]]:
     answers = held.answers
     if isinstance(truth, Quantities):
         weight = squared_errors(truth, answers)
     else:
-        wrong = rightness(truth, answers.chosen).reshape(len(degrees), -1) == 0
+        wrong = rightness(truth, answers.chosen).reshape(len(sizes), -1) == 0
         weight = wrong.any(axis=1) * (1 + answers.confidence.astype(float))
     worst = np.argsort(-weight, kind="stable")[: min(MISTAKES, np.count_nonzero(weight))]
     columns = {
@@ -107,6 +118,6 @@ def _mistakes(graph: Graph, truth: Any, held: HeldOut, degrees: np.ndarray) -> l
         "label": truth.take(worst).spelled().tolist(),
         "prediction": truth.spelled(answers.chosen[worst]).tolist(),
         "confidence": np.nan_to_num(answers.confidence[worst]).tolist(),
-        "degree": degrees[worst].tolist(),
+        "size": sizes[worst].tolist(),
     }
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 
 from gcnkit.report.embedding_map import Map
-from gcnkit.report.verdict import BASELINES, figure
+from gcnkit.report.verdict import BASELINES, SUMMARIES, figure
 from gcnkit.training.scores import NAMES
 
 
@@ -16,12 +16,17 @@ def report(metrics: dict[str, Any], findings: dict[str, Any], points: Map) -> st
     regress, keys = metrics["task"] == "regress", list(metrics["history"][0]["valid"])
     drawn = {
         "curves": charts.learning_curves(metrics["history"], metrics["best_epoch"], keys[-1]),
-        "degree": charts.by_degree(findings["by_degree"], regress),
         "map": charts.embedding(points),
         "fit": charts.predicted_against_true(*findings["fit"])
         if regress
         else charts.calibration(*findings["calibration"]),
     }
+    if "roc" in findings:
+        drawn["roc"] = charts.roc_curves(findings["roc"])
+    elif findings["size"] == "neighbours" or len(findings["by_size"]["bands"]) > 1:
+        drawn["size"] = charts.by_size(findings["by_size"], findings["size"], regress)
+    if "skeleton" in findings:
+        drawn["skeleton"] = charts.skeleton(findings["skeleton"])
     return _rendered("report.html", metrics, findings, charts=drawn, map=points, regress=regress)
 
 
@@ -33,6 +38,7 @@ def _rendered(template: str, metrics: dict[str, Any], findings: dict[str, Any], 
     held = metrics["held_out"]
     keys = [key for key in NAMES if key in metrics[held["part"]]]
     values = {"metrics": metrics, "findings": findings, "held": held, "keys": keys, **more}
+    values |= {"unit": held["unit"], "units": held["unit"] + "s"}
     return _templates().get_template(template).render(values)
 
 
@@ -45,7 +51,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(NAMES=NAMES, BASELINES=BASELINES, figure=figure)
+    templates.globals.update(NAMES=NAMES, BASELINES=BASELINES, SUMMARIES=SUMMARIES, figure=figure)
     templates.filters["count"] = "{:,}".format
     templates.filters["percent"] = "{:.1%}".format
     templates.filters["shortened"] = _shortened

@@ -50,6 +50,8 @@ def show(
         raise InputError(f"{path} is not the name of a picture.\nEnd it with .png or .svg.")
     if not isinstance(graph, Graph | Adjacency):
         raise InputError(f"show takes a Graph or an Adjacency, not a {type(graph).__name__}.")
+    if isinstance(graph, Graph) and graph.members:
+        raise InputError(f"{graph.name} holds many {graph._unit}s.\nGive show one graph.")
     if not graph.num_nodes:
         raise InputError("The graph has no nodes.\nGive it at least one edge.")
     check_number("seed", seed, 0, 2**62)

@@ -11,12 +11,18 @@ BASELINES = {
     "mean": "the mean",
     "features_only": "features alone",
     "label_propagation": "graph alone",
+    "common_neighbours": "common neighbours",
+}
+SUMMARIES = {
+    "graph": "each graph's size and its nodes' mean features",
+    "signal": "the nodes' values",
+    "clip": "each joint's mean and spread",
 }
 FEWEST = 30  # The bootstrap can't be trusted with fewer rows.
 
 
 def figure(key: str, value: float) -> str:
-    if key == "accuracy":
+    if key in ("accuracy", "hits_at_k"):
         return f"{value:.1%}"
     if key not in ERRORS:
         return f"{value:.3f}"
@@ -25,24 +31,26 @@ def figure(key: str, value: float) -> str:
 
 def verdict(metrics: dict[str, Any], leaks: list[str], predictor: Predictor) -> list[str]:
     held = metrics["held_out"]
-    key, part = held["score"], held["part"]
+    key, part, unit = held["score"], held["part"], held["unit"]
     score, (low, high) = metrics[part][key], held["interval"][key]
     whose = "Test" if part == "test" else "Validation"
     whose = f"Cross-validated ({len(metrics['folds'])} folds)" if "folds" in metrics else whose
     lines = [
-        f"{whose} {NAMES[key]} is {figure(key, score)}, on {counted(held['nodes'], 'node')}. "
+        f"{whose} {NAMES[key]} is {figure(key, score)}, on {counted(held['rows'], unit)}. "
         f"Its 95% interval is {figure(key, low)} to {figure(key, high)}."
     ]
     if part != "test":
         lines.append("There are no test rows. The model was chosen by these, so they flatter it.")
     if leaks:
         lines.append(f"Don't trust this score: the label is given away by {listed(leaks)}.")
-    if held["nodes"] < FEWEST:
-        lines.append("That is too few nodes to tell whether the model beats its baselines.")
+    if held["rows"] < FEWEST:
+        lines.append(f"That is too few {unit}s to tell whether the model beats its baselines.")
+    elif unit == "pair":
+        lines += _link_comparisons(metrics)
     else:
         lines += _comparisons(metrics, key, predictor.recipe.edges)
     if missed := [name for name, recall in held.get("recall", {}).items() if recall == 0]:
-        lines.append(f"The model finds no node of {listed(missed)}.")
+        lines.append(f"The model finds no {unit} of {listed(missed)}.")
     if predictor.readout.rare_boost:
         lines.append("To find more of the rare classes, they are predicted at a lower probability.")
     return lines
@@ -73,7 +81,25 @@ def _comparisons(metrics: dict[str, Any], key: str, uses_edges: bool) -> list[st
         if high < 0
         else "doesn't help clearly"
     )
+    if (unit := metrics["held_out"]["unit"]) != "node":
+        how = "beats" if low > 0 else "is worse than" if high < 0 else "doesn't clearly beat"
+        return [f"It {how} a model on {SUMMARIES[unit]}, without edges, which scores {alone}."]
     lines = [f"The graph {effect}: a model on the features alone scores {alone}."]
     if gains["label_propagation"][0] <= 0:
         lines.append(f"The network adds nothing clear to label propagation, which scores {spread}.")
     return lines
+
+
+def _link_comparisons(metrics: dict[str, Any]) -> list[str]:
+    held, theirs = metrics["held_out"], metrics["baselines"]["common_neighbours"]["roc_auc"]
+    low, high = held["gain"]["common_neighbours"]
+    if held["interval"]["roc_auc"][0] <= 0.5:
+        how = "is not clearly better than chance. Nor does it beat" if low <= 0 else "beats"
+    else:
+        how = "beats" if low > 0 else "is worse than" if high < 0 else "doesn't clearly beat"
+    hits = figure("hits_at_k", metrics[held["part"]]["hits_at_k"])
+    return [
+        f"The model {how} counting common neighbours, which scores {figure('roc_auc', theirs)}.",
+        f"Half of those pairs are links, and {hits} of the links score above all but "
+        f"{held['k'] - 1} of the others. Among all pairs, links are far rarer.",
+    ]

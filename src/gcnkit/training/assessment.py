@@ -7,10 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from gcnkit.data.labels import Classes, Labels, Quantities
-from gcnkit.training.baselines import constant, label_propagation
-from gcnkit.training.scores import ERRORS, Answers, Scores, rightness, scores, signed, tallies
-from gcnkit.training.trial import Problem, Trial
+from gcnkit.data.labels import Classes, Labels, Links, Quantities
+from gcnkit.training.problem import Problem, Trial
+from gcnkit.training.scores import (
+    ERRORS,
+    Answers,
+    Scores,
+    hits_rank,
+    rightness,
+    scores,
+    signed,
+    tallies,
+)
 
 RESAMPLES, RESAMPLED_CELLS = 200, 2**14
 Z = 1.96  # Intervals hold 95%.
@@ -27,13 +35,13 @@ class HeldOut:
 
     @staticmethod
     def of(problem: Problem, rows: np.ndarray, answers: Answers, alone: Trial | None) -> HeldOut:
-        task = problem.task
-        name = "mean" if isinstance(task.labels, Quantities) else "majority"
-        baselines = {name: constant(problem, len(rows))}
-        if alone:
-            logits = problem.logits(alone.predictor, rows)
-            baselines["features_only"] = task.answers(logits, alone.predictor.readout)
-        baselines["label_propagation"] = label_propagation(problem, rows)
+        simplest, *others = problem.rivals(rows).items()
+        if alone and problem.flat:
+            logits = problem.flat.logits(alone.predictor, rows)
+            others.insert(
+                0, ("features_only", problem.task.answers(logits, alone.predictor.readout))
+            )
+        baselines = dict([simplest, *others])
         return HeldOut(rows, answers.take(rows), baselines)
 
     @staticmethod
@@ -63,9 +71,13 @@ def details(truth: Labels, answers: Answers, found: Scores) -> dict[str, Any]:
         ]
     if isinstance(truth, Classes):
         intervals["accuracy"] = _wilson(found["accuracy"], len(truth.codes))
+    if "hits_at_k" in found:
+        intervals["hits_at_k"] = _hits_interval(truth.matrix()[:, 0] == 1, answers.values[:, 0])
     intervals = {key: [float(end) for end in ends] for key, ends in intervals.items()}
     if isinstance(truth, Quantities):
         return {"interval": intervals}
+    if isinstance(truth, Links):
+        return {"interval": intervals, "k": hits_rank(np.count_nonzero(truth.values == 0))}
     held, _, both = tallies(truth, answers.chosen)
     counts, said, right = calibration_bins(truth, answers)
     return {
@@ -117,6 +129,14 @@ def _resampling_errors(
         key: (np.array([one.get(key, np.nan) for one in found]) - mean) * np.sqrt(size / count)
         for key, mean in mean_scores(found).items()
     }
+
+
+def _hits_interval(linked: np.ndarray, values: np.ndarray) -> list[float]:
+    """Hits@K hangs on one non-edge. Among resampled ones, its rank here is a gamma variable."""
+    rng, links, others = np.random.default_rng(0), np.sort(values[linked]), np.sort(values[~linked])
+    ranks = np.ceil(rng.gamma(hits_rank(len(others)), size=10 * RESAMPLES)).clip(1, len(others))
+    shares = 1 - links.searchsorted(others[-ranks.astype(int)], "right") / len(links)
+    return _middle(rng.binomial(len(links), shares) / len(links)).tolist()
 
 
 def _middle(values: np.ndarray) -> np.ndarray:

@@ -4,30 +4,48 @@ from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 
-from gcnkit.training.auto import Attempt, starts
+from gcnkit.data.graph import Edges
+from gcnkit.data.labels import Quantities
+from gcnkit.graph import Adjacency
+from gcnkit.training.auto import Attempt
+from gcnkit.training.problem import Judged, Problem, Trial
 from gcnkit.training.recipes import Recipe
 from gcnkit.training.scores import Answers
 from gcnkit.training.smoothing import spreading
-from gcnkit.training.trial import Judged, Problem, Trial
+from gcnkit.training.tasks import Task
 
 PROPAGATION_STEPS, PROPAGATION_WEIGHT = (1, 2, 4, 8, 16), 0.9
+GATHERED = 2**24  # Neighbours that are listed at once.
 
 
-def constant(problem: Problem, count: int) -> Answers:
-    """The training rows' mean, or their commonest class."""
-    task = problem.task
+def constant(task: Task, count: int) -> dict[str, Answers]:
+    """The training rows' mean, or their commonest class, under that name."""
     logits = task.logits(torch.from_numpy(task.prior)[None]).numpy()
-    return task.answers(logits, task.plain_readout).take(np.zeros(count, int))
+    name = "mean" if isinstance(task.labels, Quantities) else "majority"
+    return {name: task.answers(logits, task.plain_readout).take(np.zeros(count, int))}
+
+
+def common_neighbours(adjacency: Adjacency, pairs: Edges) -> Answers:
+    """How many neighbours each pair shares, whichever way their edges run."""
+    pattern = adjacency._matrix.pattern
+    rows, columns = pattern.rows(), pattern.columns
+    links = sp.csr_array((rows != columns, columns, pattern.starts), pattern.shape)
+    links = links + links.T
+    degrees = np.diff(links.indptr)
+    work = np.cumsum(degrees[pairs.source] + degrees[pairs.target], dtype=np.int64) // GATHERED
+    blocks = np.split(np.arange(len(work)), np.flatnonzero(np.diff(work)) + 1)
+    shared = (links[pairs.source[b]].multiply(links[pairs.target[b]]).sum(axis=1) for b in blocks)
+    counts = np.concatenate(list(shared)).astype(float)
+    return Answers(counts[:, None], counts[:, None] > 0, np.full(len(counts), np.nan))
 
 
 def features_only(problem: Problem, attempt: Attempt) -> Trial | None:
     """A linear model, or a network with a hidden layer if that clearly wins on validation."""
-    if problem.featureless:
-        return None
     x, rows = problem.features, len(problem.task.rows["train"])
-    decay, wide = min(1 / rows, 5e-3), starts(problem)[0].drop_input
+    decay, wide = min(1 / rows, 5e-3), problem.starts()[0].drop_input
     linear = Recipe(1, 1, 200, dropout=0, lr=0.05, weight_decay=decay, patience=30, edges=False)
     linear = replace(linear, by_loss=True)  # A score would favour a lucky epoch of a simple model.
     # BatchNorm copes with a matrix that is given unscaled, but overfits one that is wide.

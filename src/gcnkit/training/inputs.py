@@ -29,3 +29,9 @@ def network_input(features: Matrix, recipe: Recipe, device: torch.device) -> Ten
     if sp.issparse(features):
         return Csr.of_scipy(features, device)
     return torch.from_numpy(np.require(features, requirements=["C", "W"])).to(device)
+
+
+def dropout_keys(
+    rng: np.random.Generator | None, count: int, device: torch.device
+) -> Tensor | None:
+    return None if rng is None else torch.from_numpy(rng.integers(2**63, size=count)).to(device)

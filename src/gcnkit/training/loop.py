@@ -2,26 +2,44 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from gcnkit.errors import GcnkitError
-from gcnkit.kernels.cpu.buffers import reusing_buffers
-from gcnkit.kernels.launch import taking_the_threads
-from gcnkit.nn.stack import Stack
 from gcnkit.training.capture import Captured
 from gcnkit.training.optimizer import Adam, Moments
 from gcnkit.training.recipes import Recipe
 from gcnkit.training.scores import Scores
-from gcnkit.training.whole_graph import WholeGraph
+from gcnkit.training.tasks import Task
+
+
+class Steps(Protocol):
+    """Where an epoch's steps come from."""
+
+    task: Task
+    device: torch.device
+    is_captured: bool  # Whether an epoch is replayed as a CUDA graph.
+
+    def setting(self) -> AbstractContextManager[Any]:
+        """What the whole training runs within."""
+
+    def prepare(self, epoch: int) -> None: ...
+
+    def losses(self) -> Iterator[Tensor]:
+        """Each step's loss. The weights have changed by the time that the next is asked for."""
+
+    def logits(self) -> Tensor:
+        """Of the task's rows."""
 
 
 @dataclass(frozen=True)
 class Epoch:
-    """A training step, and then an evaluation of every node. Epochs count from 1."""
+    """A pass over the training rows, and then an evaluation. Epochs count from 1."""
 
     epoch: int
     loss: float
@@ -50,26 +68,35 @@ class Course:
 Watcher = Callable[[Epoch], bool | None]  # Told of each epoch. True stops the training.
 
 
-@reusing_buffers()
-@taking_the_threads()
-def train(
-    network: Stack, recipe: Recipe, steps: WholeGraph, course: Course, watch: Watcher
-) -> None:
+def train(network: nn.Module, recipe: Recipe, steps: Steps, course: Course, watch: Watcher) -> None:
     """Go on with ``course``, and leave the network as it was at the best epoch."""
+    with steps.setting():
+        _run_epochs(network, recipe, steps, course, watch)
+    course.last_weights = _copy(network)
+    network.load_state_dict(course.best_weights)
+
+
+def _run_epochs(
+    network: nn.Module, recipe: Recipe, steps: Steps, course: Course, watch: Watcher
+) -> None:
     optimizer, task, history = Adam(recipe, network, course.moments), steps.task, course.history
     if history:
         network.load_state_dict(course.last_weights)
 
     def step_and_evaluate() -> Tensor:
-        loss = steps.loss()
-        loss.backward()
-        optimizer.step()
-        return torch.cat([loss.detach().double()[None], task.figures(steps.logits())])
+        losses = []
+        for loss in steps.losses():
+            loss.backward()
+            optimizer.step()
+            losses.append(loss.detach())
+        mean = torch.stack(losses).mean(0, keepdim=True)
+        return torch.cat([mean.double(), task.figures(steps.logits())])
 
     run = Captured(step_and_evaluate, steps.device) if steps.is_captured else step_and_evaluate
     for epoch in range(len(history) + 1, recipe.epochs + 1):
         start = time.perf_counter()
         steps.prepare(epoch)
+        optimizer.lr = recipe.lr_at(epoch)
         loss, *figures = run().tolist()
         scores, merit = task.quick_scores(figures)
         if not math.isfinite(loss + sum(merit)):
@@ -84,9 +111,7 @@ def train(
         history.append(Epoch(epoch, loss, time.perf_counter() - start, **scores))
         if watch(history[-1]) or recipe.is_exhausted(epoch, course.best_epoch):
             break
-    course.last_weights = _copy(network)
-    network.load_state_dict(course.best_weights)
 
 
-def _copy(network: Stack) -> dict[str, Tensor]:
+def _copy(network: nn.Module) -> dict[str, Tensor]:
     return {name: value.clone() for name, value in network.state_dict().items()}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from gcnkit.data.matrices import Matrix
 from gcnkit.graph import Adjacency
@@ -44,7 +44,7 @@ class Region:
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    network: Stack  # On the CPU, between passes.
+    network: nn.Module  # On the CPU, between passes.
     recipe: Recipe
     smoothing: Smoothing | None = None
     readout: Readout = field(default_factory=Readout)
@@ -69,6 +69,7 @@ class Pass:
         self, predictor: Predictor, task: Task, region: Region, device: torch.device
     ) -> None:
         self._predictor, self._task, self._region = predictor, task, region
+        assert isinstance(predictor.network, Stack)
         self._network = deepcopy(predictor.network).to(device).eval().requires_grad_(False)
         self._graphs = {
             region.adjacency.num_nodes: network_graphs(region.adjacency, predictor.recipe)

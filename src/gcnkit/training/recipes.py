@@ -1,19 +1,23 @@
 """Recipes: every setting of a network and of its training."""
 
+import math
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 import torch
 
-from gcnkit.errors import InputError, check_number, quoted
+from gcnkit.errors import InputError, check_number, counted, quoted
 from gcnkit.graph.normalization import NORMALIZATIONS, Normalization
 from gcnkit.nn.stack import Stack
 
 Preset = Literal["auto", "kipf", "arxiv"]
 
 MAX_LAYERS, MAX_HIDDEN = 1024, 65_536
+WARM_UP = 0.05  # The share of the epochs.
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,11 @@ class Recipe:
     hints: bool = False  # Feed the training labels in, beside the features.
     consistency: float = 0.0  # The weight of the `Consistency` loss.
     edges: bool = True  # Without them, each node is scored from its own features.
+    batch_size: int | None = None
+    cosine: bool = False  # The learning rate rises briefly, and then falls to 0 by the last epoch.
+    label_smoothing: float = 0.0
+    decoupled: bool = False  # Weight decay is AdamW's, and spares all but the matrices.
+    frames: int | None = None  # What each clip is resampled to. Only ST-GCN's recipes have it.
 
     def __post_init__(self) -> None:
         check_number("layers", self.layers, 1, MAX_LAYERS)
@@ -45,10 +54,18 @@ class Recipe:
         check_number("dropout", self.dropout, 0.0, 0.99)
         check_number("lr", self.lr, 0.0, 1e30)
         check_number("weight-decay", self.weight_decay, 0.0, 1e30)
+        if self.batch_size is not None:
+            check_number("batch-size", self.batch_size, 1, 10**9)
         if self.normalization not in NORMALIZATIONS:
             raise InputError(
                 f"--normalization is {quoted(self.normalization)}. Use symmetric, mean or sum."
             )
+
+    def lr_at(self, epoch: int) -> float:
+        if not self.cosine:
+            return self.lr
+        rise = min(epoch / (WARM_UP * self.epochs), 1)
+        return self.lr * rise * (1 + math.cos(math.pi * (epoch - 1) / self.epochs)) / 2
 
     def is_exhausted(self, epoch: int, best_epoch: int) -> bool:
         """A network that has gained for long is waited for longer."""
@@ -61,9 +78,16 @@ class Recipe:
         recipe = replace(self, directed=True, normalization="mean") if directed else self
         return replace(recipe, **overrides)
 
+    @property
+    def _shape(self) -> str:
+        if self.frames:
+            blocks = counted(self.layers, "ST-GCN block")
+            return f"{blocks} from a width of {self.hidden}, on {self.frames} frames"
+        return f"{self.layers} layers of {self.hidden}" if self.layers > 1 else "1 layer"
+
     def __str__(self) -> str:
         parts = {
-            f"{self.layers} layers of {self.hidden}" if self.layers > 1 else "1 layer": True,
+            self._shape: True,
             "no edges": not self.edges,
             "BatchNorm": self.batch_norm and self.layers > 1,
             "skips": self.skip,
@@ -72,9 +96,11 @@ class Recipe:
             "labels as input": self.hints,
             f"consistency {self.consistency:.2g}": self.consistency,
             "unit rows": self.unit_rows,
-            f"{self.normalization} normalization": self.normalization != "symmetric",
+            f"{self.normalization} normalization": self.normalization != "symmetric"
+            and not self.frames,
             f"dropout {self.dropout:.2g}" + " on the input too" * self.drop_input: self.dropout,
-            f"lr {self.lr:.2g}": True,
+            f"lr {self.lr:.2g}" + " on a cosine" * self.cosine: True,
+            f"batches of {self.batch_size}": self.batch_size,
             f"weight decay {self.weight_decay:.2g}": self.weight_decay,
         }
         return ", ".join(part for part, present in parts.items() if present)
@@ -106,14 +132,19 @@ def given_settings(arguments: dict[str, Any]) -> dict[str, Any]:
 _seeding = threading.Lock()
 
 
-def build_network(recipe: Recipe, features: int, outputs: int, seed: int) -> Stack:
-    """The recipe's network, with seeded weights. PyTorch's own generator is left as it was."""
-    widths = [features, *[recipe.hidden] * (recipe.layers - 1), outputs]
-    input_dropout = recipe.dropout if recipe.drop_input else 0.0
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """For making weights on the CPU. PyTorch's own generator is left as it was."""
     with _seeding, torch.random.fork_rng(devices=[]), torch.device("cpu"):
         torch.default_generator.manual_seed(seed)
-        parts = recipe.batch_norm, recipe.skip, recipe.directed, (outputs + 1) * recipe.hints
-        network: Any = Stack(widths, recipe.dropout, input_dropout, *parts).float()
+        yield
+
+
+def recipe_stack(recipe: Recipe, features: int, outputs: int) -> Stack:
+    widths = [features, *[recipe.hidden] * (recipe.layers - 1), outputs]
+    input_dropout = recipe.dropout if recipe.drop_input else 0.0
+    parts = recipe.batch_norm, recipe.skip, recipe.directed, (outputs + 1) * recipe.hints
+    network: Any = Stack(widths, recipe.dropout, input_dropout, *parts)
     if recipe.layers == 1 and not recipe.edges:  # Random weights would only be noise to unlearn.
         torch.nn.init.zeros_(network.convs[0].lin.weight)
     return network

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gcnkit.data.labels import Classes, Flags, Labels, Quantities
+from gcnkit.data.labels import Classes, Flags, Labels, Links, Quantities
 
 Scores = dict[str, float]
 
@@ -16,11 +17,14 @@ NAMES = {
     "accuracy": "accuracy",
     "macro_f1": "macro F1",
     "roc_auc": "ROC AUC",
+    "average_precision": "average precision",
+    "hits_at_k": "Hits@K",
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R²",
 }
 ERRORS = "rmse", "mae"  # Of these, less is better.
+HITS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +59,8 @@ def scores(truth: Labels, answers: Answers, only: str | None = None) -> Scores:
         errors, varied = answers.chosen - truth.values, np.ptp(truth.values) > 0
         found = {"rmse": np.sqrt(np.mean(errors**2)), "mae": np.mean(np.abs(errors))}
         found["r2"] = 1 - np.mean(errors**2) / truth.values.var() if varied else np.nan
+    elif isinstance(truth, Links):
+        found = _link_scores(*(np.sort(answers.values[truth.values == k]) for k in (1, 0)))
     else:
         found = {"accuracy": np.nanmean(rightness(truth, answers.chosen))}
         found["macro_f1"] = macro_f1(truth, answers.chosen)
@@ -63,6 +69,23 @@ def scores(truth: Labels, answers: Answers, only: str | None = None) -> Scores:
             columns = (a.T[first:].copy() for a in (answers.values, truth.matrix()))
             found["roc_auc"] = roc_auc(*map(torch.from_numpy, columns)).item()
     return {k: float(v) for k, v in found.items() if np.isfinite(v) and only in (None, k)}
+
+
+def hits_rank(non_edges: int) -> int:
+    """The K of Hits@K: the share of links that score above the K-th best non-edge."""
+    return min(HITS, -(-non_edges // 10))
+
+
+def _link_scores(links: np.ndarray, others: np.ndarray) -> dict[str, Any]:
+    """From the sorted scores of the pairs with an edge, and of those without."""
+    if not len(links) or not len(others):
+        return {}
+    found, false = (len(some) - some.searchsorted(links) for some in (links, others))
+    return {
+        "roc_auc": _area(links, others),
+        "average_precision": np.mean(found / (found + false)),
+        "hits_at_k": np.mean(links > others[-hits_rank(len(others))]),
+    }
 
 
 def rightness(truth: Classes | Flags, chosen: np.ndarray) -> np.ndarray:

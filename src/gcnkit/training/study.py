@@ -15,8 +15,9 @@ from gcnkit.data.split import TEST
 from gcnkit.errors import InputError
 from gcnkit.training.loop import Course, Epoch
 from gcnkit.training.predictor import Predictor
-from gcnkit.training.recipes import Recipe, build_network
-from gcnkit.training.trial import Problem, Trial, judged_trial
+from gcnkit.training.problem import Problem, Trial
+from gcnkit.training.recipes import Recipe
+from gcnkit.training.trial import judged_trial
 
 KEY, VERSION = "gcnkit-study", 1
 
@@ -89,7 +90,7 @@ class Study:
             )
         self.started, self.records = stored["started"], [Record(**r) for r in stored["records"]]
         recipe, history = Recipe(**stored["recipe"]), [Epoch(**e) for e in stored["history"]]
-        network = build_network(recipe, problem.features.shape[1], problem.task.width, problem.seed)
+        network = problem.network(recipe)
         network.load_state_dict(weights)
         course = Course(history, stored["best_epoch"])
         self.best = judged_trial(problem, Predictor(network, recipe), course)

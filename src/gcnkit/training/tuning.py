@@ -2,7 +2,7 @@
 
 import logging
 import time
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -14,15 +14,13 @@ from gcnkit.data import limits
 from gcnkit.errors import GcnkitError, counted
 from gcnkit.graph.normalization import NORMALIZATIONS
 from gcnkit.training.auto import Search
-from gcnkit.training.baselines import features_only
-from gcnkit.training.choice import Chosen, Trials, polished
+from gcnkit.training.choice import Chosen, Trials
 from gcnkit.training.consistency import labels_are_scarce
-from gcnkit.training.cost import epoch_cost
 from gcnkit.training.loop import Epoch
+from gcnkit.training.problem import Trial
 from gcnkit.training.recipes import Recipe
 from gcnkit.training.scores import signed
 from gcnkit.training.study import Record, Study
-from gcnkit.training.trial import Trial
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +44,7 @@ SPACE: dict[str, Any] = {
 }
 WITH_FEW_LABELS = {"consistency": FloatDistribution(0, 2, step=0.5)}
 NO_DECAY = 1e-6  # A weight decay below this stands for none.
-EPOCHS, PATIENCE, LEAST_EPOCHS = 3000, 100, 100
+LEAST_EPOCHS = 100
 CHECKED = [25 * 2**k for k in range(7)]  # The epochs at which a trial may be pruned.
 LONGEST, BASELINE = 0.3, 0.15  # Shares of the time: for one trial, and for the features alone.
 FINISHING = 8.0, 30  # Seconds, and epochs' worth, that are kept for scoring and for the report.
@@ -61,15 +59,14 @@ class Tuner:
         self._trials, self._problem, self._study = trials, trials.problem, study
         self._overrides, self._deadline = overrides, deadline
         space = SPACE | (WITH_FEW_LABELS if labels_are_scarce(self._problem.task) else {})
-        self._space = {name: values for name, values in space.items() if name not in overrides}
+        free = set(self._problem.tunable) - set(overrides)
+        self._space = {name: values for name, values in space.items() if name in free}
         self._span = max(deadline - time.monotonic(), 0)
         self._pace = 1.0  # Seconds for a cost of 1.
 
     def chosen(self) -> Chosen:
         study, trials, until = self._study, self._trials, time.monotonic() + BASELINE * self._span
-        alone = features_only(
-            self._problem, lambda r: trials.attempt(r, lambda e: time.monotonic() > until)
-        )
+        alone = trials.baseline(lambda epoch: time.monotonic() > until)
         baselines = list(trials.tried)
         if study.records:
             log.info(f"Resuming {study.path}, after {counted(len(study.records), 'trial')}.")
@@ -83,16 +80,17 @@ class Tuner:
             raise GcnkitError("The loss overflowed in every trial.\nTry a smaller --lr.")
         log.info(f"The best of {counted(len(study.records), 'trial')}: {study.best.recipe}.")
         tried = [record.shown for record in study.records if record.shown] + baselines
-        return polished(self._problem, Chosen(study.best, alone, tried), not self._overrides)
+        trial = self._problem.polished(study.best, None if self._overrides else alone)
+        return Chosen(trial, alone, tried)
 
     def _explore(self) -> None:
-        search, directed = self._optuna_study(), self._problem.adjacency.directed
+        search, start = self._optuna_study(), self._problem.starts()[0]
         while self._left() > 0:
             asked = search.ask(self._space)
-            recipe = _recipe(asked.params).adapted(self._overrides, False)
-            recipe = replace(recipe, directed=directed)
+            settings = _rounded(asked.params)
+            recipe = self._problem.adapted(start, settings | self._overrides)
             seconds = (
-                self._pace * epoch_cost(self._problem, recipe) * min(LEAST_EPOCHS, recipe.epochs)
+                self._pace * self._problem.epoch_cost(recipe) * min(LEAST_EPOCHS, recipe.epochs)
             )
             error = None
             if (
@@ -128,7 +126,7 @@ class Tuner:
         trial = self._trials.attempt(recipe, watch)
         if trial:
             seconds = np.median([epoch.seconds for epoch in trial.course.history])
-            self._pace = float(seconds / epoch_cost(self._problem, recipe))
+            self._pace = float(seconds / self._problem.epoch_cost(recipe))
             study.best = (
                 trial if not study.best or trial.valid.beats(study.best.valid) else study.best
             )
@@ -167,10 +165,12 @@ class Tuner:
         return search
 
 
-def _recipe(settings: dict[str, Any]) -> Recipe:
-    recipe = replace(Recipe(2, 64, EPOCHS, patience=PATIENCE), **settings)
-    decay = recipe.weight_decay if recipe.weight_decay >= NO_DECAY else 0.0
-    return replace(recipe, hidden=16 * round(recipe.hidden / 16), weight_decay=decay)
+def _rounded(settings: dict[str, Any]) -> dict[str, Any]:
+    rules = {
+        "hidden": lambda width: 16 * round(width / 16),
+        "weight_decay": lambda decay: decay if decay >= NO_DECAY else 0.0,
+    }
+    return {name: rules[name](v) if name in rules else v for name, v in settings.items()}
 
 
 def _inside(value: Any, values: Any) -> Any:

@@ -1,5 +1,8 @@
 """Steps on the whole graph at once, with the savings that an unchanging input allows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,6 +12,8 @@ from gcnkit.graph import Adjacency
 from gcnkit.graph.selection import community_order, in_float32, into, reordered
 from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Dropout
+from gcnkit.kernels.cpu.buffers import reusing_buffers
+from gcnkit.kernels.launch import taking_the_threads
 from gcnkit.nn.stack import Stack
 from gcnkit.training.capture import worth_capturing
 from gcnkit.training.consistency import Consistency
@@ -60,14 +65,24 @@ class WholeGraph:
             self._x = network._aggregated_input(self._x, self._graphs)
         self._next_first: Tensor | None = None
 
-    def prepare(self, step: int) -> None:
+    @contextmanager
+    def setting(self) -> Iterator[None]:
+        with reusing_buffers(), taking_the_threads():
+            yield
+
+    def prepare(self, epoch: int) -> None:
         """Set what differs from step to step. That is done in place, for a replayed epoch too."""
-        keys = np.random.SeedSequence([self._seed, step]).generate_state(len(self._keys), np.uint64)
+        keys = np.random.SeedSequence([self._seed, epoch]).generate_state(
+            len(self._keys), np.uint64
+        )
         self._keys.copy_(torch.from_numpy(keys.view(np.int64)))
         if self._consistency:
-            self._consistency.prepare(step)
+            self._consistency.prepare(epoch)
             if not self._consistency.has_answers:
                 self.logits()
+
+    def losses(self) -> Iterator[Tensor]:
+        yield self.loss()
 
     def loss(self) -> Tensor:
         """The training loss, with dropout and gradients."""

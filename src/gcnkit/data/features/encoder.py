@@ -43,7 +43,7 @@ class Encoder:
         return names + [f"x{k}" for k in range(self.matrix_width)]
 
     def meanings(self) -> tuple[list[str], np.ndarray]:
-        """What a reader calls the features of the columns, and each one's place in that list.
+        """What a reader calls the features, and each one's place in that list.
 
         A column's features count together, unless they are its words or tokens.
         """
@@ -53,7 +53,8 @@ class Encoder:
             apart, own = isinstance(column, Text | Tokens), column.feature_names
             places += [len(names) + k * apart for k in range(len(own))]
             names += own if apart else [column.name]
-        return names, np.array(places, np.int64)
+        places += range(len(names), len(names) + self.matrix_width)
+        return names + [f"x{k}" for k in range(self.matrix_width)], np.array(places, np.int64)
 
     def encode(self, rows: Rows, count: int, name: str) -> Matrix:
         """The features of ``count`` new nodes."""
@@ -101,7 +102,19 @@ class Encoded:
 def fit_encoder(graph: Graph, train: np.ndarray, labels: Labels | None = None) -> Encoded:
     """Decide how each column is used, and say so. Quantities are scaled by the training rows."""
     table, matrix = graph.features.table or blank_table([], 0), graph.features.matrix
-    chooser, checks = Chooser(table, train), [] if labels is None else leak_checks(labels, train)
+    if graph.members and graph.members.motion and matrix is not None:
+        return Encoded(Encoder([], matrix.shape[1]), matrix, {}, [])
+    if graph.for_links:  # Every node takes part in training, and none has a label.
+        train, labels = np.arange(graph.num_nodes), None
+    checked = train
+    if graph.members:  # The nodes of one member agree anyway, so one of each is checked for leaks.
+        owners = graph.members.owners
+        checked, labels = (
+            np.unique(owners, return_index=True)[1][train],
+            labels and labels.take(owners),
+        )
+        train = np.flatnonzero(np.isin(owners, train, kind="table"))
+    chooser, checks = Chooser(table, train), [] if labels is None else leak_checks(labels, checked)
     columns, blocks, uses, groups, leaks = [], [], {}, defaultdict(list), []
     for name in table.columns:
         if isinstance(choice := chooser.choose(name), str):
@@ -136,6 +149,14 @@ def fit_encoder(graph: Graph, train: np.ndarray, labels: Labels | None = None) -
         )
     if columns:
         return Encoded(Encoder(columns), side_by_side(blocks), uses, leaks)
+    if graph.members and graph.members.kind == "signal":
+        raise InputError(
+            f"{graph.name}: the graphs share their edges, and no column tells them apart.\n"
+            f"Add the nodes' values, or the column {quoted(graph.columns.graph)} to the edges."
+        )
+    if graph.members:
+        log.info("There are no features, so the graphs are known by their shapes alone.")
+        return Encoded(Encoder([]), zeros(len(graph.members.owners), 0), uses, leaks)
     log.info("There are no features, so each node gets one of its own.")
     own = sp.eye_array(graph.num_nodes, dtype=np.float32, format="csr")
     return Encoded(Encoder([], identities=graph.num_nodes), own, uses, leaks)

@@ -24,6 +24,8 @@ def open_arrays(source: Any) -> Arrays | None:
     path = as_path(source)
     if path is not None and format_of(path) == ".npz" and not numpy_files.is_one_matrix(path):
         return read_npz(path)
+    if format_of(path) != ".npz" and (x := numpy_files.as_array(source)) is not None and x.ndim > 2:
+        return Arrays(str(path or "the array"), None, x, None)
     return None
 
 

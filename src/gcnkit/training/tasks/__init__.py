@@ -4,7 +4,7 @@ import numpy as np
 
 from gcnkit.data.labels import Labels
 from gcnkit.training.tasks.base import Task
-from gcnkit.training.tasks.classification import Classification, MultiLabel
+from gcnkit.training.tasks.classification import Classification, Linking, MultiLabel
 from gcnkit.training.tasks.regression import Regression
 
 __all__ = ["Task", "task_for"]
@@ -12,6 +12,7 @@ __all__ = ["Task", "task_for"]
 _TASKS: dict[str, type[Task]] = {
     "classify": Classification,
     "multilabel": MultiLabel,
+    "link": Linking,
     "regress": Regression,
 }
 

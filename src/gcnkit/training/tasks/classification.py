@@ -1,4 +1,4 @@
-"""The tasks of giving each node one class, or any number of flags."""
+"""The tasks of giving each row one class or any number of flags, and of telling links."""
 
 from abc import abstractmethod
 from dataclasses import replace
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.special import expit
 from torch import Tensor
 
 from gcnkit import ops
@@ -177,3 +178,16 @@ class MultiLabel(_Probabilities):
 
     def _confidence(self, values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         return np.where(chosen, values, 1 - values).prod(axis=1)
+
+
+class Linking(MultiLabel):
+    """Its rows are pairs, of which half are linked. They are judged by their order alone."""
+
+    quick_keys = ("roc_auc",)
+
+    def _quick(self, logits: Tensor) -> list[Tensor]:
+        return self._roc_aucs(logits)
+
+    def answers(self, logits: np.ndarray, readout: Readout) -> Answers:
+        values = expit(readout(logits))  # In float32, the best pairs would tie at 1.
+        return Answers(values, values > 0.5, self._confidence(values, values > 0.5))

@@ -1,0 +1,1 @@
+"""Reading many labelled graphs, signals or clips as one `Graph` with `Members`."""

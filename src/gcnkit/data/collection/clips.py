@@ -1,0 +1,148 @@
+"""Clips: the frames of a moving skeleton."""
+
+import logging
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gcnkit.data import limits, names
+from gcnkit.data.collection.listing import Listing
+from gcnkit.data.collection.shared import Shared
+from gcnkit.data.holdout import read_groups
+from gcnkit.data.ids import filled_keys, in_natural_order, position_of, positions
+from gcnkit.data.members import Members, Motion, starts_of
+from gcnkit.data.tables.marks import decimal_mark
+from gcnkit.data.tables.numbers import non_numbers, read_numbers
+from gcnkit.data.tables.table import Table, is_plain
+from gcnkit.errors import InputError, counted, listed, quoted, warn
+from gcnkit.graph.skeletons import SKELETONS, central_joint
+
+log = logging.getLogger(__name__)
+
+# A row number or a timestamp would tell the network where in the file a clip stands.
+_COUNTERS = "column1", "unnamed:0", "index", "row", "time", "timestamp", "frame", "t"
+_AXIS = re.compile(r"(?:pos(?:ition)?|coord(?:inate)?|loc(?:ation)?|world|joint)?([xyz])(?:pos)?")
+
+
+def listed_clips(
+    listing: Listing, shared: Shared, center: str | None, known: Motion | None
+) -> tuple[Members, np.ndarray, dict[str, str]]:
+    """The clips, their values, and the use of each column that has no other role."""
+    table, joints = listing.table, len(shared.nodes)
+    rest = table.without(list(listing.roles))
+    times = _times(table, str(listing.columns.time))
+    moments, moment = np.unique(times, return_inverse=True)
+    frames, frame = np.unique(listing.owner * np.int64(len(moments)) + moment, return_inverse=True)
+    column = rest.find(*names.PEOPLE)
+    person = np.zeros(len(table), np.int64) if column is None else _people(listing, column)
+    people, uses = int(person.max()) + 1, {column: "person"} if column else {}
+    limits.check_count(table.name, people, limits.PEOPLE, "people in one clip")
+    places = (frame * people + person) * joints + shared.rows(listing)
+    listing.check_distinct(places, 'For several people in a clip, add a column "person".')
+
+    if known:
+        channels = [rest.require(name, "which the model was trained on") for name in known.channels]
+        motion = Motion(**vars(known) | {"people": people})
+    else:
+        channels, coordinates = _channels(listing, rest.without([column]), uses, shared, center)
+        motion = motion_of(shared, channels, coordinates, center, people)
+    limits.check_memory(table.name, 8 * len(frames) * people * joints * len(channels))
+    values = np.full((len(frames) * people * joints, len(channels)), np.nan, np.float32)
+    remedy = "Correct the cell, or leave it blank where the joint wasn't seen."
+    for k, name in enumerate(channels):
+        values[places, k] = read_numbers(table, name, remedy, decimal_mark(table, name))
+    sizes = np.bincount(frames // len(moments))
+    times = moments[frames % len(moments)]
+    times = times - times[starts_of(sizes)[:-1]].repeat(sizes)
+    members = Members("clip", starts_of(sizes) * people * joints, shared.nodes, motion, times)
+    return members, without_unseen(values, members, listing.ids, table.name), uses
+
+
+def motion_of(
+    shared: Shared, channels: list[str], coordinates: int, center: str | None, people: int
+) -> Motion:
+    limits.check_count("The skeleton", len(shared.nodes), limits.JOINTS, "joints")
+    if center is not None:
+        joint = position_of(center, shared.nodes, "the skeleton")
+    elif shared.skeleton:
+        joint = SKELETONS[shared.skeleton].center
+    else:
+        joint = central_joint(shared.edges.adjacency(len(shared.nodes)))
+    centre = f"The skeleton's centre is {quoted(shared.nodes[joint])}."
+    if coordinates:
+        position = listed(channels[:coordinates])
+        log.info(f"{centre} Each clip is centred and scaled, with {position} as the position.")
+    else:
+        log.info(f"{centre} No channel is taken as a position. For that, call them x, y and z.")
+    return Motion(channels, coordinates, joint, people, shared.skeleton)
+
+
+def without_unseen(
+    values: np.ndarray, members: Members, ids: pa.ChunkedArray, name: str
+) -> np.ndarray:
+    """Zeros become NaN where they pad a clip, or stand for a joint that a tracker has lost."""
+    assert members.motion is not None
+    motion, joints = members.motion, values.reshape(-1, len(members.nodes), values.shape[1])
+    if motion.coordinates:
+        lost = (joints[..., : motion.coordinates] == 0).all(2)
+        # In a skeleton that has been centred already, the centre is at 0 and yet was seen.
+        lost[:, motion.center] &= (lost | np.isnan(joints).all(2)).all(1)
+        joints[lost] = np.nan
+    missing = np.isnan(joints).all(2)
+    seen = np.add.reduceat((~missing).ravel(), members.starts[:-1], dtype=np.int64)
+    if not seen.all():
+        raise InputError(
+            f"{name}: the clip {quoted(ids[int(seen.argmin())])} has only blanks and zeros.\n"
+            "Remove it."
+        )
+    if gaps := int(missing[~missing.all(1)].sum()):
+        log.info(f"{counted(gaps, 'missing joint')} will be filled in from the frames around.")
+    return values
+
+
+def _times(table: Table, column: str) -> np.ndarray:
+    """Numbers, dates, or names such as frame_7.png, which are counted in their natural order."""
+    keys, groups = filled_keys(table, column), read_groups(table, column)
+    if not groups.ordered:
+        return positions(keys, in_natural_order(pa.chunked_array([pc.unique(keys)]))).astype(float)
+    if (blank := np.isnan(groups.keys)).any():
+        raise table.error(blank, f"{quoted(column)} is no time", "Fill it in, or remove the row.")
+    return groups.keys
+
+
+def _people(listing: Listing, column: str) -> np.ndarray:
+    """Each row's person, counted from 0 within its clip."""
+    keys = filled_keys(listing.table, column)
+    known = in_natural_order(pa.chunked_array([pc.unique(keys)]))
+    pairs, pair = np.unique(
+        listing.owner * np.int64(len(known)) + positions(keys, known), return_inverse=True
+    )
+    clips = pairs // len(known)
+    return (np.arange(len(pairs)) - clips.searchsorted(clips))[pair]
+
+
+def _channels(
+    listing: Listing, rest: Table, uses: dict[str, str], shared: Shared, center: str | None
+) -> tuple[list[str], int]:
+    """The columns of numbers, with the coordinates first, and how many of them those are."""
+    for name in rest.columns:
+        words, filled = non_numbers(rest[name]) if is_plain(rest[name].type) else (np.ones(1), 0)
+        if not filled or words.sum() > 0.1 * filled:
+            uses[name] = "left out: it holds no numbers"
+        elif listing.is_constant(name):
+            uses[name] = "left out: it doesn't change within a clip"
+        elif names.plain(name) in _COUNTERS:
+            uses[name] = "left out: it counts the rows or the frames"
+    if left_out := [name for name in rest.columns if name in uses]:
+        warn(f"{rest.name}: {listed(left_out)} can't be channels of a joint, and are left out.")
+    channels = [name for name in rest.columns if name not in uses]
+    if not channels:
+        raise InputError(f"{rest.name} has no column of numbers.\nAdd each joint's x and y.")
+    axes = {found[1]: name for name in channels if (found := _AXIS.fullmatch(names.plain(name)))}
+    position = [axes[axis] for axis in sorted(axes)] if len(axes) > 1 else []
+    if not position and (center is not None or shared.skeleton) and len(channels) in (2, 3):
+        position = channels
+    uses |= dict.fromkeys(channels, "channel") | dict.fromkeys(position, "coordinate")
+    return position + [name for name in channels if name not in position], len(position)

@@ -1,0 +1,95 @@
+"""What a call of `predict`, `embed` or `evaluate` asks about."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gcnkit.data.collection.opening import read_collection
+from gcnkit.data.edge_columns import edge_columns
+from gcnkit.data.edge_table import UnknownNodes, read_edge_list
+from gcnkit.data.files import as_list
+from gcnkit.data.formats.opening import open_arrays
+from gcnkit.data.gather import gather
+from gcnkit.data.graph import Columns, Graph
+from gcnkit.data.join import Joined, join
+from gcnkit.data.options import Options
+from gcnkit.errors import InputError
+from gcnkit.model.state import State
+
+_COLUMNS = "id", "source", "target", "weight", "graph", "time"
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    nodes: list[Any]
+    edges: list[Any]
+    features: Any
+    given: Columns
+    unknown_nodes: UnknownNodes
+    pairs: list[Any]
+    top: int | None
+
+    @staticmethod
+    def of(call: dict[str, Any]) -> "Request":
+        """From a method's arguments."""
+        named = {role: None if call[role] is None else str(call[role]) for role in _COLUMNS}
+        given = Columns(label=[str(name) for name in as_list(call.get("label"))], **named)
+        nodes, edges, pairs = (as_list(call.get(name)) for name in ("nodes", "edges", "pairs"))
+        return Request(
+            nodes, edges, call["features"], given, call["unknown_nodes"], pairs, call.get("top")
+        )
+
+    @property
+    def adds_data(self) -> bool:
+        return bool(self.nodes or self.edges) or self.features is not None
+
+    def joined(self, state: State, relabelling: bool = False) -> Joined:
+        """The graph to run on, and its rows that have ids and are asked about."""
+        stored = state.graph
+        if not stored.for_links and (self.pairs or self.top is not None):
+            raise InputError(
+                f"--pairs and --top ask about links, but the model predicts for {stored._unit}s.\n"
+                "Train one with --task link."
+            )
+        if not stored.members and (self.given.graph or self.given.time):
+            raise InputError("The model was trained on one graph.\nLeave out --graph and --time.")
+        if not self.adds_data:
+            # Training is over, so its held-out edges may now carry messages too.
+            graph = stored.sharing_adjacency(split=None) if stored.for_links else stored
+            return Joined(graph, np.arange(len(stored.ids)), None)
+        if stored.members:
+            return self._new_members(state)
+        data = self.nodes, self.edges, self.features, self.given, self.unknown_nodes
+        return join(stored, state.encoder, *data, relabelling and not stored.for_links)
+
+    def with_pairs(self, graph: Graph) -> Joined:
+        """The graph with the listed pairs as its rows. The table has a row for each."""
+        table = gather([], self.pairs, self.given).edge_table(graph.ids, self.given, qualify=False)
+        ends = table.without([table.find(name) for name in self.given.label])
+        given = replace(self.given, weight=None)
+        columns = edge_columns(ends, graph.ids, given, graph.columns, find_weight=False)
+        listed = read_edge_list(table, columns, directed=False)
+        found = listed.positions(graph.ids) >= 0
+        keep = found[listed.edges.source] & found[listed.edges.target]
+        if self.unknown_nodes != "drop" and not keep.all():
+            remedy = "Describe new nodes in a node table, or pass --unknown-nodes drop."
+            raise listed.unknown(graph.ids, "the model", remedy)
+        pairs, _ = listed.among(graph.ids, "the model", "drop")
+        asked = graph.sharing_adjacency(pairs=pairs, labels=None)
+        return Joined(asked, np.arange(len(pairs.source)), table.filter(keep))
+
+    def _new_members(self, state: State) -> Joined:
+        stored = state.graph
+        if not self.nodes:
+            raise InputError(
+                f"--edges and --features describe new {stored._unit}s.\nName those too."
+            )
+        if self.given.time and stored._unit != "clip":
+            raise InputError(f"The model was trained on {stored._unit}s.\nLeave out --time.")
+        arrays = open_arrays(self.nodes[0]) if len(self.nodes) == 1 else None
+        options = Options(self.given, features=self.features, unknown_nodes=self.unknown_nodes)
+        new, labels = read_collection(self.nodes, arrays, self.edges, options, stored)
+        assert new.members is not None
+        x = state.encoder.encode(new.features, len(new.members.owners), new.name)
+        return Joined(new.encoded(x, None), np.arange(len(new.ids)), labels)

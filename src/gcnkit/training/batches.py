@@ -1,0 +1,71 @@
+"""Steps on a few members of a collection at a time."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gcnkit.data.labels import Classes
+from gcnkit.training.recipes import Recipe
+from gcnkit.training.tasks import Task
+
+# The network's arguments for some members. With a generator they are for training, and may vary.
+Inputs = Callable[[np.ndarray, np.random.Generator | None], tuple[Any, ...]]
+
+
+@dataclass(frozen=True, eq=False)
+class Feed:
+    inputs: Inputs
+    sizes: np.ndarray  # The work that each member is.
+    room: float  # For that work in one pass without gradients.
+    device: torch.device
+
+    def outputs(self, function: Callable[..., Tensor], rows: np.ndarray) -> Tensor:
+        passes = np.cumsum(self.sizes[rows]) // self.room
+        some = np.split(rows, np.flatnonzero(np.diff(passes)) + 1)
+        with torch.no_grad():
+            return torch.cat([function(*self.inputs(members, None)) for members in some])
+
+
+class Batches:
+    """A training row's logits are those that it had in its step, so it takes no second pass."""
+
+    is_captured = False
+
+    def __init__(
+        self,
+        network: nn.Module,
+        recipe: Recipe,
+        feed: Feed,
+        task: Task,
+        seed: int,
+        setting: Callable[[], AbstractContextManager[Any]],
+    ) -> None:
+        self.task, self.device, self.setting = task, feed.device, setting
+        self._network, self._recipe, self._feed, self._seed = network, recipe, feed, seed
+        self._logits = torch.zeros(len(task.split), task.width, device=feed.device)
+        self._held = np.append(task.rows["valid"], task.rows["test"])
+
+    def prepare(self, epoch: int) -> None:
+        self._rng = np.random.default_rng([self._seed, epoch])
+
+    def losses(self) -> Iterator[Tensor]:
+        self._network.train()
+        rows, doubt = self._rng.permutation(self.task.rows["train"]), self._recipe.label_smoothing
+        # Batches of even size leave no last one so small that its statistics are noise.
+        for batch in np.array_split(rows, -(-len(rows) // (self._recipe.batch_size or len(rows)))):
+            logits = self._network(*self._feed.inputs(batch, self._rng))
+            self._logits[torch.from_numpy(batch).to(self.device)] = logits.detach()
+            loss = self.task.take(batch).loss(logits, "train")
+            if doubt and isinstance(self.task.labels, Classes):
+                loss = (1 - doubt) * loss - doubt * logits.log_softmax(1).mean()
+            yield loss
+
+    def logits(self) -> Tensor:
+        found = self._feed.outputs(self._network.eval(), self._held)
+        self._logits[torch.from_numpy(self._held).to(self.device)] = found
+        return self._logits

@@ -1,0 +1,96 @@
+"""Steps that learn links: each hides some training edges, and tells them from non-edges."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from gcnkit import ops
+from gcnkit.data.graph import Edges
+from gcnkit.data.links import NonEdges, pair_keys
+from gcnkit.data.matrices import Matrix
+from gcnkit.data.split import sample
+from gcnkit.graph import Adjacency
+from gcnkit.kernels.csr import Pattern
+from gcnkit.kernels.launch import taking_the_threads
+from gcnkit.nn.pairs import PairNetwork
+from gcnkit.training.inputs import dropout_keys, network_graphs, network_input
+from gcnkit.training.recipes import Recipe
+from gcnkit.training.tasks import Task
+
+# A held-out edge is never in the graph, so a step must not see the edges that it is asked about.
+HIDDEN = 0.3
+NEGATIVES = 3  # For each hidden edge.
+SCORED = 50_000  # Pairs of each part, in an epoch's scores.
+
+
+class Pairs:
+    """Some pairs, sorted once so that they can be scored often."""
+
+    def __init__(self, pairs: Edges, nodes: int, device: torch.device) -> None:
+        self._pattern, slots = Pattern.of_entries(pairs.source, pairs.target, (nodes, nodes))
+        self._slots = torch.from_numpy(slots).long().to(device)
+
+    def logits(self, network: PairNetwork, z: Tensor) -> Tensor:
+        products = ops.edge_dot(self._pattern, *network.roles(z))
+        return (products[self._slots] + network.offset)[:, None]
+
+
+class LinkSteps:
+    is_captured = False
+
+    def __init__(
+        self,
+        network: PairNetwork,
+        recipe: Recipe,
+        adjacency: Adjacency,
+        features: Matrix,
+        pairs: Edges,
+        non_edges: NonEdges,
+        task: Task,
+        seed: int,
+    ) -> None:
+        self.device = device = network.offset.device
+        rows = np.concatenate([sample(part, SCORED) for part in task.rows.values()])
+        self.task, self._scored = (
+            task.take(rows),
+            Pairs(pairs.select(rows), adjacency.num_nodes, device),
+        )
+        self._network, self._recipe, self._seed, self._non_edges = network, recipe, seed, non_edges
+        self._adjacency, self._graphs = adjacency, network_graphs(adjacency, recipe)
+        self._x = network_input(features, recipe, device)
+        pattern = adjacency._matrix.pattern
+        self._entries = entries = Edges(pattern.columns, pattern.rows())
+        self._loops = entries.source == entries.target
+        self._asked = ~self._loops if adjacency.directed else entries.source < entries.target
+        self._pair = np.unique(pair_keys(entries.source, entries.target), return_inverse=True)[1]
+
+    def setting(self) -> AbstractContextManager[Any]:
+        return taking_the_threads()
+
+    def prepare(self, epoch: int) -> None:
+        self._rng = np.random.default_rng([self._seed, epoch])
+
+    def losses(self) -> Iterator[Tensor]:
+        rng, matrix, recipe = self._rng, self._adjacency._matrix, self._recipe
+        chances = rng.random(self._pair.max() + 1)[self._pair]
+        hidden = (chances <= max(HIDDEN, chances[self._asked].min())) & ~self._loops
+        shown = self._adjacency._with(replace(matrix.select(~hidden), symmetric=matrix.symmetric))
+        keys = dropout_keys(rng, recipe.layers, self.device)
+        z = self._network.train().embed(self._x, network_graphs(shown, recipe), keys)
+
+        links = self._entries.select(hidden & self._asked)
+        count = len(links.source)
+        asked = links + self._non_edges.draw(NEGATIVES * count, rng)
+        logits = Pairs(asked, len(z), self.device).logits(self._network, z)
+        misses, false_alarms = F.softplus(-logits[:count]), F.softplus(logits[count:])
+        yield (misses.mean() + false_alarms.sum() / max(len(false_alarms), 1)) / 2
+
+    @torch.no_grad()
+    def logits(self) -> Tensor:
+        return self._scored.logits(self._network, self._network.eval().embed(self._x, self._graphs))

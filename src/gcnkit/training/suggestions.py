@@ -1,0 +1,39 @@
+"""Each node's likeliest new links, a block of nodes at a time."""
+
+import numpy as np
+import torch
+
+from gcnkit.data.graph import Edges
+from gcnkit.data.links import two_sides
+from gcnkit.data.members import ranges
+from gcnkit.training.jobs.links import LinkProblem
+from gcnkit.training.predictor import Predictor
+
+BLOCK = 2**23  # Scores that exist at once.
+
+
+def best_new_links(
+    problem: LinkProblem, predictor: Predictor, nodes: np.ndarray, top: int
+) -> tuple[Edges, np.ndarray]:
+    """The links from each of ``nodes``, the best first, and their logits."""
+    network, z = problem.vectors(predictor)
+    (sending, receiving), matrix = network.roles(z), problem.adjacency._matrix
+    known, sides = matrix.transposed.pattern, two_sides(problem.graph.edges, len(z))
+    on_side = [torch.from_numpy(side).to(z.device) for side in sides or ()]
+    step, found = max(BLOCK // len(z), 1), []
+    for block in np.split(nodes, np.arange(step, len(nodes), step)):
+        index, sizes = torch.from_numpy(block).to(z.device), np.diff(known.starts)[block]
+        logits = sending[index] @ receiving.T
+        rows = np.append(np.arange(len(block)).repeat(sizes), np.arange(len(block)))
+        columns = np.append(known.columns[ranges(known.starts[block], sizes)], block)
+        logits[tuple(torch.from_numpy(a).to(z.device) for a in (rows, columns))] = -torch.inf
+        for side in on_side:
+            logits.masked_fill_(side[index, None] & side, -torch.inf)
+        if on_side and network.directed:
+            logits.masked_fill_(on_side[1][index, None] | on_side[0], -torch.inf)
+        best, targets = logits.topk(min(top, len(z)))
+        best, targets = (best + network.offset).cpu().numpy(), targets.cpu().numpy()
+        new = best != -np.inf
+        found.append((block.repeat(new.sum(axis=1)), targets[new], best[new]))
+    source, target, best = map(np.concatenate, zip(*found, strict=True))
+    return Edges(source, target), best[:, None]
