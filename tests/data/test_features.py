@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 import scipy.sparse as sp
 
@@ -303,6 +302,7 @@ def test_new_lists_may_be_spelled_in_another_way():
 
 def test_a_polars_column_of_lists():
     tags = [["a", "b"], ["b"], ["a"]] * 2
+    pl = pytest.importorskip("polars")
     nodes = pl.DataFrame({"id": range(6), "tags": tags})
     graph = gcnkit.read(nodes, edges=pl.DataFrame({"from": [0], "to": [1]}))
     assert fit_encoder(graph, np.arange(6)).matrix[:3].tolist() == [[1, 1], [0, 1], [1, 0]]

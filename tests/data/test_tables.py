@@ -6,7 +6,6 @@ import uuid
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -267,6 +266,7 @@ def test_every_table_format(write, suffix):
 
 
 def test_polars_frames():
+    pl = pytest.importorskip("polars")
     nodes, edges = (pl.read_csv(text.encode(), infer_schema=False) for text in (NODES, EDGES))
     nodes = nodes.with_columns(pl.col("label").cast(pl.Categorical))
     assert_is_the_clean_graph(gcnkit.read(nodes, edges=edges.lazy()))

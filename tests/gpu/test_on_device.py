@@ -11,7 +11,7 @@ from dense import assert_near
 
 import gcnkit
 from gcnkit import Adjacency, nn
-from gcnkit.model import explanation
+from gcnkit.model import gradients
 from gcnkit.training import capture, choice, recipes, trial
 
 NODES = 40
@@ -115,7 +115,7 @@ def test_each_task_trains_with_hints_and_is_explained(gpu, tmp_path, monkeypatch
     np.savez(tmp_path / "graph.npz", edges=dense.random_edges(NODES, 150)[0].numpy(), x=x, y=y)
     recipe = replace(recipes.KIPF, hints=True, consistency=20.0 * (kind == "rare"))
     monkeypatch.setitem(recipes.PRESETS, "kipf", recipe)
-    monkeypatch.setattr(explanation, "POINTS", 2)
+    monkeypatch.setattr(gradients, "POINTS", 2)
     data, epochs = gcnkit.read(tmp_path / "graph.npz"), capture.WARM_UP + 2
     there, here = (gcnkit.fit(data, "kipf", epochs=epochs, device=d) for d in (gpu, "cpu"))
     assert_near(losses(there), losses(here), 1e-4)

@@ -23,7 +23,7 @@ def test_new_nodes_are_scored_where_they_have_labels(example_model, new_nodes):
     known = new_nodes["label"] != ""
     right = example_model.predict(new_nodes, LINKS)["prediction"] == new_nodes["label"]
     found = example_model.evaluate(new_nodes, LINKS)
-    assert (found["nodes"], found["accuracy"]) == (known.sum(), right[known].mean())
+    assert (found["rows"], found["accuracy"]) == (known.sum(), right[known].mean())
     respelled = new_nodes.assign(topic=new_nodes["label"].str.upper()).drop(columns="label")
     assert example_model.evaluate(respelled, LINKS, label="topic") == found
     with pytest.raises(InputError, match='no column "label"'):

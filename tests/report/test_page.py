@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import planted
 import pytest
-from playwright.sync_api import sync_playwright
 from typer.testing import CliRunner
 
 import gcnkit
@@ -22,7 +21,7 @@ def browser():
     found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
     if (program := next(found, None)) is None:
         pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=OFFLINE)
 
 

@@ -94,7 +94,7 @@ def test_folds_give_the_test_scores_and_the_model_has_no_test_part(tables):
     metrics = model.metrics
     assert len({fold["accuracy"] for fold in metrics["folds"]}) == 3
     assert metrics["test"]["accuracy"] == np.mean([fold["accuracy"] for fold in metrics["folds"]])
-    assert metrics["held_out"]["nodes"] == (tables[0]["label"] != "").sum()
+    assert metrics["held_out"]["rows"] == (tables[0]["label"] != "").sum()
     assert set(model.predict()["split"]) == {"train", "valid", ""}
 
 

@@ -14,7 +14,7 @@ from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Dropout
 from gcnkit.training import consistency, whole_graph
 from gcnkit.training.loop import Course, train
-from gcnkit.training.recipes import ARXIV, KIPF, build_network
+from gcnkit.training.recipes import ARXIV, KIPF, recipe_stack, seeded
 from gcnkit.training.tasks import task_for
 
 NODES, WIDTH, CLASSES, SEED = 120, 21, 3, 4
@@ -82,7 +82,8 @@ def test_every_shortcut_leaves_the_loss_curve_as_it_is(monkeypatch, name, kind, 
     recipe, (ends, weight) = RECIPES[name], dense.random_edges(NODES, 500)
     x = torch.randn(NODES, WIDTH) * (torch.rand(NODES, WIDTH) < 0.5)
     labels, targets, criterion = kind(split := torch.randint(3, (NODES,)))
-    network = build_network(recipe, WIDTH, targets.shape[1], SEED)
+    with seeded(SEED):
+        network = recipe_stack(recipe, WIDTH, targets.shape[1])
     state = exact_state(network)
     learned = {name: state[name] for name, _ in network.named_parameters()}
 

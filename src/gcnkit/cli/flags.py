@@ -43,7 +43,8 @@ Data = Annotated[
     typer.Argument(
         metavar="DATA",
         help="A node table, a graph file (GraphML, GEXF, GML, .mtx, .npz), a folder with nodes.csv "
-        "and edges.csv, a Planetoid, OGB or TU folder, an array of clips, or a name such as cora. May be repeated.",
+        "and edges.csv, a Planetoid, OGB or TU folder, an array of clips, or a name such as cora. "
+        "May be repeated.",
         show_default=False,
     ),
 ]

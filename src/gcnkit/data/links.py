@@ -21,6 +21,11 @@ def pair_keys(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     return np.minimum(source, target).astype(np.int64) << 32 | np.maximum(source, target)
 
 
+def joins_same_pair(edges: Edges, others: Edges) -> np.ndarray:
+    """Which of ``edges`` are among ``others``, in either direction."""
+    return np.isin(pair_keys(edges.source, edges.target), pair_keys(others.source, others.target))
+
+
 def two_sides(edges: Edges, count: int) -> tuple[np.ndarray, np.ndarray] | None:
     """Masks of the sources and the targets, if no node is both, as with buyers and products."""
     sources, targets = (np.bincount(e, minlength=count) > 0 for e in (edges.source, edges.target))
@@ -93,7 +98,7 @@ def with_pairs(graph: Graph, seed: int) -> Graph:
         raise InputError(
             f"{graph.name} has {len(rows):,} linked pairs of nodes"
             + f", and only {len(others.source):,} others" * (len(rows) >= FEWEST)
-            + f".\nPredicting links needs at least {FEWEST} pairs with a link, and {FEWEST} without."
+            + f".\nPredicting links needs {FEWEST} pairs with a link, and {FEWEST} without."
         )
     if two_sides(edges, graph.num_nodes):
         log.info("No node is both a source and a target, so links are sought between those sides.")

@@ -57,9 +57,8 @@ class Summary:
         if ranked := sorted(self.classes.items(), key=lambda item: -item[1]):
             shares = ", ".join(f"{quoted(k)} {n / self.labelled:.1%}" for k, n in ranked[:classes])
             rest = f" and {len(ranked) - classes:,} more" if len(ranked) > classes else ""
-            lines.append(
-                f"Classes: {shares}{rest}. {unit.capitalize()} without a label: {self.unlabelled:,}."
-            )
+            unlabelled = f"{unit.capitalize()} without a label: {self.unlabelled:,}."
+            lines.append(f"Classes: {shares}{rest}. {unlabelled}")
         if self.homophily is not None:
             lines.append(
                 f"Neighbours share a label on {self.homophily:.1%} of edges. "

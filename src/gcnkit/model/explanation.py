@@ -56,8 +56,9 @@ def _of_node(state: State, problem: NodeProblem, row: int, top: int) -> dict[str
     graph, task = state.graph, state.task
     region = problem.surroundings(state.predictor, np.array([row]))
     run = Pass(state.predictor, task, region, state.device)
-    origin, given = 0.0 if isinstance(run.x, Csr) else _mean_row(state), run.hints is not None
-    prediction, effects = integrated(state, run.logits, run.x, origin, *[run.hints] * given)
+    origin = 0.0 if isinstance(run.x, Csr) else _mean_row(state)
+    given = [] if run.hints is None else [run.hints]
+    prediction, effects = integrated(state, run.logits, run.x, origin, *given)
     features = sp.csr_array(effects[0])
     hints = effects[1].sum(axis=1) if given else np.zeros(features.shape[0])
 

@@ -8,7 +8,7 @@ import pandas as pd
 from gcnkit.data.graph import Edges, Graph
 from gcnkit.data.label_columns import read_flags
 from gcnkit.data.labels import Links
-from gcnkit.data.links import NonEdges, pair_keys
+from gcnkit.data.links import NonEdges, joins_same_pair
 from gcnkit.data.names import LINK_LABELS
 from gcnkit.errors import InputError, check_number, counted, warn
 from gcnkit.model.evaluation import assessed, stored_evaluation
@@ -61,8 +61,7 @@ def link_evaluation(state: State, request: Request) -> dict[str, Any]:
             f"{table.name} needs pairs with a link and pairs without.\n"
             "Label them 1 and 0, or list only links, without a column of labels."
         )
-    keys = (pair_keys(some.source, some.target) for some in (pairs.select(linked), graph.edges))
-    if seen := int(np.isin(*keys).sum()):
+    if seen := int(joins_same_pair(pairs.select(linked), graph.edges).sum()):
         warn(f"{table.name}: the model has {counted(seen, 'link')} of these, so they flatter it.")
     answers = state.answers(graph.sharing_adjacency(pairs=pairs), np.arange(len(linked)))
     return assessed(state, "given", Links.of(linked), answers)

@@ -115,9 +115,9 @@ def skeleton(found: dict[str, Any]) -> Chart:
         axes.margins(0.06)
         for a, b, share in zip(source.astype(int), target.astype(int), shares, strict=True):
             axes.plot(*points[[a, b]].T, color=colours(0.1 + 0.9 * share), lw=2 + 5 * share)
-        axes.scatter(*points.T, 130, "white", edgecolors=GREY, zorder=3)
-        for point, mark in zip(points, found["marks"], strict=True):
-            axes.text(*point, str(mark), size=7, ha="center", va="center_baseline", zorder=4)
+        axes.scatter(points[:, 0], points[:, 1], 130, "white", edgecolors=GREY, zorder=3)
+        for (x, y), mark in zip(points, found["marks"], strict=True):
+            axes.text(x, y, str(mark), size=7, ha="center", va="center_baseline", zorder=4)
     steps = {f"{low + q * (high - low):.2f}": q for q in np.linspace(0, 1, 4)}
     chart.legend = tuple((text, to_hex(colours(0.1 + 0.9 * q)), "━") for text, q in steps.items())
     return chart

@@ -77,7 +77,7 @@ def details(truth: Labels, answers: Answers, found: Scores) -> dict[str, Any]:
     if isinstance(truth, Quantities):
         return {"interval": intervals}
     if isinstance(truth, Links):
-        return {"interval": intervals, "k": hits_rank(np.count_nonzero(truth.values == 0))}
+        return {"interval": intervals, "k": hits_rank(int((truth.values == 0).sum()))}
     held, _, both = tallies(truth, answers.chosen)
     counts, said, right = calibration_bins(truth, answers)
     return {

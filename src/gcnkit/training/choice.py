@@ -33,7 +33,9 @@ class Trials:
     def baseline(self, watch: Watcher = lambda epoch: None) -> Trial | None:
         """A model that uses no edges."""
         flat = self.problem.flat
-        return flat and features_only(flat, lambda recipe: self.attempt(recipe, watch, flat))
+        if flat is None:
+            return None
+        return features_only(flat, lambda recipe: self.attempt(recipe, watch, flat))
 
     def attempt(
         self, recipe: Recipe, watch: Watcher = lambda epoch: None, problem: Problem | None = None

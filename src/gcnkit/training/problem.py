@@ -89,7 +89,7 @@ class Problem(ABC):
 
     @abstractmethod
     def epoch_cost(self, recipe: Recipe) -> float:
-        """About the seconds on two cores. Never timed, so that a budget gives the same run twice."""
+        """About the seconds on two cores. It is never timed, so that a run repeats."""
 
     @abstractmethod
     def memory(self, recipe: Recipe) -> int:

@@ -31,9 +31,9 @@ def best_new_links(
             logits.masked_fill_(side[index, None] & side, -torch.inf)
         if on_side and network.directed:
             logits.masked_fill_(on_side[1][index, None] | on_side[0], -torch.inf)
-        best, targets = logits.topk(min(top, len(z)))
-        best, targets = (best + network.offset).cpu().numpy(), targets.cpu().numpy()
-        new = best != -np.inf
-        found.append((block.repeat(new.sum(axis=1)), targets[new], best[new]))
-    source, target, best = map(np.concatenate, zip(*found, strict=True))
-    return Edges(source, target), best[:, None]
+        best = logits.topk(min(top, len(z)))
+        values, targets = (best.values + network.offset).cpu().numpy(), best.indices.cpu().numpy()
+        new = values != -np.inf
+        found.append((block.repeat(new.sum(axis=1)), targets[new], values[new]))
+    source, target, values = map(np.concatenate, zip(*found, strict=True))
+    return Edges(source, target), values[:, None]

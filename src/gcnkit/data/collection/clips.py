@@ -2,6 +2,7 @@
 
 import logging
 import re
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -44,7 +45,7 @@ def listed_clips(
 
     if known:
         channels = [rest.require(name, "which the model was trained on") for name in known.channels]
-        motion = Motion(**vars(known) | {"people": people})
+        motion = replace(known, people=people)
     else:
         channels, coordinates = _channels(listing, rest.without([column]), uses, shared, center)
         motion = motion_of(shared, channels, coordinates, center, people)

@@ -84,7 +84,8 @@ class Listing:
     @property
     def roles(self) -> dict[str, str]:
         columns = self.columns
-        roles: dict[str | None, str] = dict.fromkeys(self.ignored, "ignored")
+        roles: dict[str | None, str] = {}
+        roles |= dict.fromkeys(self.ignored, "ignored")
         roles |= {columns.split: "ignored" if columns.split_by else "split"}
         roles |= {columns.split_by: "split by", columns.id: "id", columns.time: "time"}
         roles |= {columns.graph: "graph", **dict.fromkeys(columns.label, "label")}

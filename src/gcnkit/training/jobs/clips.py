@@ -59,7 +59,7 @@ class ClipProblem(MemberProblem):
     def adapted(self, recipe: Recipe, overrides: dict[str, Any]) -> Recipe:
         if not recipe.frames or overrides.get("normalization", "mean") != "mean":
             raise InputError(
-                "Clips have a network of their own, ST-GCN.\nLeave out --preset and --normalization."
+                "Clips have their own network, ST-GCN.\nLeave out --preset and --normalization."
             )
         return super().adapted(recipe, overrides | {"directed": False})
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from gcnkit.data.graph import Edges
-from gcnkit.data.links import NonEdges, pair_keys
+from gcnkit.data.links import NonEdges, joins_same_pair
 from gcnkit.data.split import TRAIN
 from gcnkit.graph import Adjacency
 from gcnkit.nn.pairs import PairNetwork
@@ -47,7 +47,7 @@ class LinkProblem(Problem):
         if self.graph.split is None:
             return self.graph.adjacency
         edges, trained = self.graph.edges, self.pairs.select(self.graph.split == TRAIN)
-        known = np.isin(*(pair_keys(some.source, some.target) for some in (edges, trained)))
+        known = joins_same_pair(edges, trained)
         return edges.select(known | (edges.source == edges.target)).adjacency(self.graph.num_nodes)
 
     def starts(self) -> list[Recipe]:
@@ -61,7 +61,7 @@ class LinkProblem(Problem):
         return layers + ENTRY_SECONDS * entries
 
     def memory(self, recipe: Recipe) -> int:
-        return stack_bytes(recipe, *self.features.shape, recipe.hidden)
+        return stack_bytes(recipe, self.graph.num_nodes, self.features.shape[1], recipe.hidden)
 
     def _network(self, recipe: Recipe) -> nn.Module:
         width = recipe.hidden + recipe.hidden % 2 * recipe.directed
