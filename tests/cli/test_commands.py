@@ -65,7 +65,7 @@ def test_new_nodes_to_parquet(write):
     pd.read_csv("example/nodes.csv")[:1].assign(id="new").to_csv("new.csv", index=False)
     write("links.csv", "source,target\nnew,p0001\n")
     result = run("predict model new.csv --edges links.csv --out scored.parquet --json")
-    assert json.loads(result.stdout) == {"nodes": 1, "out": "scored.parquet"}
+    assert json.loads(result.stdout) == {"rows": 1, "out": "scored.parquet"}
     assert pd.read_parquet("scored.parquet")["id"].tolist() == ["new"]
     for out in "new.csv", "model/predictions.csv":
         assert "would be lost" in run(f"predict model new.csv --out {out} --overwrite", 2).stderr

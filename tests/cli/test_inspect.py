@@ -29,6 +29,7 @@ def test_the_facts(inspect):
         "same": "left out: it is the same in every row",
     }
     assert facts == {
+        "member_sizes": [],
         "nodes": 6,
         "edges": 3,
         "directed": False,

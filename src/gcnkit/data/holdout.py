@@ -1,7 +1,7 @@
 """Choosing the rows to hold out: one split, or one for each fold."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -54,8 +54,8 @@ class Holdout:
     groups: Groups | None
     seed: int
     place: str
-    shares: dict[int, float]
-    unit: str
+    shares: dict[int, float] = field(default_factory=SHARES.copy)
+    unit: str = "node"
 
     def split(self, given: np.ndarray | None) -> np.ndarray:
         """The given split, with a validation part if it has none; or else one by ``shares``."""

@@ -84,12 +84,16 @@ class Listing:
     @property
     def roles(self) -> dict[str, str]:
         columns = self.columns
-        roles: dict[str | None, str] = {}
-        roles |= dict.fromkeys(self.ignored, "ignored")
-        roles |= {columns.split: "ignored" if columns.split_by else "split"}
-        roles |= {columns.split_by: "split by", columns.id: "id", columns.time: "time"}
-        roles |= {columns.graph: "graph", **dict.fromkeys(columns.label, "label")}
-        return {name: role for name, role in roles.items() if name}
+        named = [
+            *((name, "ignored") for name in self.ignored),
+            (columns.split, "ignored" if columns.split_by else "split"),
+            (columns.split_by, "split by"),
+            (columns.id, "id"),
+            (columns.time, "time"),
+            (columns.graph, "graph"),
+            *((name, "label") for name in columns.label),
+        ]
+        return {name: role for name, role in named if name}
 
     def is_constant(self, column: str) -> bool:
         """Whether the column says one thing of each member."""

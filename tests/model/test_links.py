@@ -1,0 +1,115 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+import gcnkit
+from gcnkit import InputError
+from gcnkit.data.links import with_pairs
+from gcnkit.nn.pairs import PairNetwork
+from gcnkit.training import suggestions
+
+NODES = 200
+SMALL = {"preset": "arxiv", "layers": 2, "hidden": 16, "epochs": 30}
+
+
+def tables(groups=10, nodes=NODES, edges=700):
+    """Edges stay within groups of nodes. Some are listed twice, or both ways."""
+    rng = np.random.default_rng(0)
+    source = rng.integers(nodes, size=edges)
+    target = (source + groups * rng.integers(1, nodes // groups, size=edges)) % nodes
+    x = pd.DataFrame(rng.normal(size=(nodes, 16))).add_prefix("f").assign(id=range(nodes))
+    return x, pd.DataFrame({"source": source, "target": target})
+
+
+def read(nodes, edges, **options):
+    return gcnkit.read(nodes, edges=edges, task="link", **options)
+
+
+def unordered(frame):
+    return [frozenset(pair) for pair in zip(frame["source"], frame["target"], strict=True)]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return gcnkit.fit(read(*tables()), **SMALL)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_held_out_edges_carry_no_messages_and_non_edges_are_true(monkeypatch, directed):
+    heard, embed = set(), PairNetwork.embed
+
+    def noting(network, x, graphs, keys=None):
+        for graph in graphs:
+            heard.update(map(frozenset, graph.to_dense().nonzero().tolist()))
+        return embed(network, x, graphs, keys)
+
+    monkeypatch.setattr(PairNetwork, "embed", noting)
+    nodes, edges = tables()
+    pairs = gcnkit.fit(read(nodes, edges, directed=directed), **SMALL | {"epochs": 3}).predict()
+    linked, trained = pairs["linked"] == 1, pairs["split"] == "train"
+    assert len(set(unordered(pairs))) == len(pairs) == 2 * linked.sum()
+    assert set(unordered(pairs[linked])) == set(unordered(edges))
+    assert {pair for pair in heard if len(pair) == 2} == set(unordered(pairs[linked & trained]))
+    parts = pairs["split"].value_counts(normalize=True)
+    assert [parts["valid"], parts["test"]] == pytest.approx([0.05, 0.1], abs=0.005)
+
+
+def test_the_scores_are_scikit_learns_and_beat_common_neighbours(model):
+    test, found = model.predict().query("split == 'test'"), model.metrics["test"]
+    assert found["roc_auc"] == pytest.approx(roc_auc_score(test["linked"], test["score"]))
+    precision = average_precision_score(test["linked"], test["score"])
+    assert found["average_precision"] == pytest.approx(precision)
+    bar = test.query("linked == 0")["score"].nlargest(model.metrics["held_out"]["k"]).min()
+    assert found["hits_at_k"] == (test.query("linked == 1")["score"] > bar).mean()
+    assert found["roc_auc"] > model.metrics["baselines"]["common_neighbours"]["roc_auc"] > 0.6
+
+
+def test_nothing_is_found_in_a_random_graph():
+    metrics = gcnkit.fit(read(*tables(1, 1000, 5000)), **SMALL).metrics
+    assert metrics["test"]["roc_auc"] == pytest.approx(0.5, abs=0.05)
+
+
+def test_top_links_are_the_best_of_all_new_pairs(model, monkeypatch, tmp_path):
+    model.save(tmp_path / "model")
+    model = gcnkit.load(tmp_path / "model")
+    monkeypatch.setattr(suggestions, "BLOCK", 7 * NODES)
+    every = pd.DataFrame(np.ndindex(NODES, NODES), columns=["source", "target"])
+    known = set(unordered(tables()[1]))
+    every = every[[len(pair) == 2 and pair not in known for pair in unordered(every)]]
+    scored = model.predict(pairs=every).sort_values(["source", "score"], ascending=[True, False])
+    wanted = scored.groupby("source").head(3).reset_index(drop=True)
+    assert_frame_equal(model.predict(top=3), wanted, atol=1e-5)
+
+
+def test_new_nodes_get_links_and_vectors(model):
+    nodes = tables()[0][:1].assign(id=NODES)
+    edges = pd.DataFrame({"source": NODES, "target": [3, 13, 23, 33]})
+    best = model.predict(nodes, edges, top=5)
+    assert set(best["source"]) == {NODES} and (best["target"] % 10 == 3).sum() >= 3
+    assert model.embed(nodes, edges).shape == (1, 17)
+
+
+def test_with_two_sides_non_edges_cross_them_too():
+    rng = np.random.default_rng(0)
+    ends = {"source": rng.integers(40, size=200), "target": rng.integers(40, 70, size=200)}
+    graph = with_pairs(gcnkit.read(edges=pd.DataFrame(ends), task="link"), 0)
+    source, target = (np.array(graph.ids.take(e)) for e in (graph.pairs.source, graph.pairs.target))
+    assert source.max() < 40 <= target.min()
+
+
+def test_split_by_tests_on_the_latest_edges():
+    nodes, edges = tables()
+    edges = edges[~pd.Series(unordered(edges)).duplicated()].reset_index(drop=True)
+    graph = read(nodes, edges.assign(day=edges.index), split_by="day")
+    test = gcnkit.fit(graph, **SMALL | {"epochs": 1}).predict().query("split == 'test' & linked")
+    assert set(unordered(test)) == set(unordered(edges[-len(test) :]))
+
+
+def test_given_pairs_are_evaluated_and_unknown_ids_refused(model):
+    pairs = pd.DataFrame({"source": [0, 1, 2, 3], "target": [1, 2, 3, 4], "label": [1, 0, 1, 0]})
+    scores = model.predict(pairs=pairs)["score"]
+    assert model.evaluate(pairs=pairs)["roc_auc"] == roc_auc_score(pairs["label"], scores)
+    with pytest.raises(InputError, match="999"):
+        model.predict(pairs=pairs.assign(target=999))
