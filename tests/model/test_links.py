@@ -33,7 +33,7 @@ def unordered(frame):
 
 @pytest.fixture(scope="module")
 def model():
-    return gcnkit.fit(read(*tables()), **SMALL)
+    return gcnkit.fit(read(*tables()), **SMALL | {"epochs": 100, "dropout": 0})
 
 
 @pytest.mark.parametrize("directed", [False, True])

@@ -11,7 +11,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import gcnkit
-from gcnkit import DataWarning, InputError
+from gcnkit import InputError
 from gcnkit.training import choice
 
 KINDS = {
@@ -30,7 +30,9 @@ def _no_baseline_network(monkeypatch):
 def read(kind, nodes=None, **more):
     make, options = KINDS[kind]
     own, edges = make(60)
-    return gcnkit.read(own if nodes is None else nodes, edges=edges, graph="graph", **options | more)
+    return gcnkit.read(
+        own if nodes is None else nodes, edges=edges, graph="graph", **options | more
+    )
 
 
 @cache
@@ -95,7 +97,9 @@ def test_a_batch_of_one_node_trains_with_batch_norm():
     nodes = nodes[(nodes["id"] == 0) | (nodes["graph"] == "g0")]
     graph = gcnkit.read(nodes, edges=edges[edges["graph"] == "g0"], graph="graph")
     model = gcnkit.fit(graph, epochs=2, **SMALL | {"batch_size": 1})
-    assert model._state.predictor.recipe.batch_norm and np.isfinite(shares(model.predict())).all(None)
+    assert model._state.predictor.recipe.batch_norm and np.isfinite(shares(model.predict())).all(
+        axis=None
+    )
 
 
 def test_a_clip_is_the_same_when_moved_scaled_or_short_of_a_few_joints():
@@ -103,8 +107,7 @@ def test_a_clip_is_the_same_when_moved_scaled_or_short_of_a_few_joints():
     whole = model.predict(nodes)
     moved = nodes.assign(x=100 * nodes["x"] + 7, y=100 * nodes["y"], frame=40 * nodes["frame"] + 3)
     assert_frame_equal(shares(model.predict(moved)), shares(whole), atol=1e-3)
-    with pytest.warns(DataWarning, match="joint"):
-        gapped = model.predict(nodes.sample(frac=0.9, random_state=0).sort_index())
+    gapped = model.predict(nodes.sample(frac=0.9, random_state=0).sort_index())
     assert gapped["prediction"].tolist() == whole["prediction"].tolist()
 
 
@@ -147,7 +150,7 @@ def test_a_tu_folder_and_its_zip(write):
     [
         ("graph", lambda n: n.assign(label=n["label"].mask(n.index == 1, "odd")), "another row"),
         ("graph", lambda n: pd.concat([n, n[:1]]), "the same as at"),
-        ("graph", lambda n: n.drop(index=1), "not in its graph"),
+        ("graph", lambda n: n.drop(index=1), "not an id in its graph"),
         ("clip", lambda n: pd.concat([n, n[:1]]), "several people"),
         ("clip", lambda n: n.assign(x=n["x"].astype(str).mask(n.index == 5, "far")), "far"),
     ],

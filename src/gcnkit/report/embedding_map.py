@@ -14,6 +14,10 @@ POINTS = 1000
 FEW_CLASSES = 5  # With more, two components heap them on each other.
 
 
+class Degrees(Quantities):
+    """Colours for a link model's nodes, whose vectors hold any number of groups."""
+
+
 @dataclass(frozen=True, eq=False)
 class Map:
     points: np.ndarray
@@ -25,7 +29,7 @@ def mapped_rows(graph: Graph, task: Task) -> tuple[np.ndarray, Labels]:
     """Rows that weren't trained on, as the others would look better sorted, and their colours."""
     if graph.for_links:
         rows = sample(np.arange(graph.num_nodes), POINTS)
-        return rows, Quantities(degrees(graph)[rows].astype(float), ["neighbours"])
+        return rows, Degrees(degrees(graph)[rows].astype(float), ["neighbours"])
     rows = sample(np.union1d(task.rows["valid"], task.rows["test"]), POINTS)
     return rows, task.labels.take(rows)
 
@@ -34,7 +38,7 @@ def embedding_map(vectors: np.ndarray, labels: Labels) -> Map:
     centred = np.pad(vectors - vectors.mean(axis=0), ((0, 2), (0, 1))).astype(np.float64)
     left, sizes, _ = np.linalg.svd(centred, full_matrices=False)
     components = (left * sizes)[: len(vectors), :30]
-    few = len(labels.names) <= FEW_CLASSES and labels.names != ["neighbours"]
+    few = len(labels.names) <= FEW_CLASSES and not isinstance(labels, Degrees)
     if few or len(np.unique(vectors, axis=0)) < 50:
         return Map(components[:, :2], labels, "their first two principal components")
     from sklearn.manifold import TSNE  # It takes a second to import.

@@ -109,10 +109,9 @@ def fit_encoder(graph: Graph, train: np.ndarray, labels: Labels | None = None) -
     checked = train
     if graph.members:  # The nodes of one member agree anyway, so one of each is checked for leaks.
         owners = graph.members.owners
-        checked, labels = (
-            np.unique(owners, return_index=True)[1][train],
-            labels and labels.take(owners),
-        )
+        mixed = np.random.default_rng(0).permutation(len(owners))
+        checked = mixed[np.unique(owners[mixed], return_index=True)[1][train]]
+        labels = labels and labels.take(owners)
         train = np.flatnonzero(np.isin(owners, train, kind="table"))
     chooser, checks = Chooser(table, train), [] if labels is None else leak_checks(labels, checked)
     columns, blocks, uses, groups, leaks = [], [], {}, defaultdict(list), []

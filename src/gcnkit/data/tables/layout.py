@@ -103,7 +103,8 @@ def find_layout(path: Path, text: str, separator: str, header: bool) -> Layout:
     if title := next(filter(None, (rows[k][0].strip() for k in shaped if k < gap)), None):
         warn(f"{path}: {quoted(title)} is taken for a title. If it is data, add a header.")
     above = next(k for k in shaped if k >= gap)
-    log.info(f"{path} has no header, so its columns are called 1 to {len(first)}.")
+    if header:
+        log.info(f"{path} has no header, so its columns are called 1 to {len(first)}.")
     counted = first == [str(k) for k in range(max(len(first), 2))] and len(rows) != len(first) + 1
     # In an edge list with blanks between its cells, "0 1" is the most ordinary first edge.
     if counted and separator not in " \t":
