@@ -21,6 +21,11 @@ DATA = {
     "--features facebook/facebook.json --label page_type",
     "lastfm": "lastfm/target.csv --edges lastfm/edges.csv",
     "minesweeper": "heterophilous/minesweeper.npz",
+    "msr": "msr_action3d/clips.csv.gz --edges msr_action3d/bones.csv --id joint --graph clip "
+    "--time frame --label action --split split --center 3",
+    "mutag": "tu/MUTAG --folds 10",
+    "proteins": "tu/PROTEINS --folds 10",
+    "cora-links": "planetoid/cora --task link",
 }
 
 
@@ -37,7 +42,7 @@ def run(folder: Path, command: list[str]) -> dict[str, float]:
     return {
         key: metrics["test"][key],
         **{name: scores[key] for name, scores in metrics["baselines"].items()},
-        "calibration_error": metrics["held_out"]["calibration_error"],
+        "calibration_error": metrics["held_out"].get("calibration_error", float("nan")),
         "trials": len(metrics["trials"]),
         "seconds": seconds,
     }
