@@ -1,13 +1,17 @@
 """Writes that happen whole or not at all: build beside the destination, flush, and rename."""
 
+import ctypes
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from gcnkit.errors import GcnkitError, InputError
+
+_HERE, _EXCHANGE = -100, 2  # AT_FDCWD and RENAME_EXCHANGE.
 
 
 def check_writable(path: Path) -> None:
@@ -44,12 +48,15 @@ def new_folder(path: Path) -> Iterator[Path]:
             return
         shutil.copymode(final, staged)
         old = staged.with_suffix(".old")
-        try:
-            final.rename(old)
-            staged.rename(final)
-        finally:
-            if not final.exists():
-                old.rename(final)
+        if _exchanged(staged, final):
+            staged.rename(old)
+        else:
+            try:
+                final.rename(old)
+                staged.rename(final)
+            finally:
+                if not final.exists():
+                    old.rename(final)
         for entry in list(old.iterdir()):
             if not (final / entry.name).exists():
                 entry.rename(final / entry.name)
@@ -74,6 +81,12 @@ def _staging(path: Path) -> Iterator[tuple[Path, Path]]:
             shutil.rmtree(staged, ignore_errors=True)
         else:
             staged.unlink(missing_ok=True)
+
+
+def _exchanged(a: Path, b: Path) -> bool:
+    """Linux can swap two folders in one step, so that a kill never finds the place empty."""
+    swap = sys.platform == "linux" and getattr(ctypes.CDLL(None), "renameat2", None)
+    return bool(swap and swap(_HERE, bytes(a), _HERE, bytes(b), _EXCHANGE) == 0)
 
 
 def _flush(path: Path) -> None:

@@ -57,6 +57,8 @@ def test_overwrite_replaces_nothing_but_a_model(example_model, tmp_path, target)
 
 @pytest.mark.parametrize("step", ["write", "flush", "rename"])
 def test_a_failed_save_leaves_the_old_model(example_model, saved, monkeypatch, step):
+    monkeypatch.setattr("gcnkit.atomic._exchanged", lambda a, b: False)
+
     def fail(*arguments):
         raise OSError(errno.ENOSPC, "No space left on device")
 

@@ -9,8 +9,8 @@ import torch
 from dense import assert_near
 
 import gcnkit
-from gcnkit.graph import Adjacency
 from gcnkit.model.model import Model
+from gcnkit.training.passes import WholePass
 from gcnkit.training.readout import Readout
 from gcnkit.training.recipes import ARXIV, PRESETS
 from gcnkit.training.smoothing import Smoothing
@@ -21,13 +21,16 @@ OLD, NEW = 600, 4
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize(("layers", "steps", "density"), [(1, 0, 1), (3, 0, 0.1), (2, 2, 1)])
 @pytest.mark.filterwarnings("ignore:.*different weight")
+@pytest.mark.parametrize("rewired", [False, True])
 def test_they_get_what_a_dense_pass_over_all_gives(
-    write, monkeypatch, directed, layers, steps, density
+    write, monkeypatch, rewired, directed, layers, steps, density
 ):
     rng, count = np.random.default_rng(0), OLD + NEW
     x = (rng.normal(size=(count, 9)) * (rng.random((count, 9)) < density)).astype("f4")
     old, y = rng.integers(OLD, size=(2, 650)), rng.integers(3, size=OLD)
+    old[1, :60] = old[0, :60]  # Self loops, in every ring.
     new = np.array([[600, 601, 17, 601, 603], [5, 600, 602, 9, 40]])
+    new[:, 3] = (5, 9) if rewired else new[:, 3]  # An edge between stored nodes.
     weights = rng.random(650) + 0.1, rng.random(5) + 0.1
     np.savez("old.npz", edges=old, weight=weights[0], x=x[:OLD], y=y)
     np.savez("new.npz", edges=new, weight=weights[1], x=x[OLD:])
@@ -38,11 +41,9 @@ def test_they_get_what_a_dense_pass_over_all_gives(
     predictor = replace(state.predictor, smoothing=smoothing, readout=Readout(1.5))
     Model(replace(state, predictor=predictor)).save("model")
 
-    sizes, build = [], Adjacency.from_edges
-    monkeypatch.setattr(Adjacency, "from_edges", lambda *a: sizes.append(a[2]) or build(*a))
+    monkeypatch.setattr(WholePass, "__init__", None)
     model = gcnkit.load("model")
     scored, vectors = model.predict("new.npz"), model.embed("new.npz")
-    assert max(sizes) < OLD * 0.7
 
     a = dense.matrix(torch.tensor(np.hstack([old, new])), torch.tensor(np.hstack(weights)), count)
     a = (

@@ -12,7 +12,7 @@ from gcnkit import Adjacency
 from gcnkit.data.labels import Classes, Flags, Quantities
 from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Dropout
-from gcnkit.training import consistency, whole_graph
+from gcnkit.training import consistency, shares, whole_graph
 from gcnkit.training.loop import Course, train
 from gcnkit.training.recipes import ARXIV, KIPF, recipe_stack, seeded
 from gcnkit.training.tasks import task_for
@@ -77,7 +77,7 @@ def flags(split):
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("reorder", [False, True])
 def test_every_shortcut_leaves_the_loss_curve_as_it_is(monkeypatch, name, kind, form, reorder):
-    monkeypatch.setattr(whole_graph, "CACHED_FLOATS", 0 if reorder else 2**60)
+    monkeypatch.setattr(shares, "CACHED_FLOATS", 0 if reorder else 2**60)
     monkeypatch.setattr(consistency, "RAMP", 4)
     recipe, (ends, weight) = RECIPES[name], dense.random_edges(NODES, 500)
     x = torch.randn(NODES, WIDTH) * (torch.rand(NODES, WIDTH) < 0.5)
@@ -90,7 +90,8 @@ def test_every_shortcut_leaves_the_loss_curve_as_it_is(monkeypatch, name, kind, 
     adjacency = Adjacency.from_edges(*ends, NODES, weight, directed=True)
     task, course = task_for(labels, split.numpy()), Course()
     for stop in 3, 6:  # Stopping and going on changes nothing either.
-        steps = whole_graph.WholeGraph(network, recipe, adjacency, form(x.numpy()), task, SEED)
+        share = shares.Share.whole(recipe, adjacency, form(x.numpy()), task)
+        steps = whole_graph.WholeGraph(network, recipe, share, SEED)
         train(network, replace(recipe, epochs=stop), steps, course, lambda epoch: None)
 
     a, how = dense.matrix(ends, weight, NODES), recipe.normalization

@@ -13,6 +13,7 @@ import typer
 import gcnkit
 from gcnkit.cli import flags
 from gcnkit.cli.groups import with_groups
+from gcnkit.cli.launching import interruptible, leading
 from gcnkit.cli.messages import reporting
 from gcnkit.cli.results import evaluation_text, explanation_text, inspection_text, training_text
 from gcnkit.errors import InputError, check_number, counted
@@ -72,16 +73,34 @@ def train(
     settings: Given,
     folds: flags.Folds = None,
     machine: Given,
+    resume: flags.Resume = False,
     overwrite: flags.Overwrite = False,
     as_json: flags.Json = False,
 ) -> None:
     """Train a model, keep its best epoch on validation, predict every row, and write a report."""
-    with reporting():
-        _check_early(out, overwrite, machine)
+    with reporting(), leading(machine) as control:
+        from gcnkit.model.fit import finished_metrics, fitted
+        from gcnkit.model.manifest import is_model
+        from gcnkit.training import checkpoints
+
+        control.folder = saved = _beside(out, "checkpoint")
         given: Given = settings | machine | {"preset": preset, "folds": folds, "progress": True}
-        model = gcnkit.fit(gcnkit.read(**reading), **given)
-        model.save(out, overwrite)
-    typer.echo(json.dumps(model.metrics) if as_json else training_text(model.metrics, out))
+        _check_early(out, overwrite or resume, machine)
+        graph, is_unfinished = gcnkit.read(**reading), checkpoints.exists(saved)
+        if resume and not overwrite and not is_unfinished and is_model(out.expanduser()):
+            metrics = finished_metrics(out.expanduser(), graph, given)
+        else:
+            if overwrite and not resume:
+                checkpoints.discard(saved)
+            with interruptible(control):
+                model = fitted(graph, given, control)
+                model.save(out, overwrite or resume)
+            if not (metrics := model.metrics)["training"]["interrupted"]:
+                checkpoints.discard(saved)
+    typer.echo(json.dumps(metrics) if as_json else training_text(metrics, out))
+    if metrics["training"]["interrupted"]:
+        typer.echo("Interrupted. The same command with --resume goes on.", err=True)
+        raise typer.Exit(1)
 
 
 @app.command()
@@ -99,21 +118,20 @@ def tune(
 ) -> None:
     """Search settings on validation for some minutes, and then write a model as train does."""
     started = time.monotonic()
-    with reporting():
+    with reporting(), leading(machine) as control:
         from gcnkit.model.manifest import is_model
         from gcnkit.model.tune import tuned
 
-        folder = out.expanduser().resolve()
-        study = folder.parent / f"{folder.name}.study"
-        if is_model(folder) and not overwrite and resume != study.exists():
+        study = _beside(out, "study")
+        if is_model(out.expanduser()) and not overwrite and resume != study.exists():
             remedy = "--overwrite to start afresh" + ", or --resume to go on" * study.exists()
             raise InputError(f"{out} holds a model already.\nPass {remedy}.")
         _check_early(out, overwrite or resume, machine)
         given = {"minutes": minutes, "study": study, "overwrite": overwrite and not resume}
-        model = tuned(
-            gcnkit.read(**reading), settings | machine | given | {"progress": True}, started
-        )
-        model.save(out, overwrite or resume)
+        graph, given = gcnkit.read(**reading), settings | machine | given | {"progress": True}
+        with interruptible(control):
+            model = tuned(graph, given, started, control)
+            model.save(out, overwrite or resume)
     text = f"{training_text(model.metrics, out)}\n--resume searches on, from {study.name}."
     typer.echo(json.dumps(model.metrics) if as_json else text)
 
@@ -211,6 +229,11 @@ def show(
         kind: Any = normalization or "symmetric"
         gcnkit.show(gcnkit.read(**reading), out, node=node, normalization=kind, seed=seed)
     typer.echo(json.dumps({"out": str(out)}) if as_json else f"Wrote {out}.")
+
+
+def _beside(out: Path, suffix: str) -> Path:
+    folder = out.expanduser().resolve()
+    return folder.parent / f"{folder.name}.{suffix}"
 
 
 def _check_early(out: Path, overwrite: bool, machine: Given) -> None:

@@ -117,7 +117,7 @@ LearningRate = Annotated[float | None, _option("lr", "Recipe", "Adam's learning 
 WeightDecay = Annotated[float | None, _option("weight-decay", "Recipe", "L2 penalty.", "X")]
 Epochs = Annotated[int | None, _option("epochs", "Recipe", "Train exactly this long.", "N")]
 BatchSize = Annotated[
-    int | None, _option("batch-size", "Recipe", "Graphs or clips in a step.", "N")
+    int | None, _option("batch-size", "Recipe", "Nodes, graphs or clips in a step.", "N")
 ]
 Normalization = Annotated[
     NormalizationName | None, _option("normalization", "Recipe", "How neighbours are weighed.")
@@ -125,7 +125,7 @@ Normalization = Annotated[
 
 Folds = Annotated[int | None, _option("folds", "Run", "Score by cross-validation.", "K")]
 Minutes = Annotated[float, _option("minutes", "Run", "How long the whole command may take.", "M")]
-Resume = Annotated[bool, _option("resume", "Run", "Go on with the search that wrote --out.")]
+Resume = Annotated[bool, _option("resume", "Run", "Go on with the last run for this --out.")]
 Top = Annotated[int, _option("top", "Run", "How many neighbours and columns to list.", "K")]
 OutFolder = Annotated[Path, _option("out", "Run", "The model folder to write.", "DIR")]
 OutPicture = Annotated[Path, _option("out", "Run", "The .png or .svg file to write.", "FILE")]

@@ -40,7 +40,10 @@ def reporting() -> Iterator[list[str]]:
     except (GcnkitError, OSError) as error:
         _fail(str(error), 1)
     except MemoryError:
-        _fail("There is not enough memory.\nTry a smaller --hidden, or fewer --layers.", 1)
+        _fail(
+            "There is not enough memory.\nTry --batch-size, a smaller --hidden or fewer --layers.",
+            1,
+        )
     except KeyboardInterrupt:
         _fail("Interrupted.", 1)
     finally:

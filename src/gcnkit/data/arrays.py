@@ -13,7 +13,7 @@ from gcnkit.data.graph import Edges, Graph, Rows
 from gcnkit.data.ids import numbered
 from gcnkit.data.label_columns import TaskName, read_labels
 from gcnkit.data.labels import Labels
-from gcnkit.data.matrices import Matrix
+from gcnkit.data.matrices import Matrix, copied
 from gcnkit.data.split import NO_PART, split_from_indices
 from gcnkit.data.tables.numbers import LARGEST
 from gcnkit.data.tables.table import Part, Table
@@ -128,7 +128,9 @@ def checked_features(name: str, x: Matrix) -> Matrix:
             f"{name}: feature {entries.col[k]:,} of node {entries.row[k]:,} is {entries.data[k]}.\n"
             "Replace it with a finite number, or give a node table, whose blanks are filled in."
         )
-    return x.astype(np.float32) if sp.issparse(x) else np.ascontiguousarray(x, np.float32)
+    if sp.issparse(x):
+        return x.astype(np.float32)
+    return x if x.dtype == np.float32 and x.flags.carray else copied([x], axis=0)
 
 
 def checked_edges(

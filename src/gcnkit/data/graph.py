@@ -14,7 +14,7 @@ from gcnkit.data import limits
 from gcnkit.data.holdout import LINK_SHARES, SHARES, Groups, Holdout
 from gcnkit.data.label_columns import label_candidates
 from gcnkit.data.labels import Labels
-from gcnkit.data.matrices import Matrix
+from gcnkit.data.matrices import Matrix, dense, stacked
 from gcnkit.data.members import Members
 from gcnkit.data.tables.table import Table
 from gcnkit.errors import InputError, counted, listed
@@ -41,7 +41,7 @@ class Edges:
             self.directed,
         )
 
-    def select(self, keep: np.ndarray) -> Edges:
+    def select(self, keep: np.ndarray | slice) -> Edges:
         weight = None if self.weight is None else self.weight[keep]
         return Edges(self.source[keep], self.target[keep], weight, self.directed)
 
@@ -108,6 +108,8 @@ class Graph:
     members: Members | None = None
     for_links: bool = False
     pairs: Edges | None = None  # They depend on the seed, so `read` leaves them to `fit`.
+    # A model's graph, which this one adds to. `features` then has the new nodes' rows alone.
+    base: Graph | None = None
 
     @property
     def num_nodes(self) -> int:
@@ -118,11 +120,37 @@ class Graph:
         """What one of the rows is called."""
         return self.members.kind if self.members else "pair" if self.for_links else "node"
 
-    @property
+    @cached_property
     def _matrix(self) -> Matrix:
         """The features of a model's graph, which are always encoded."""
-        assert self.features.matrix is not None and self.features.table is None
-        return self.features.matrix
+        own = self.features.matrix
+        assert own is not None and self.features.table is None
+        if self.base is None:
+            return own
+        return stacked(self.base._matrix, own) if own.shape[0] else self.base._matrix
+
+    def _rows(self, nodes: np.ndarray) -> Matrix:
+        """``_matrix[nodes]``, without joining the new rows to all the stored ones."""
+        if self.base is None:
+            return self._matrix[nodes]
+        stored, first = self.base._matrix, self.base.num_nodes
+        own: Any = self.features.matrix
+        new, rows = np.flatnonzero(nodes >= first), stored[nodes.clip(max=first - 1)]
+        if isinstance(rows, np.ndarray):
+            rows[new] = dense(own[nodes[new] - first])
+            return rows
+        order = np.arange(len(nodes))
+        order[new] = len(nodes) + np.arange(len(new))
+        return stacked(rows, own[nodes[new] - first])[order]
+
+    @property
+    def _parts(self) -> list[Adjacency]:
+        """Graphs without a common edge that add up to `adjacency`, and are sooner made."""
+        if self.base is not None:
+            added = self.edges.select(slice(len(self.base.edges.source), None))
+            if (np.maximum(added.source, added.target) >= self.base.num_nodes).all():
+                return [self.base.adjacency, added.adjacency(self.num_nodes)]
+        return [self.adjacency]
 
     def required_labels(self) -> Labels:
         if self.labels is not None:

@@ -47,7 +47,7 @@ def join(
     relabelling: bool = False,
 ) -> Joined:
     """With ``relabelling``, ``nodes`` may instead list stored nodes, and no others."""
-    ids, all_edges, x = stored.ids, stored.edges, stored._matrix
+    ids, all_edges, x = stored.ids, stored.edges, stored._matrix[:0]
     nodes, name = as_list(nodes), "the model"
     if features is not None and not nodes:
         raise InputError("--features describes new nodes.\nName their table too.")
@@ -89,15 +89,15 @@ def join(
             ids, x = joined(ids, strangers), stacked(x, encoder.blanks(len(strangers)))
 
     linked = np.zeros(len(ids), bool)
-    linked[all_edges.source] = linked[all_edges.target] = True
+    added = all_edges.select(slice(len(stored.edges.source), None))
+    linked[added.source] = linked[added.target] = True
     if alone := int(np.count_nonzero(~linked[stored.num_nodes :])):
         warn(
             f"{alone:,} of the new nodes have no edges, and are scored from their own features "
             "alone. Pass their edges with --edges."
         )
-    graph = replace(
-        stored, ids=ids, edges=all_edges, features=Rows(matrix=x), labels=None, split=None
-    )
+    graph = replace(stored, ids=ids, edges=all_edges, features=Rows(matrix=x), base=stored)
+    graph = replace(graph, labels=None, split=None)
     asked = np.arange(stored.num_nodes if nodes else 0, len(ids)) if asked is None else asked
     return Joined(graph, asked, cells)
 

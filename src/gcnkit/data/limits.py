@@ -1,5 +1,6 @@
 """The limits on input, and the machine's memory."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,7 +19,12 @@ UNPACKED_BYTES = 2**34
 # Past `FREELY_UNPACKED` bytes, a compressed file may grow by this factor and no more.
 UNPACKING_RATIO, FREELY_UNPACKED = 500, 2**28
 
-_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+_GROUPS, _OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+# In each version of control groups: the limit's file, and what the system can't take back.
+_GROUP_FILES = {
+    "": ("memory.max", ("anon", "shmem")),
+    "memory": ("memory.limit_in_bytes", ("total_rss", "total_shmem")),
+}
 
 
 def check_count(place: str, count: int, limit: int, what: str) -> None:
@@ -32,7 +38,7 @@ def too_deep(place: str) -> InputError:
 
 def check_unpacked(path: Path, size: int) -> None:
     limit = min(max(UNPACKING_RATIO * path.stat().st_size, FREELY_UNPACKED), UNPACKED_BYTES)
-    if size > limit:
+    if size > max(limit, path.stat().st_size):
         raise InputError(
             f"{path} unpacks to more than {limit >> 20:,} MiB, the limit for a file of its size.\n"
             "If it is sound, unpack it first, or save it without compression."
@@ -49,9 +55,29 @@ def check_memory(job: str, needed: float, remedy: str = "Use a part of the data"
 
 
 def free_memory() -> int:
-    """Bytes that this process can still take, within its container's limit too."""
-    free = psutil.virtual_memory().available
-    for name in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):  # No container, or one whose limit is "max".
-            free = min(free, int(Path(name).read_text()) - psutil.Process().memory_info().rss)
-    return free
+    """Bytes that this process can still take, within its container's limit and its own too."""
+    return max(min([psutil.virtual_memory().available, *_container_room(), *_process_room()]), 0)
+
+
+def _container_room() -> Iterator[int]:
+    """Of this process's control group, and of each that it lies within."""
+    with suppress(OSError):
+        for line in _OWN_GROUPS.read_text().splitlines():
+            _, kind, place = line.split(":", 2)
+            if kind not in _GROUP_FILES:
+                continue
+            (name, held), own = _GROUP_FILES[kind], Path(place.lstrip("/"))
+            for folder in (_GROUPS / kind / within for within in (own, *own.parents)):
+                with suppress(OSError, ValueError):  # Not mounted here, or the limit is "max".
+                    used = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                    yield int((folder / name).read_text()) - sum(int(used.get(k, 0)) for k in held)
+
+
+def _process_room() -> Iterator[int]:
+    """Under ``ulimit``."""
+    process = psutil.Process()
+    if hasattr(process, "rlimit"):
+        used = process.memory_info()
+        for kind, taken in (psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                yield limit - taken

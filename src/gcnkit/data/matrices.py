@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from gcnkit.data import limits
+from gcnkit.data import limits, scratch
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
 
@@ -37,15 +37,26 @@ def side_by_side(blocks: Sequence[Matrix]) -> Matrix:
     if is_sparse(*blocks):
         limits.check_memory("The feature matrix", ENTRY_BYTES * sum(map(_filled, blocks)))
         return sp.hstack([sp.csc_array(block) for block in blocks], format="csc").tocsr()
-    limits.check_memory("The feature matrix", 8 * sum(b.shape[0] * b.shape[1] for b in blocks))
-    return np.hstack([dense(block) for block in blocks])
+    return copied(blocks, axis=1)
+
+
+def copied(blocks: Sequence[Matrix], axis: int) -> np.ndarray:
+    """The blocks joined, in float32, and on disk if that is large."""
+    shape, start = list(blocks[0].shape), 0
+    shape[axis] = sum(block.shape[axis] for block in blocks)
+    out = scratch.large_array(tuple(shape))
+    for block in blocks:
+        part = out[:, start:] if axis else out[start:]
+        part[: block.shape[0], : block.shape[1]] = dense(block)
+        start += block.shape[axis]
+    return out
 
 
 def stacked(top: Matrix, bottom: Matrix) -> Matrix:
     """In the form of ``top``."""
     if sp.issparse(top):
         return sp.csr_array(sp.vstack([top, sp.csr_array(bottom)]))
-    return np.vstack([top, dense(bottom)])
+    return copied([top, bottom], axis=0)
 
 
 def zeros(rows: int, columns: int) -> Matrix:

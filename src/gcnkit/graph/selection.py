@@ -39,6 +39,11 @@ def among_first(adjacency: Adjacency, count: int) -> Adjacency:
     return _part(adjacency, *adjacency._matrix.pattern.corner(count))
 
 
+def row_range(adjacency: Adjacency, lo: int, hi: int, width: int | None = None) -> Adjacency:
+    """The edges that end at the nodes from ``lo`` to ``hi``, and start at the first ``width``."""
+    return adjacency._with(adjacency._matrix.row_range(lo, hi, width))
+
+
 def blocks(adjacency: Adjacency, nodes: np.ndarray) -> Adjacency:
     """Some of the graphs that lie side by side in one matrix. ``nodes`` are theirs, in order."""
     return _part(adjacency, *adjacency._matrix.pattern.blocks(nodes))

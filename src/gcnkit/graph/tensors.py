@@ -54,7 +54,8 @@ def graph_matrix(graph: Any, weight: Tensor | None, num_nodes: int, scheme: Sche
         raise InputError('flow="target_to_source" needs an edge_index. Transpose the matrix.')
     shape = _shape(graph)
     # Only normalising needs a square. A dense oblong is more likely a mistaken edge_index.
-    square = scheme.normalize or getattr(graph, "layout", None) == torch.strided
+    normalizes = scheme.normalize and getattr(graph, "normalization", None) is None
+    square = normalizes or getattr(graph, "layout", None) == torch.strided
     if shape[1:] != (num_nodes,) or (square and shape[0] != num_nodes):
         raise InputError(
             f"The graph has shape {shape}, but the features have {num_nodes:,} rows. Pass a "

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from gcnkit.kernels.team import ALONE, Team
+
 # The dropout hash. A row's 64-bit key comes from SplitMix64; each column then takes two rounds
 # of multiply and shift in 32 bits, which vectorise. Every backend must give the same masks.
 ROW_STEP, ROW_MIX_1, ROW_MIX_2 = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
@@ -45,6 +47,7 @@ class Norm:
     """``(z - mean) / sqrt(variance + eps) * weight + bias``, column by column.
 
     With ``of_batch``, the mean and variance are those of z, and gradients pass through them.
+    The batch is then the rows of all of the ``team``.
     """
 
     mean: Tensor
@@ -53,6 +56,7 @@ class Norm:
     bias: Tensor
     eps: float
     of_batch: bool
+    team: Team = ALONE
 
     @property
     def scale(self) -> Tensor:
@@ -66,8 +70,11 @@ class Norm:
         """
         scale, inverse = self.scale, (self.variance.double() + self.eps).rsqrt()
         grad_bias, grad_weight = sums[0], sums[1] * inverse
-        share = scale * (-1 / rows if self.of_batch else 0)
-        terms = torch.stack([scale, self.mean, share * grad_weight * inverse, share * grad_bias])
+        everyone = self.team.total(sums)
+        count = rows if self.team is ALONE else int(self.team.total(torch.tensor(rows)))
+        share = scale * (-1 / count if self.of_batch else 0)
+        slope, offset = share * everyone[1] * inverse * inverse, share * everyone[0]
+        terms = torch.stack([scale, self.mean, slope, offset])
         return terms.float(), grad_weight.float(), grad_bias.float()
 
 

@@ -19,7 +19,7 @@ class ConvGradients(NamedTuple):
 
 class Kernels(Protocol):
     def aggregate(self, matrix: Csr, x: Tensor, bias: Tensor | None) -> Tensor:
-        """``matrix @ x + bias``."""
+        """``matrix @ x + bias``. A bias with a row for each node may be overwritten."""
 
     def edge_dot(self, pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
         """``left[row] · right[column]`` for each entry."""

@@ -20,7 +20,7 @@ MAX_SIDE = 2**31 - 1  # Column numbers are stored in 32 bits.
 class Pattern:
     """Where a matrix's entries are: row ``r`` has the columns ``columns[starts[r]:starts[r+1]]``.
 
-    Kernels check no bounds, so a pattern is made only by the methods here.
+    Kernels check no bounds, so whatever makes a pattern must keep its columns in range.
     """
 
     starts: np.ndarray
@@ -62,12 +62,16 @@ class Pattern:
         starts = kept.searchsorted(self.starts[: size + 1]).astype(np.int64)
         return Pattern(starts, self.columns[kept], (size, size)), kept
 
+    def slots_of(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The slots of these rows' entries, after where each row starts in that list."""
+        sizes = self.starts[rows + 1] - self.starts[rows]
+        starts = np.append(0, np.cumsum(sizes))
+        return starts, (self.starts[rows] - starts[:-1]).repeat(sizes) + np.arange(starts[-1])
+
     def blocks(self, nodes: np.ndarray) -> tuple[Pattern, np.ndarray]:
         """Some diagonal blocks, whose ``nodes`` are listed end to end, and their entries' slots."""
-        sizes = self.starts[nodes + 1] - self.starts[nodes]
-        starts = np.append(0, np.cumsum(sizes))
-        slots = (self.starts[nodes] - starts[:-1]).repeat(sizes) + np.arange(starts[-1])
-        columns = self.columns[slots] + (np.arange(len(nodes)) - nodes).repeat(sizes)
+        starts, slots = self.slots_of(nodes)
+        columns = self.columns[slots] + (np.arange(len(nodes)) - nodes).repeat(np.diff(starts))
         _check_bounds(columns, len(nodes))
         return Pattern(starts, columns.astype(np.int32), (len(nodes), len(nodes))), slots
 
@@ -168,6 +172,17 @@ class Csr:
         rows, columns = self.pattern.rows()[keep], self.pattern.columns[keep]
         values = self.values[torch.as_tensor(keep, device=self.values.device)]
         return Csr.of_entries(rows, columns, values, self.shape)
+
+    def row_range(self, lo: int, hi: int, width: int | None = None) -> Csr:
+        """Some rows, without a copy. They may be said to have fewer columns, if that is so."""
+        starts, width = self.pattern.starts[lo : hi + 1], width or self.shape[1]
+        if (len(starts) - 1, width) == self.shape:
+            return self
+        entries = slice(starts[0], starts[-1])
+        columns, values = self.pattern.columns[entries], self.values[entries]
+        if width != self.shape[1]:
+            _check_bounds(columns, width)
+        return Csr(Pattern(starts - starts[0], columns, (len(starts) - 1, width)), values)
 
     def to_dense(self, dtype: torch.dtype) -> Tensor:
         values = self.values.to(dtype)

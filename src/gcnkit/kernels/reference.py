@@ -1,15 +1,18 @@
 """`Kernels` in plain PyTorch, for any device and floating-point type."""
 
+from typing import Any
+
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from gcnkit.kernels import activation as hashing
-from gcnkit.kernels.activation import Activation, Dropout
+from gcnkit.kernels.activation import Activation, Dropout, Norm
 from gcnkit.kernels.csr import Csr, Pattern
 from gcnkit.kernels.resident import resident
 from gcnkit.kernels.segments import cut_rows
+from gcnkit.kernels.team import ALONE
 
 BLOCK = 2**22  # Elements of the largest temporary in `edge_dot`.
 LONGEST = 512  # Entries that are summed in one go.
@@ -44,7 +47,9 @@ def moments(z: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def activate(z: Tensor, activation: Activation) -> Tensor:
-    if (norm := activation.norm) is not None:
+    if (norm := activation.norm) is not None and norm.team is not ALONE:
+        z = _SharedNorm.apply(norm, z, norm.weight, norm.bias)
+    elif norm is not None:
         mean, variance = (None, None) if norm.of_batch else (norm.mean, norm.variance)
         z = F.batch_norm(z, mean, variance, norm.weight, norm.bias, norm.of_batch, eps=norm.eps)
     if activation.relu:
@@ -71,6 +76,21 @@ def kept(dropout: Dropout, nodes: Tensor, columns: Tensor) -> Tensor:
     bits = (bits ^ _shift(bits, 16)) * _signed(hashing.COLUMN_MIX_1, 32) ^ (key >> 32).int()
     bits = (bits ^ _shift(bits, 15)) * _signed(hashing.COLUMN_MIX_2, 32)
     return _shift(bits, 1) >= dropout.cut
+
+
+class _SharedNorm(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, norm: Norm, z: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        ctx.norm = norm
+        ctx.save_for_backward(z)
+        return torch.addcmul(bias, z - norm.mean, norm.scale)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        centred = ctx.saved_tensors[0] - ctx.norm.mean
+        sums = torch.stack([grad.sum(0), (grad * centred).sum(0)]).double()
+        (scale, _, slope, offset), *affine = ctx.norm.backward(sums, len(grad))
+        return None, grad * scale + centred * slope + offset, *affine
 
 
 @resident

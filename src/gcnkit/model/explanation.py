@@ -16,7 +16,6 @@ from gcnkit.model.state import State
 from gcnkit.training.inputs import network_input
 from gcnkit.training.jobs.members import MemberProblem
 from gcnkit.training.jobs.nodes import NodeProblem
-from gcnkit.training.predictor import Pass
 
 
 def explanation(state: State, row: int, top: int) -> dict[str, Any]:
@@ -54,8 +53,8 @@ def _of_member(state: State, problem: MemberProblem, row: int, top: int) -> dict
 
 def _of_node(state: State, problem: NodeProblem, row: int, top: int) -> dict[str, Any]:
     graph, task = state.graph, state.task
-    region = problem.surroundings(state.predictor, np.array([row]))
-    run = Pass(state.predictor, task, region, state.device)
+    run = problem.around(state.predictor, np.array([row]))
+    region = run.region
     origin = 0.0 if isinstance(run.x, Csr) else _mean_row(state)
     given = [] if run.hints is None else [run.hints]
     prediction, effects = integrated(state, run.logits, run.x, origin, *given)

@@ -16,6 +16,7 @@ import torch
 
 from gcnkit.atomic import check_writable, new_folder
 from gcnkit.data.features.encoder import Encoder
+from gcnkit.data.formats.numpy_files import as_array
 from gcnkit.errors import InputError
 from gcnkit.model import manifest
 from gcnkit.model.output import write_csv
@@ -29,8 +30,9 @@ from gcnkit.training.smoothing import Smoothing
 from gcnkit.training.tasks import task_for
 
 WEIGHTS, ARRAYS, NODES = "model.safetensors", "graph.safetensors", "nodes.parquet"
+FEATURES = "features.npy"  # Dense ones, which may be too large to hold in memory.
 METRICS, FINDINGS = "metrics.json", "findings.json"
-NEEDED = WEIGHTS, ARRAYS, NODES, METRICS, FINDINGS
+NEEDED = WEIGHTS, ARRAYS, FEATURES, NODES, METRICS, FINDINGS
 PREDICTIONS, REPORT = "predictions.csv", "report.html"  # Users may edit or delete these.
 
 
@@ -61,7 +63,9 @@ def write_folder(
     with new_folder(folder) as staged:
         parquet.write_table(stored_ids(graph), staged / NODES)
         weights = {name: value.numpy() for name, value in predictor.network.state_dict().items()}
-        for name, arrays in (WEIGHTS, weights), (ARRAYS, stored_arrays(graph)):
+        data = stored_arrays(graph)
+        np.save(staged / FEATURES, data.pop("x", np.zeros(0)), allow_pickle=False)
+        for name, arrays in (WEIGHTS, weights), (ARRAYS, data):
             _write_arrays(staged / name, arrays)
             shutil.copymode(staged / NODES, staged / name)  # safetensors lets only the owner read.
         manifest.write_json(staged / METRICS, state.metrics)
@@ -74,6 +78,7 @@ def write_folder(
             "smoothing": predictor.smoothing and asdict(predictor.smoothing),
             "readout": asdict(predictor.readout),
             "seed": state.seed,
+            "training": state.metrics["training"],
             **stored_facts(graph),
             "features": state.encoder.to_json(),
         }
@@ -100,7 +105,8 @@ def _write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
 def _read_state(folder: Path, content: dict[str, Any], device: torch.device) -> State:
     with parquet.ParquetFile(folder / NODES) as file:
         ids = file.read()
-    graph = restored(str(folder), content, safetensors.numpy.load_file(folder / ARRAYS), ids)
+    arrays = safetensors.numpy.load_file(folder / ARRAYS) | {"x": as_array(folder / FEATURES)}
+    graph = restored(str(folder), content, arrays, ids)
     recipe, task = (
         Recipe(**content["recipe"]),
         task_for(graph.required_labels(), np.asarray(graph.split)),

@@ -22,7 +22,9 @@ from gcnkit.report.findings import findings
 from gcnkit.report.skeleton import skeleton_facts
 from gcnkit.report.verdict import verdict
 from gcnkit.training.assessment import HeldOut, details, gain_intervals, mean_scores
+from gcnkit.training.checkpoints import Checkpoints
 from gcnkit.training.choice import Chosen
+from gcnkit.training.control import Control
 from gcnkit.training.jobs import kind_of_problem
 from gcnkit.training.jobs.clips import ClipProblem
 from gcnkit.training.problem import Problem
@@ -48,6 +50,8 @@ class Runner:
     device: torch.device
     favour_rare: bool
     choose: Callable[[Problem], Chosen]
+    control: Control
+    settings: dict[str, Any]  # That a checkpoint is valid for.
 
     def __post_init__(self) -> None:
         if not isinstance(self.graph, Graph):
@@ -56,6 +60,14 @@ class Runner:
         if not self.graph.for_links:
             self.graph.required_labels()
         check_number("seed", self.seed, 0, 2**62)
+        if (size := self.control.team.size) > 1:
+            if self.graph._unit != "node":
+                raise InputError(
+                    f"Several processes share the nodes of one graph, not {self.graph._unit}s.\n"
+                    "Run this command without torchrun."
+                )
+            if self.graph.num_nodes < size:
+                raise InputError(f"{self.graph.name} has under {size} nodes.\nUse fewer processes.")
 
     def fitted(self, folds: int | None, call: dict[str, Any]) -> State:
         """With folds, they give the scores, and the model is then trained without a test part."""
@@ -67,14 +79,20 @@ class Runner:
         summary = summarise(graph)
         for line in summary.lines():
             log.info(line)
-        found = [
-            self._run(graph, one, f"Fold {k} of {folds}")[-1] for k, one in enumerate(splits, 1)
-        ]
-        state, encoded, chosen, scored = self._run(
-            graph, split, "The final model" if found else "Split"
-        )
+        titles = [f"Fold {k} of {folds}" for k in range(1, len(splits) + 1)]
+        titles.append("The final model" if splits else "Split")
+        found, last, is_cut_short = list[Scored](), None, False
+        for one, title in zip([*splits, split], titles, strict=True):
+            run = self._run(graph, one, title)
+            if is_cut_short := run[2].is_cut_short:  # A fold that has ended has the better model.
+                last, found = last or run, []
+                break
+            last, found = run, [*found, run[-1]]
+        assert last is not None
+        (state, encoded, chosen, scored), found = last, found[:-1]
         held = HeldOut.pooled([fold.held for fold in found or [scored]])
         metrics = _metrics(state, summary, chosen, found or [scored], held)
+        metrics["training"] = self._training(state, is_cut_short)
         facts = findings(graph, summary, encoded, held, str(state.predictor), call)
         problem, network = state.problem(state.graph), state.predictor.network
         if isinstance(problem, ClipProblem) and isinstance(network, STGCN) and summary.edges:
@@ -85,6 +103,15 @@ class Runner:
         state.findings.update(facts)
         return state
 
+    def _training(self, state: State, is_cut_short: bool) -> dict[str, Any]:
+        size = state.predictor.recipe.batch_size
+        return {
+            "mode": "mini-batches" if size else "whole graph",
+            "batch_size": size,
+            "processes": self.control.team.size,
+            "interrupted": is_cut_short,
+        }
+
     def _run(
         self, graph: Graph, split: np.ndarray, title: str
     ) -> tuple[State, Encoded, Chosen, Scored]:
@@ -93,11 +120,14 @@ class Runner:
         log.info(f"{title}: {sizes} {graph._unit}s.")
         encoded = fit_encoder(graph, task.rows["train"], task.labels)
         stored, featureless = graph.encoded(encoded.matrix, split), encoded.encoder.identities > 0
-        problem = kind_of_problem(graph)(stored, task, seed, device, featureless, self.favour_rare)
+        kind, control = kind_of_problem(graph), self.control
+        problem = kind(stored, task, seed, device, featureless, self.favour_rare, control)
+        if control.folder and not control.checkpoints:
+            control.checkpoints = Checkpoints(control.folder, problem.identity(self.settings))
         # Leaving inference mode also turns gradients on, whatever the caller has set.
         with (
             torch.inference_mode(False),
-            running_on(device, ", a smaller --hidden or fewer --layers"),
+            running_on(device, ", a smaller --hidden, fewer --layers or --batch-size"),
         ):
             chosen = self.choose(problem)
             state = State(chosen.trial.predictor, seed, stored, encoded.encoder, device)

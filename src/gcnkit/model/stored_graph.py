@@ -62,7 +62,8 @@ def stored_arrays(graph: Graph) -> dict[str, np.ndarray]:
 def restored(
     name: str, facts: dict[str, Any], arrays: dict[str, np.ndarray], ids: pa.Table
 ) -> Graph:
-    if (x := arrays.get("x")) is None:
+    x: Any = arrays["x"]
+    if "x.data" in arrays:
         parts = arrays["x.data"], arrays["x.indices"], arrays["x.indptr"]
         x = sp.csr_array(parts, shape=tuple(arrays["x.shape"]))
         x.check_format(full_check=True)

@@ -17,6 +17,7 @@ from gcnkit.model.model import Model
 from gcnkit.model.runs import Runner
 from gcnkit.model.threads import thread_limit
 from gcnkit.training.choice import Chosen, Trials
+from gcnkit.training.control import Control
 from gcnkit.training.problem import Problem
 from gcnkit.training.recipes import given_settings
 from gcnkit.training.study import Study
@@ -47,10 +48,10 @@ def tune(
     ``layers`` to ``batch_size`` fix a setting. The search is kept in the file ``study`` after
     each trial, and goes on from what that holds, unless ``overwrite``. The rest is as in `fit`.
     """
-    return tuned(graph, locals(), time.monotonic())
+    return tuned(graph, locals(), time.monotonic(), Control())
 
 
-def tuned(graph: Graph, given: dict[str, Any], started: float) -> Model:
+def tuned(graph: Graph, given: dict[str, Any], started: float, control: Control) -> Model:
     """`tune` with these arguments, on a clock that may have started before the data was read."""
     check_number("minutes", given["minutes"], 0.01, 1e9)
     overrides, deadline = given_settings(given), started + 60 * given["minutes"]
@@ -61,6 +62,6 @@ def tuned(graph: Graph, given: dict[str, Any], started: float) -> Model:
         study = Study.opened(path, problem, overrides, fresh=given["overwrite"])
         return Tuner(Trials(problem, given["progress"]), study, overrides, deadline).chosen()
 
-    runner = Runner(graph, given["seed"], choose_device(given["device"]), True, choose)
+    runner = Runner(graph, given["seed"], choose_device(given["device"]), True, choose, control, {})
     with thread_limit(given["threads"]):
         return Model(runner.fitted(None, {"tune": described(tune, given)}))

@@ -6,6 +6,7 @@ from torch.nn.modules import module as torch_module
 
 from gcnkit import ops
 from gcnkit.kernels.activation import Norm
+from gcnkit.kernels.team import ALONE, Team
 
 _HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
 
@@ -19,7 +20,7 @@ def is_plain(module: nn.Module, kind: type) -> bool:
     )
 
 
-def defer_norm(bn: nn.Module, z: Tensor) -> tuple[Tensor, Norm | None]:
+def defer_norm(bn: nn.Module, z: Tensor, team: Team = ALONE) -> tuple[Tensor, Norm | None]:
     """Either ``z`` and the `Norm` that stands for ``bn(z)``, or ``bn(z)`` and None."""
     if not (
         isinstance(bn, nn.BatchNorm1d)
@@ -33,13 +34,19 @@ def defer_norm(bn: nn.Module, z: Tensor) -> tuple[Tensor, Norm | None]:
         return bn(z), None
     mean, variance, steps = bn.running_mean, bn.running_var, bn.num_batches_tracked
     assert mean is not None and variance is not None and steps is not None
-    if not bn.training or len(z) < 2:  # One row has no variance: the running figures serve.
+    count = len(z) if team is ALONE or not bn.training else int(team.total(torch.tensor(len(z))))
+    if not bn.training or count < 2:  # One row has no variance: the running figures serve.
         return z, Norm(mean.clone(), variance.clone(), bn.weight, bn.bias, bn.eps, of_batch=False)
-    if not ops.fused_kernels(z, mean, variance):
+    if team is ALONE and not ops.fused_kernels(z, mean, variance):
         return bn(z), None
-    norm = Norm(*ops.batch_moments(z), bn.weight, bn.bias, bn.eps, of_batch=True)
+    moments = ops.batch_moments(z)
+    if team is not ALONE:
+        centre, spread = (moment.double() for moment in moments)
+        centre, square = team.total(torch.stack([centre, spread + centre**2]) * (len(z) / count))
+        moments = centre.float(), (square - centre**2).clamp(min=0).float()
+    norm = Norm(*moments, bn.weight, bn.bias, bn.eps, True, team)
     with torch.no_grad():
         mean.lerp_(norm.mean, bn.momentum)
-        variance.lerp_(norm.variance * (len(z) / (len(z) - 1)), bn.momentum)
+        variance.lerp_(norm.variance * (count / (count - 1)), bn.momentum)
         steps.add_(1)
     return z, norm

@@ -14,6 +14,7 @@ from gcnkit.graph.tensors import feature_matrix
 from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Activation, Dropout
 from gcnkit.kernels.csr import Csr
+from gcnkit.kernels.team import ALONE, Team
 from gcnkit.nn.fusion import defer_norm, is_plain
 from gcnkit.nn.gcn_conv import GCNConv
 
@@ -78,12 +79,13 @@ class Stack(nn.Module):
         graphs: Sequence[Any],
         key: Tensor | None = None,
         nodes: Tensor | None = None,
+        team: Team = ALONE,
     ) -> Tensor:
         """One layer. ``key`` and ``nodes`` fix its dropout mask; by default PyTorch's seed does."""
         norm = dropout = None
         if index and self.bns:
             assert isinstance(z, Tensor)
-            z, norm = defer_norm(self.bns[index - 1], z)
+            z, norm = defer_norm(self.bns[index - 1], z, team)
         if self.training and (rate := self.dropout if index else self.input_dropout):
             device = (z.values if isinstance(z, Csr) else z).device
             key = torch.randint(2**63 - 1, (), device=device) if key is None else key
@@ -96,6 +98,12 @@ class Stack(nn.Module):
             out = out + _convolve(self.outgoing[index], z, graphs[1], activation, None)
         return out
 
+    def _weights(self, index: int) -> list[Tensor]:
+        """A layer's: one for each graph, and then the skip's."""
+        convs: list[Any] = [side[index] for side in (self.convs, self.outgoing) if side]
+        skips = [self.skips[index].weight] if self.skips else []
+        return [conv.lin.weight for conv in convs] + skips
+
     def _hinted(self, z: Tensor, hints: Tensor, graphs: Sequence[Adjacency]) -> Tensor:
         """The first layer's output ``z``, with what the hints add to it."""
         for conv, graph in zip(self.hints, graphs, strict=True):
@@ -106,17 +114,19 @@ class Stack(nn.Module):
         """What layer ``index`` takes in from the last one's output ``z``, without dropout."""
         return (self.bns[index - 1](z) if self.bns else z).relu()
 
-    def _aggregated_input(self, x: Tensor, graphs: Sequence[Adjacency]) -> Tensor:
-        """What the first layer's weights multiply. Without input dropout it never changes."""
-        blocks = [graph @ x for graph in graphs] + [x] * bool(self.skips)
+    def _aggregated_input(self, x: Tensor, graphs: Sequence[Adjacency], first: int = 0) -> Tensor:
+        """What the first layer's weights multiply. Without input dropout it never changes.
+
+        The graphs may be the rows from ``first`` on.
+        """
+        blocks = [graph @ x for graph in graphs]
+        blocks += [x[first : first + len(blocks[0])]] * bool(self.skips)
         return torch.cat(blocks, dim=1) if len(blocks) > 1 else blocks[0]
 
     def _first_layer(self, aggregated: Tensor) -> Tensor:
         """Layer 0, from `_aggregated_input`."""
-        convs: list[Any] = [self.convs[0], *self.outgoing[:1]]
-        linears = [*(conv.lin for conv in convs), *self.skips[:1]]
-        weight = torch.cat([linear.weight for linear in linears], dim=1)
-        return ops.project(aggregated, weight, convs[0].bias)
+        conv: Any = self.convs[0]
+        return ops.project(aggregated, torch.cat(self._weights(0), dim=1), conv.bias)
 
 
 def _optional(modules: list[nn.Module]) -> Any:

@@ -8,6 +8,7 @@ from torch import Tensor
 from gcnkit.errors import InputError
 from gcnkit.kernels import reference
 from gcnkit.kernels.csr import Csr, Pattern
+from gcnkit.kernels.split import SplitCsr
 from gcnkit.ops.dispatch import kernels_for, untraced
 
 
@@ -47,7 +48,12 @@ def check_rows(matrix: Csr, x: Tensor) -> None:
 
 
 def _product(matrix: Csr, x: Tensor, bias: Tensor | None = None) -> Tensor:
-    return kernels_for(x, bias).aggregate(matrix, x, bias)
+    kernels = kernels_for(x, bias)
+    if not isinstance(matrix, SplitCsr):
+        return kernels.aggregate(matrix, x, bias)
+    counts = matrix.sent, matrix.received
+    boundary = matrix.team.exchange(kernels.aggregate(matrix.before, x, None), *counts)
+    return kernels.aggregate(matrix.after, boundary, kernels.aggregate(matrix, x, bias))
 
 
 class _Aggregate(torch.autograd.Function):

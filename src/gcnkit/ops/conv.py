@@ -15,6 +15,7 @@ from gcnkit.kernels import reference
 from gcnkit.kernels.activation import IDENTITY, Activation
 from gcnkit.kernels.backend import FusedKernels
 from gcnkit.kernels.csr import Csr
+from gcnkit.kernels.split import SplitCsr
 from gcnkit.ops.aggregate import aggregate, check_rows
 from gcnkit.ops.dispatch import fused_kernels, kernels_for, untraced
 
@@ -30,13 +31,14 @@ def graph_conv(
 ) -> Tensor:
     """``matrix @ (h @ weight.T) + h @ skip.T + bias``, where ``h = activation(z)``.
 
-    Without ``fused``, dense products are left to PyTorch.
+    A matrix with fewer rows than z gives the first nodes' results. Without ``fused``, dense
+    products are left to PyTorch.
     """
     _check_widths(z, weight, bias, skip, activation)
     if isinstance(z, Csr):
         h = _activate_sparse(z, activation)
         out = aggregate(matrix, aggregate(h, weight.T), bias)
-        return out if skip is None else out + aggregate(h, skip.T)
+        return out if skip is None else out + _first(aggregate(h, skip.T), out)
     check_rows(matrix, z)
     if not fused or torch.is_autocast_enabled(z.device.type):
         return _plain_conv(matrix, activation, z, weight, skip, bias)
@@ -45,10 +47,14 @@ def graph_conv(
     return _conv(matrix, z, weight, skip, bias, activation)
 
 
-def project(z: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """``z @ weight.T + bias``."""
-    _check_widths(z, weight, bias, None, IDENTITY)
-    return _conv(None, z, None, weight, bias, IDENTITY)
+def project(
+    z: Tensor | Csr, weight: Tensor, bias: Tensor | None = None, activation: Activation = IDENTITY
+) -> Tensor:
+    """``activation(z) @ weight.T + bias``."""
+    _check_widths(z, weight, bias, None, activation)
+    if isinstance(z, Csr):
+        return aggregate(_activate_sparse(z, activation), weight.T, bias)
+    return _conv(None, z, None, weight, bias, activation)
 
 
 def batch_moments(z: Tensor) -> tuple[Tensor, Tensor]:
@@ -69,11 +75,22 @@ def _conv(
     stored = () if norm is None else (norm.mean, norm.variance)
     kernels = fused_kernels(z, weight, skip, bias, *affine, *stored)
     if kernels and z.dim() == 2 and not torch.is_autocast_enabled("cpu" if z.is_cpu else "cuda"):
-        if matrix is None or (matrix.shape[0] == matrix.shape[1] and not matrix.learned):
+        if matrix is None or _is_fusable(matrix):
             return _FusedConv.apply(kernels, matrix, activation, z, weight, skip, bias, *affine)
+        out = aggregate(matrix, _conv(None, z, None, weight, None, activation), bias)
         if skip is None:
-            return aggregate(matrix, _conv(None, z, None, weight, None, activation), bias)
+            return out
+        return out.add_(_first(_conv(None, z, None, skip, None, activation), out))
     return _plain_conv(matrix, activation, z, weight, skip, bias)
+
+
+def _is_fusable(matrix: Csr) -> bool:
+    square = matrix.shape[0] == matrix.shape[1]
+    return square and not matrix.learned and not isinstance(matrix, SplitCsr)
+
+
+def _first(rows: Tensor, like: Tensor) -> Tensor:
+    return rows if rows.shape[-2] == like.shape[-2] else rows[..., : like.shape[-2], :]
 
 
 def _plain_conv(
@@ -89,7 +106,7 @@ def _plain_conv(
         assert skip is not None
         return F.linear(h, skip, bias)
     out = aggregate(matrix, F.linear(h, weight), bias)
-    return out if skip is None else out + F.linear(h, skip)
+    return out if skip is None else out + F.linear(_first(h, out), skip)
 
 
 class _FusedConv(torch.autograd.Function):

@@ -8,7 +8,7 @@ from typing import Any
 from gcnkit.data.arguments import IN_MEMORY
 
 _COMMANDS = {"fit": "train", "tune": "tune"}
-_NOT_REPEATED = "graph", "progress", "study", "overwrite"
+_NOT_REPEATED = "graph", "progress", "study", "overwrite", "checkpoint"
 
 
 def repeating(read: dict[str, Any], call: dict[str, Any]) -> str:

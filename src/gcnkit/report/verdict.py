@@ -43,7 +43,9 @@ def verdict(metrics: dict[str, Any], leaks: list[str], predictor: Predictor) -> 
         lines.append("There are no test rows. The model was chosen by these, so they flatter it.")
     if leaks:
         lines.append(f"Don't trust this score: the label is given away by {listed(leaks)}.")
-    if held["rows"] < FEWEST:
+    if metrics["training"]["interrupted"]:
+        lines.append("Training was interrupted. This is the best model up to then.")
+    elif held["rows"] < FEWEST:
         lines.append(f"That is too few {unit}s to tell whether the model beats its baselines.")
     elif unit == "pair":
         lines += _link_comparisons(metrics)
@@ -71,6 +73,8 @@ def _comparisons(metrics: dict[str, Any], key: str, uses_edges: bool) -> list[st
         ]
     if not uses_edges:
         return ["The graph doesn't help on validation, so the model uses the features alone."]
+    if alone is None and spread is None:
+        return []
     if alone is None:
         return [f"With no features, all comes from the graph. Label propagation scores {spread}."]
     low, high = gains["features_only"]

@@ -11,6 +11,7 @@ from gcnkit.data.graph import Edges
 from gcnkit.data.labels import Quantities
 from gcnkit.graph import Adjacency
 from gcnkit.training.auto import Attempt
+from gcnkit.training.inputs import normalized_graphs
 from gcnkit.training.problem import Judged, Problem, Trial
 from gcnkit.training.recipes import Recipe
 from gcnkit.training.scores import Answers
@@ -58,7 +59,11 @@ def features_only(problem: Problem, attempt: Attempt) -> Trial | None:
 def label_propagation(problem: Problem, rows: np.ndarray) -> Answers:
     """The training labels spread along the edges, for as many steps as are best on validation."""
     task, adjacency = problem.task, problem.adjacency
-    graphs = adjacency.partition("direction") if adjacency.directed else [adjacency.normalized()]
+    graphs = (
+        adjacency.partition("direction")
+        if adjacency.directed
+        else normalized_graphs(adjacency, False, "symmetric", True)
+    )
     hints, prior = torch.from_numpy(task.hints()).to(problem.device), torch.from_numpy(task.prior)
     found = islice(spreading(hints, graphs, PROPAGATION_WEIGHT), max(PROPAGATION_STEPS))
     best: tuple[Judged, np.ndarray] | None = None

@@ -31,6 +31,11 @@ class Feed:
             return torch.cat([function(*self.inputs(members, None)) for members in some])
 
 
+def shuffled_batches(rows: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> list[Any]:
+    """Of even size, so that no last one is so small that its statistics are noise."""
+    return np.array_split(rng.permutation(rows), -(-len(rows) // (recipe.batch_size or len(rows))))
+
+
 class Batches:
     """A training row's logits are those that it had in its step, so it takes no second pass."""
 
@@ -55,9 +60,8 @@ class Batches:
 
     def losses(self) -> Iterator[Tensor]:
         self._network.train()
-        rows, doubt = self._rng.permutation(self.task.rows["train"]), self._recipe.label_smoothing
-        # Batches of even size leave no last one so small that its statistics are noise.
-        for batch in np.array_split(rows, -(-len(rows) // (self._recipe.batch_size or len(rows)))):
+        doubt = self._recipe.label_smoothing
+        for batch in shuffled_batches(self.task.rows["train"], self._recipe, self._rng):
             logits = self._network(*self._feed.inputs(batch, self._rng))
             self._logits[torch.from_numpy(batch).to(self.device)] = logits.detach()
             loss = self.task.take(batch).loss(logits, "train")

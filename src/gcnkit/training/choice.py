@@ -9,7 +9,7 @@ from gcnkit.training.baselines import features_only
 from gcnkit.training.loop import Diverged, Watcher
 from gcnkit.training.problem import Problem, Trial
 from gcnkit.training.progress import epoch_display
-from gcnkit.training.recipes import PRESETS, Preset, Recipe
+from gcnkit.training.recipes import PRESETS, Preset, Recipe, shapes_network
 from gcnkit.training.scores import NAMES
 from gcnkit.training.trial import run_trial
 
@@ -21,6 +21,7 @@ class Chosen:
     trial: Trial
     features_only: Trial | None  # On the problem's `flat` form.
     tried: list[dict[str, Any]]  # Each trial's recipe in words, its epochs and validation scores.
+    is_cut_short: bool = False
 
 
 class Trials:
@@ -41,6 +42,8 @@ class Trials:
         self, recipe: Recipe, watch: Watcher = lambda epoch: None, problem: Problem | None = None
     ) -> Trial | None:
         problem, lead = problem or self.problem, self.problem.task.lead
+        if problem.control.is_interrupted:
+            return None
         try:
             with epoch_display(recipe.epochs, lead, self._progress, passing=True) as show:
                 trial = run_trial(problem, recipe, lambda epoch: show(epoch) or watch(epoch))
@@ -60,9 +63,17 @@ def choose(problem: Problem, preset: Preset, overrides: dict[str, Any], progress
         recipe, shorter = search.recipe(), search.best
     else:
         recipe, shorter = problem.adapted(PRESETS[preset], overrides), None
+    if shorter and problem.control.is_interrupted:
+        return Chosen(shorter, None, trials.tried, is_cut_short=True)
     log.info(f"Training {recipe}, on {problem.device}.")
     with epoch_display(recipe.epochs, problem.task.lead, progress) as show:
         trial = run_trial(problem, recipe, show, shorter)
     alone = trials.baseline()
-    trial = problem.polished(trial, None if overrides else alone) if automatic else trial
+    if problem.control.is_interrupted:
+        return Chosen(trial, None, trials.tried, is_cut_short=True)
+    trial = (
+        problem.polished(trial, None if shapes_network(overrides) else alone)
+        if automatic
+        else trial
+    )
     return Chosen(trial, alone, trials.tried)

@@ -23,6 +23,7 @@ class Consistency:
         self._task, self._full = task, weight
         self._weight = torch.zeros((), device=device)
         self._surer = torch.zeros(len(task.split), task.width, device=device)
+        self._count = int(task.team.total(torch.tensor(len(task.split))))
         self.has_answers = False
 
     def prepare(self, step: int) -> None:
@@ -33,4 +34,4 @@ class Consistency:
         self.has_answers = True
 
     def loss(self, logits: Tensor) -> Tensor:
-        return self._weight * (self._task.shares(logits) - self._surer).square().sum(1).mean()
+        return self._weight * (self._task.shares(logits) - self._surer).square().sum() / self._count

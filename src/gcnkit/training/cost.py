@@ -28,6 +28,7 @@ def stack_seconds(recipe: Recipe, adjacency: Adjacency, x: Matrix, width: int) -
 def stack_bytes(recipe: Recipe, nodes: int, features: int, outputs: int) -> int:
     """Each layer's output and a gradient, and Adam's copies of the weights."""
     width = recipe.hidden if recipe.layers > 1 else outputs
-    values = nodes * (recipe.layers * width + 3 * outputs)
+    wide = recipe.layers + 2 * recipe.directed + recipe.skip
+    values = nodes * (wide * width + 4 * outputs)
     weights = (features + max(recipe.layers - 2, 0) * width + outputs) * width
     return 4 * (values + 5 * weights)

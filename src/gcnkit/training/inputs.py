@@ -1,5 +1,7 @@
 """A graph and its features, as a recipe's network takes them."""
 
+from dataclasses import replace
+
 import numpy as np
 import scipy.sparse as sp
 import torch
@@ -7,18 +9,29 @@ from torch import Tensor
 
 from gcnkit.data.matrices import Matrix
 from gcnkit.graph import Adjacency
+from gcnkit.graph.normalization import Normalization
 from gcnkit.graph.partitions import by_direction
+from gcnkit.graph.selection import in_float32
 from gcnkit.kernels.csr import Csr
+from gcnkit.kernels.resident import resident
 from gcnkit.training.recipes import Recipe
 
 
 def network_graphs(adjacency: Adjacency, recipe: Recipe) -> list[Adjacency]:
     if not recipe.edges:
         return [Adjacency.from_edges([], [], adjacency.num_nodes).normalized("sum")]
-    if not recipe.directed:
-        return [adjacency.normalized(recipe.normalization, recipe.self_loops)]
-    parts = by_direction(adjacency._matrix, recipe.normalization)
-    return [Adjacency(part, True, recipe.normalization) for part in parts]
+    return normalized_graphs(adjacency, recipe.directed, recipe.normalization, recipe.self_loops)
+
+
+@resident
+def normalized_graphs(
+    adjacency: Adjacency, directed: bool, kind: Normalization, self_loops: bool
+) -> list[Adjacency]:
+    # On a copy, so that only the float32 result is kept, and none of the steps to it.
+    matrix = replace(adjacency._matrix, pattern=replace(adjacency._matrix.pattern))
+    if directed:
+        return [in_float32(Adjacency(part, True, kind)) for part in by_direction(matrix, kind)]
+    return [in_float32(adjacency._with(matrix).normalized(kind, self_loops))]
 
 
 def network_input(features: Matrix, recipe: Recipe, device: torch.device) -> Tensor | Csr:

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import torch
@@ -64,6 +64,13 @@ class Course:
     last_weights: dict[str, Tensor] = field(default_factory=dict)
     moments: Moments = field(default_factory=dict)
 
+    def on_cpu(self) -> "Course":
+        best, last = (
+            {k: v.cpu() for k, v in w.items()} for w in (self.best_weights, self.last_weights)
+        )
+        moments = {k: (a.cpu(), b.cpu(), c.cpu()) for k, (a, b, c) in self.moments.items()}
+        return replace(self, best_weights=best, last_weights=last, moments=moments)
+
 
 Watcher = Callable[[Epoch], bool | None]  # Told of each epoch. True stops the training.
 
@@ -82,14 +89,16 @@ def _run_epochs(
     optimizer, task, history = Adam(recipe, network, course.moments), steps.task, course.history
     if history:
         network.load_state_dict(course.last_weights)
+        if recipe.is_exhausted(len(history), course.best_epoch):
+            return
 
     def step_and_evaluate() -> Tensor:
         losses = []
         for loss in steps.losses():
             loss.backward()
-            optimizer.step()
+            optimizer.step(task.team)
             losses.append(loss.detach())
-        mean = torch.stack(losses).mean(0, keepdim=True)
+        mean = task.team.total(torch.stack(losses).mean(0, keepdim=True))
         return torch.cat([mean.double(), task.figures(steps.logits())])
 
     run = Captured(step_and_evaluate, steps.device) if steps.is_captured else step_and_evaluate
@@ -109,7 +118,8 @@ def _run_epochs(
         if merit > course.best_merit:
             course.best_merit, course.best_epoch, course.best_weights = merit, epoch, _copy(network)
         history.append(Epoch(epoch, loss, time.perf_counter() - start, **scores))
-        if watch(history[-1]) or recipe.is_exhausted(epoch, course.best_epoch):
+        stops = task.team.total(torch.tensor(int(bool(watch(history[-1]))), device="cpu"))
+        if stops or recipe.is_exhausted(epoch, course.best_epoch):
             break
 
 

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 from torch.optim.adamw import adamw
 
+from gcnkit.kernels.team import ALONE, Team
 from gcnkit.training.recipes import Recipe
 
 # For each parameter: the means of its gradient and of its square, and the steps so far.
@@ -21,21 +22,28 @@ class Adam:
     def __init__(self, recipe: Recipe, network: nn.Module, moments: Moments) -> None:
         """``moments`` is filled where it is empty, and then changed in place."""
         self.lr, self._update = recipe.lr, adamw if recipe.decoupled else adam
+        learned = [(name, p) for name, p in network.named_parameters() if p.requires_grad]
         self._groups: dict[float, list[Tensor]] = {}
-        for name, parameter in network.named_parameters():
+        for name, parameter in learned:
             first = ".0." in name
             decay = recipe.weight_decay if first or not recipe.decay_first_only else 0.0
             if recipe.decoupled and (parameter.dim() < 2 or name.endswith("bias")):
                 decay = 0.0
             self._groups.setdefault(decay, []).append(parameter)
-        self._state: dict[Tensor, tuple[Tensor, Tensor, Tensor]] = {
-            p: moments.setdefault(name, (torch.zeros_like(p), torch.zeros_like(p), p.new_zeros(())))
-            for name, p in network.named_parameters()
-        }
+        self._state: dict[Tensor, tuple[Tensor, Tensor, Tensor]] = {}
+        for name, p in learned:
+            found = moments.get(name) or (torch.zeros_like(p), torch.zeros_like(p), p.new_zeros(()))
+            mean, square, steps = (moment.to(p.device) for moment in found)
+            self._state[p] = moments[name] = mean, square, steps
 
     @torch.no_grad()
-    def step(self) -> None:
-        """Apply the gradients, and clear them."""
+    def step(self, team: Team) -> None:
+        """Apply the sum of the team's gradients, and clear them."""
+        if team is not ALONE:
+            own = [p.grad.flatten() for p in self._state if p.grad is not None]
+            totals = team.total(torch.cat(own)).split(list(map(len, own)))
+            for parameter, total in zip(self._state, totals, strict=True):
+                parameter.grad = total.view_as(parameter)
         for decay, parameters in self._groups.items():
             means, squares, steps = map(list, zip(*map(self._state.get, parameters), strict=True))
             gradients = [p.grad.contiguous() for p in parameters if p.grad is not None]

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import nn
 
+from gcnkit.data import limits, scratch
 from gcnkit.data.graph import Graph
+from gcnkit.data.labels import Classes
 from gcnkit.data.matrices import Matrix
-from gcnkit.errors import InputError
+from gcnkit.data.split import TEST
 from gcnkit.graph import Adjacency
+from gcnkit.training.control import Control
 from gcnkit.training.loop import Course, Steps
 from gcnkit.training.predictor import Predictor
 from gcnkit.training.readout import Readout
@@ -65,6 +71,7 @@ class Problem(ABC):
     device: torch.device
     featureless: bool = False  # The features only tell the nodes apart.
     favour_rare: bool = False
+    control: Control = field(default_factory=Control)
 
     moves: ClassVar[tuple[Move, ...]] = ()  # The likeliest to matter come first.
     tunable: ClassVar[tuple[str, ...]] = ("layers", "hidden", "dropout", "lr", "weight_decay")
@@ -83,8 +90,6 @@ class Problem(ABC):
         """Two recipes for `auto` to search from, the likelier first; or one to use as it is."""
 
     def adapted(self, recipe: Recipe, overrides: dict[str, Any]) -> Recipe:
-        if overrides.get("batch_size"):
-            raise InputError("--batch-size counts graphs or clips.\nLeave it out for one graph.")
         return recipe.adapted(overrides, self.adjacency.directed)
 
     @abstractmethod
@@ -93,7 +98,30 @@ class Problem(ABC):
 
     @abstractmethod
     def memory(self, recipe: Recipe) -> int:
-        """A low estimate of the bytes that training takes."""
+        """About the bytes that training takes, beside the graph and its features."""
+
+    def affordable(self, recipe: Recipe) -> Recipe:
+        """The recipe, in a form that there is memory for."""
+        if self.device.type == "cpu":
+            remedy = "Use a smaller --hidden, fewer --layers"
+            remedy += ", a smaller --batch-size" * bool(recipe.batch_size)
+            limits.check_memory("Training", self.memory(recipe), remedy)
+        return recipe
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        """Of all that training sees, which leaves out the test labels."""
+        task, x, graph = self.task, self.features, self.graph
+        seen = np.flatnonzero((task.split >= 0) & (task.split != TEST))
+        y = task.labels.codes if isinstance(task.labels, Classes) else task.labels.values
+        arrays = [x] if isinstance(x, np.ndarray) else [x.indptr, x.indices, x.data]
+        arrays += [*vars(graph.edges).values(), task.split, y[seen], self.seed]
+        arrays += [graph.members.starts, graph.members.times] if graph.members else []
+        digest = hashlib.sha256(repr(graph.members and graph.members.motion).encode())
+        for array in arrays:
+            digest.update(b"" if array is None else np.ascontiguousarray(array).data)
+        scratch.page_out(x)
+        return digest.hexdigest()
 
     def network(self, recipe: Recipe) -> nn.Module:
         """With seeded weights, on the CPU."""
@@ -104,7 +132,7 @@ class Problem(ABC):
     def _network(self, recipe: Recipe) -> nn.Module: ...
 
     @abstractmethod
-    def steps(self, network: Any, recipe: Recipe) -> Steps: ...
+    def steps(self, network: Any, recipe: Recipe, course: Course) -> Steps: ...
 
     @abstractmethod
     def logits(self, predictor: Predictor, rows: np.ndarray) -> np.ndarray: ...
@@ -112,6 +140,11 @@ class Problem(ABC):
     @abstractmethod
     def embeddings(self, predictor: Predictor, rows: np.ndarray) -> np.ndarray:
         """Of the things that have ids."""
+
+    def identity(self, settings: dict[str, Any]) -> str:
+        """Tells a run on this data with these settings from any other."""
+        described = json.dumps([self._fingerprint, settings], sort_keys=True)
+        return hashlib.sha256(described.encode()).hexdigest()
 
     def judge(self, logits: np.ndarray) -> Judged:
         """Calibrate the logits of the validation rows, and score them."""

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 POWERS = 0.0, -2.0, -4.0, 2.0, 4.0  # Of two: the scales from which the search starts.
-COVERAGE = 0.9
+COVERAGE, FEW = 0.9, 200
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ def calibrated(
     best = min(POWERS, key=error)
     for step in 0.5 ** np.arange(6):
         best = min(best, best - float(step), best + float(step), key=error)
+    if best > 0 and len(z) < FEW and ((shares(z) > 0.5) == (wanted > 0.5))[known].all():
+        best = 0.0  # A few rows without a mistake are no reason to be surer than the network is.
     return tried[best][1]
 
 

@@ -129,6 +129,11 @@ def given_settings(arguments: dict[str, Any]) -> dict[str, Any]:
     return given | ({"patience": None} if "epochs" in given else {})
 
 
+def shapes_network(overrides: dict[str, Any]) -> bool:
+    """Whether the user has asked for a certain network, and not only for a way to run it."""
+    return bool(overrides.keys() - {"batch_size", "precision"})
+
+
 _seeding = threading.Lock()
 
 
@@ -147,4 +152,7 @@ def recipe_stack(recipe: Recipe, features: int, outputs: int) -> Stack:
     network: Any = Stack(widths, recipe.dropout, input_dropout, *parts)
     if recipe.layers == 1 and not recipe.edges:  # Random weights would only be noise to unlearn.
         torch.nn.init.zeros_(network.convs[0].lin.weight)
+    # BatchNorm cancels the bias before it. Adam would magnify the rounding noise in its gradient.
+    for conv in network.convs[: len(network.bns)]:
+        conv.bias.requires_grad_(False)
     return network

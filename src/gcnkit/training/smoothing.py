@@ -44,7 +44,7 @@ def spreading(start: Tensor, graphs: Sequence[Adjacency], weight: float) -> Iter
 
     totals, values = gathered(torch.ones_like(start[:, :1])), start
     taken = weight * (totals > 0)
-    own, each = start * (1 - taken), taken / totals.clamp(min=1e-30)
+    each = taken / totals.clamp(min=1e-30)
     while True:
-        values = torch.addcmul(own, each, gathered(values))
+        values = gathered(values).mul_(each).addcmul_(start, 1 - taken)
         yield values

@@ -1,17 +1,14 @@
 """What a search has found so far, in one file that is replaced whole after each trial."""
 
-import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import safetensors
 import safetensors.torch
 
 from gcnkit.atomic import new_file
-from gcnkit.data.split import TEST
 from gcnkit.errors import InputError
 from gcnkit.training.loop import Course, Epoch
 from gcnkit.training.predictor import Predictor
@@ -42,7 +39,7 @@ class Study:
     def opened(
         path: Path | None, problem: Problem, overrides: dict[str, Any], fresh: bool
     ) -> "Study":
-        study = Study(path, _fingerprint(problem, overrides))
+        study = Study(path, problem.identity(overrides))
         if path is None or not path.exists():
             return study
         try:
@@ -94,13 +91,3 @@ class Study:
         network.load_state_dict(weights)
         course = Course(history, stored["best_epoch"])
         self.best = judged_trial(problem, Predictor(network, recipe), course)
-
-
-def _fingerprint(problem: Problem, overrides: dict[str, Any]) -> str:
-    task, x = problem.task, problem.features
-    digest = hashlib.sha256(json.dumps([problem.seed, overrides], sort_keys=True).encode())
-    seen = np.flatnonzero((task.split >= 0) & (task.split != TEST))
-    features = [x] if isinstance(x, np.ndarray) else [x.indptr, x.indices, x.data]
-    for array in (*features, *problem.adjacency._matrix.arrays, task.split, task.targets(seen)):
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()

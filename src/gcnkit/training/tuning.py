@@ -18,7 +18,7 @@ from gcnkit.training.choice import Chosen, Trials
 from gcnkit.training.consistency import labels_are_scarce
 from gcnkit.training.loop import Epoch
 from gcnkit.training.problem import Trial
-from gcnkit.training.recipes import Recipe
+from gcnkit.training.recipes import Recipe, shapes_network
 from gcnkit.training.scores import signed
 from gcnkit.training.study import Record, Study
 
@@ -76,11 +76,15 @@ class Tuner:
             study.started = self._left() > 0
             study.save()
         self._explore()
+        if study.best is None and self._problem.control.is_interrupted:
+            raise KeyboardInterrupt
         if study.best is None:
             raise GcnkitError("The loss overflowed in every trial.\nTry a smaller --lr.")
         log.info(f"The best of {counted(len(study.records), 'trial')}: {study.best.recipe}.")
         tried = [record.shown for record in study.records if record.shown] + baselines
-        trial = self._problem.polished(study.best, None if self._overrides else alone)
+        trial = self._problem.polished(
+            study.best, None if shapes_network(self._overrides) else alone
+        )
         return Chosen(trial, alone, tried)
 
     def _explore(self) -> None:
@@ -137,6 +141,8 @@ class Tuner:
         return trial
 
     def _left(self) -> float:
+        if self._problem.control.is_interrupted:
+            return 0.0
         best = self._study.best
         finishing = FINISHING[0] + FINISHING[1] * (best.course.history[-1].seconds if best else 0)
         return self._deadline - min(finishing, self._span / 2) - time.monotonic()

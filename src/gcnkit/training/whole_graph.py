@@ -7,58 +7,44 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gcnkit.data.matrices import Matrix
-from gcnkit.graph import Adjacency
-from gcnkit.graph.selection import community_order, in_float32, into, reordered
+from gcnkit.graph.selection import into
 from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Dropout
 from gcnkit.kernels.cpu.buffers import reusing_buffers
 from gcnkit.kernels.launch import taking_the_threads
+from gcnkit.kernels.team import ALONE
 from gcnkit.nn.stack import Stack
 from gcnkit.training.capture import worth_capturing
 from gcnkit.training.consistency import Consistency
-from gcnkit.training.inputs import network_graphs, network_input
+from gcnkit.training.inputs import network_input
 from gcnkit.training.recipes import Recipe
-from gcnkit.training.tasks import Task
+from gcnkit.training.shares import Share
 
-CACHED_FLOATS = 2**21  # A nodes by width matrix above this size is read faster once reordered.
 HIDDEN_HINTS = 0.5  # The share of training labels that a step learns from. The rest are its hints.
 
 
 class WholeGraph:
-    """Runs a network for training and for evaluation. Rows are in the order of ``task``."""
+    """Runs a network for training and for evaluation, on all rows of a process's share."""
 
-    def __init__(
-        self,
-        network: Stack,
-        recipe: Recipe,
-        adjacency: Adjacency,
-        features: Matrix,
-        task: Task,
-        seed: int,
-    ) -> None:
+    def __init__(self, network: Stack, recipe: Recipe, share: Share, seed: int) -> None:
         self.device = device = next(network.parameters()).device
-        floats = adjacency.num_nodes * recipe.hidden
-        self.is_captured = worth_capturing(device, floats)
-        graph, self._nodes = adjacency, torch.arange(adjacency.num_nodes, device=device)
-        if floats > CACHED_FLOATS:
-            order = community_order(graph)
-            graph, features, task = reordered(graph, order), features[order], task.take(order)
-            self._nodes = torch.from_numpy(order).to(device)
-        self._graphs = [in_float32(part) for part in network_graphs(graph, recipe)]
-        self.task, self._network, self._seed = task, network, seed
+        self.task = task = share.task
+        alone = task.team is ALONE
+        self.is_captured = alone and worth_capturing(device, len(share.nodes) * recipe.hidden)
+        self._network, self._seed, self._graphs = network, seed, share.graphs
+        self._nodes = torch.from_numpy(share.nodes).to(device)
         self._layers = recipe.layers
         self._keys = torch.zeros(recipe.layers + 1, dtype=torch.int64, device=device)
         self._hints = torch.from_numpy(task.hints()).to(device) if recipe.hints else None
         self._consistency, self._last_graphs = None, self._graphs
         if recipe.consistency:
             self._consistency = Consistency(task, recipe.consistency, device)
-        else:  # The loss reads only the training rows of the last layer.
+        elif alone:  # The loss reads only the training rows of the last layer.
             self._last_graphs = [into(part, task.rows["train"]) for part in self._graphs]
 
         # Without input dropout, ÂX never changes, and the first layer's output depends on its
         # weights alone. An evaluation then computes it for the next step as well.
-        self._x = network_input(features, recipe, device)
+        self._x = network_input(share.features, recipe, device)
         self._is_aggregated = not network.input_dropout and isinstance(self._x, Tensor)
         if self._is_aggregated:
             assert isinstance(self._x, Tensor)
@@ -99,7 +85,7 @@ class WholeGraph:
             z = self._network._hinted(z, hints, self._graphs)
         for index in range(1, self._layers):
             graphs = self._graphs if index < self._layers - 1 else self._last_graphs
-            z = self._network._layer(index, z, graphs, keys[index], self._nodes)
+            z = self._network._layer(index, z, graphs, keys[index], self._nodes, self.task.team)
         loss = self.task.loss(z, "train", without=shown)
         return loss + self._consistency.loss(z) if self._consistency else loss
 

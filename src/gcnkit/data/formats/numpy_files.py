@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from math import prod
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import IO, Any
+from zipfile import ZipFile
 
 import numpy as np
 import scipy.sparse as sp
 
-from gcnkit.data import limits
+from gcnkit.data import scratch
 from gcnkit.data.files import as_path, check_archive, format_of, reading
 from gcnkit.errors import InputError, listed
 
 SUFFIXES = ".npy", ".npz"
-ROOM = 2  # An array, and its copy in float32.
+ROOM = 2  # A sparse matrix, and its copy in float32.
 _DAMAGE = ValueError, TypeError, LookupError, MemoryError, RuntimeError, SyntaxError, TokenError
 
 
@@ -22,9 +24,41 @@ _DAMAGE = ValueError, TypeError, LookupError, MemoryError, RuntimeError, SyntaxE
 def open_npz(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
     """Members are read when they are asked for."""
     with reading(path, *_DAMAGE):
-        check_archive(path, ROOM)
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            yield archive
+        check_archive(path, room=0)
+        with ZipFile(path) as archive:
+            yield _Members(archive)
+
+
+class _Members(Mapping[str, np.ndarray]):
+    def __init__(self, archive: ZipFile) -> None:
+        self._archive = archive
+        self._members = {m.filename.removesuffix(".npy"): m for m in archive.infolist()}
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        with self._archive.open(self._members[name]) as file:
+            return read_npy(file, self._members[name].file_size)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._members)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+
+def read_npy(file: IO[bytes], size: int) -> np.ndarray:
+    """A large array is copied to a scratch file, so that the user's file may change or go."""
+    version = np.lib.format.read_magic(file)
+    if size < scratch.LARGE or version != (1, 0):
+        file.seek(0)
+        return np.lib.format.read_array(file, allow_pickle=False)
+    shape, by_columns, dtype = np.lib.format.read_array_header_1_0(file)
+    if dtype.hasobject or prod(shape) * dtype.itemsize > size:
+        raise ValueError("it holds Python objects, or is cut short")
+    content = scratch.large_array((prod(shape) * dtype.itemsize,), np.uint8)
+    for start in range(0, len(content), 2**22):
+        block = content[start : start + 2**22]
+        block[:] = np.frombuffer(file.read(len(block)), np.uint8).reshape(block.shape)
+    return content.view(dtype).reshape(shape, order="F" if by_columns else "C")
 
 
 def is_one_matrix(path: Path) -> bool:
@@ -61,11 +95,11 @@ def checked_sparse(matrix: Any) -> sp.coo_array:
 def _load(path: Path) -> Any:
     if format_of(path) == ".npy":
         with reading(path, *_DAMAGE), path.open("rb") as file:
-            limits.check_memory(f"Reading {path}", ROOM * path.stat().st_size)
-            return np.lib.format.read_array(file, allow_pickle=False)
+            return read_npy(file, path.stat().st_size)
     sparse = is_one_matrix(path)
     with open_npz(path) as archive:
         if sparse:
+            check_archive(path, ROOM)
             return checked_sparse(sp.load_npz(path))
         if len(archive) == 1:
             return np.asarray(next(iter(archive.values())))

@@ -4,11 +4,11 @@ import ctypes
 import sys
 import threading
 import weakref
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -19,17 +19,17 @@ _WORTH_REUSING = 2**18  # Floats.
 _KEPT_TILES = 12
 
 _local = threading.local()
-_spare: ContextVar[dict[int, list[np.ndarray]] | None] = ContextVar("spare", default=None)
+_spare: ContextVar[list[np.ndarray] | None] = ContextVar("spare", default=None)
 
 
 @contextmanager
 def reusing_buffers() -> Iterator[None]:
-    """Within this, the memory of a matrix that is no longer used serves the next of its size.
+    """Within this, the memory of a matrix that is no longer used serves the next of about its size.
 
     The system would take it back, and clear every page of it again.
     """
     _release_freed_memory()
-    token = _spare.set(defaultdict(list))
+    token = _spare.set([])
     try:
         yield
     finally:
@@ -45,6 +45,12 @@ def matrix(rows: int, columns: int) -> np.ndarray:
     flat = _block(rows * columns + _LINE)
     start = -flat.__array_interface__["data"][0] // flat.itemsize % _LINE
     return flat[start : start + rows * columns].reshape(rows, columns)
+
+
+def aligned(shape: tuple[int, int], dtype: Any) -> np.ndarray:
+    """As `matrix`, for a narrower type."""
+    size = shape[0] * shape[1]
+    return matrix(1, -(-size * np.dtype(dtype).itemsize // 4))[0].view(dtype)[:size].reshape(shape)
 
 
 def padded(rows: int, columns: int) -> np.ndarray:
@@ -87,10 +93,12 @@ def _block(size: int) -> np.ndarray:
     spare = _spare.get()
     if spare is None or size < _WORTH_REUSING:
         return np.empty(size, np.float32)
-    block = spare[size].pop() if spare[size] else np.empty(size, np.float32)
+    fitting = [(len(block), k) for k, block in enumerate(spare) if size <= len(block) < 2 * size]
+    # Mini-batches vary a little in size. The part of a block that is never written takes no memory.
+    block = spare.pop(min(fitting)[1]) if fitting else np.empty(size + size // 8, np.float32)
     # Through a memoryview, every view and tensor keeps `lent` alive, and not only the block.
     lent = np.frombuffer(block.data, np.float32)
-    weakref.finalize(lent, spare[size].append, block)
+    weakref.finalize(lent, spare.append, block)
     return lent
 
 

@@ -21,8 +21,9 @@ _NO_MATRIX = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float3
 
 
 def aggregate(matrix: Csr, x: Tensor, bias: Tensor | None) -> Tensor:
-    out = buffers.matrix(matrix.shape[0], x.shape[1])
-    _aggregate(matrix, as_array(x), _bias(bias, x.shape[1])[None], out)
+    base = _bias(bias, x.shape[1])
+    out = base if base.ndim == 2 else buffers.matrix(matrix.shape[0], x.shape[1])
+    _aggregate(matrix, as_array(x), base if base is out else base[None], out)
     return torch.from_numpy(out)
 
 

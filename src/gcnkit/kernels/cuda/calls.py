@@ -26,6 +26,9 @@ column_sums, moments = reference.column_sums, reference.moments
 
 
 def aggregate(matrix: Csr, x: Tensor, bias: Tensor | None) -> Tensor:
+    if bias is not None and bias.dim() == 2:
+        bias = bias.contiguous()
+        return _aggregate(matrix, x, bias, bias)
     out = x.new_empty(matrix.shape[0], x.shape[1])
     return _aggregate(matrix, x, bias, out)
 

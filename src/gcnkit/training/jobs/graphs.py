@@ -12,7 +12,7 @@ from torch import nn
 from gcnkit.data.features.encoder import Encoder
 from gcnkit.data.matrices import Matrix, dense, side_by_side
 from gcnkit.data.members import starts_of
-from gcnkit.graph.selection import blocks, in_float32
+from gcnkit.graph.selection import blocks
 from gcnkit.kernels.csr import Csr, Pattern
 from gcnkit.kernels.launch import taking_the_threads
 from gcnkit.nn.pooled import Pooled
@@ -59,7 +59,7 @@ class GraphProblem(MemberProblem):
     def feed(self, recipe: Recipe) -> Feed:
         """All graphs are normalised once, as one, and a batch is some of its diagonal blocks."""
         members, x, sizes = self.members, self._inputs, self.members.sizes
-        whole = [in_float32(part) for part in network_graphs(self.adjacency, recipe)]
+        whole = network_graphs(self.adjacency, recipe)
 
         def inputs(rows: np.ndarray, rng: np.random.Generator | None) -> tuple[Any, ...]:
             nodes = members.rows_of(rows)

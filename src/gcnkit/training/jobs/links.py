@@ -12,11 +12,13 @@ from torch import Tensor, nn
 from gcnkit.data.graph import Edges
 from gcnkit.data.links import NonEdges, joins_same_pair
 from gcnkit.data.split import TRAIN
+from gcnkit.errors import InputError
 from gcnkit.graph import Adjacency
 from gcnkit.nn.pairs import PairNetwork
 from gcnkit.training.baselines import common_neighbours
 from gcnkit.training.cost import stack_bytes, stack_seconds
 from gcnkit.training.inputs import network_graphs, network_input
+from gcnkit.training.loop import Course
 from gcnkit.training.pairs import LinkSteps, Pairs
 from gcnkit.training.predictor import Predictor
 from gcnkit.training.problem import Move, Problem
@@ -55,6 +57,11 @@ class LinkProblem(Problem):
         plain = Recipe(2, 64, 3000, dropout=0.5 if wide else 0.1, drop_input=wide, patience=100)
         return [plain, replace(plain, batch_norm=True, skip=True)]
 
+    def adapted(self, recipe: Recipe, overrides: dict[str, Any]) -> Recipe:
+        if overrides.get("batch_size"):
+            raise InputError("Links are learned on the whole graph.\nLeave out --batch-size.")
+        return super().adapted(recipe, overrides)
+
     def epoch_cost(self, recipe: Recipe) -> float:
         entries = len(self.adjacency._matrix.pattern.columns)
         layers = stack_seconds(recipe, self.adjacency, self.features, recipe.hidden)
@@ -67,7 +74,7 @@ class LinkProblem(Problem):
         width = recipe.hidden + recipe.hidden % 2 * recipe.directed
         return PairNetwork(recipe_stack(recipe, self.features.shape[1], width), recipe.directed)
 
-    def steps(self, network: Any, recipe: Recipe) -> LinkSteps:
+    def steps(self, network: Any, recipe: Recipe, course: Course) -> LinkSteps:
         # Held-out edges and their twins are avoided alike, so avoiding them tells nothing.
         held = self.pairs.select(self.task.split != TRAIN)
         non_edges = NonEdges.of(self.graph.edges, self.graph.num_nodes, held)

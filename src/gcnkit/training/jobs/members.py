@@ -15,6 +15,7 @@ from gcnkit.data.members import Members
 from gcnkit.training.baselines import constant
 from gcnkit.training.batches import Batches, Feed
 from gcnkit.training.jobs.nodes import NodeProblem
+from gcnkit.training.loop import Course
 from gcnkit.training.predictor import Predictor
 from gcnkit.training.problem import Problem
 from gcnkit.training.recipes import Recipe
@@ -58,7 +59,7 @@ class MemberProblem(Problem):
         recipe = replace(recipe, batch_size=recipe.batch_size or self.usual_batch)
         return recipe.adapted(overrides, self.adjacency.directed)
 
-    def steps(self, network: Any, recipe: Recipe) -> Batches:
+    def steps(self, network: Any, recipe: Recipe, course: Course) -> Batches:
         return Batches(network, recipe, self.feed(recipe), self.task, self.seed, self.setting)
 
     def logits(self, predictor: Predictor, rows: np.ndarray) -> np.ndarray:

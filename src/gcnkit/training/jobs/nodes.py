@@ -11,18 +11,27 @@ import numpy as np
 import torch
 from torch import nn
 
+from gcnkit import ops
+from gcnkit.data import limits, scratch
 from gcnkit.data.graph import Edges, Graph, Rows
 from gcnkit.data.ids import numbered
 from gcnkit.data.matrices import Matrix
-from gcnkit.data.neighbourhood import rings
 from gcnkit.data.split import sample
+from gcnkit.errors import InputError
+from gcnkit.graph.surroundings import surroundings
+from gcnkit.kernels.team import ALONE
+from gcnkit.training import together
 from gcnkit.training.baselines import constant, label_propagation
 from gcnkit.training.consistency import labels_are_scarce
 from gcnkit.training.cost import stack_bytes, stack_seconds
-from gcnkit.training.predictor import Pass, Predictor, Region
+from gcnkit.training.loop import Course, Steps
+from gcnkit.training.passes import LocalPass, Region, WholePass
+from gcnkit.training.predictor import Predictor
 from gcnkit.training.problem import Move, Problem, Trial
 from gcnkit.training.recipes import Recipe, recipe_stack
+from gcnkit.training.sampled import Sampled, batch_room
 from gcnkit.training.scores import Answers
+from gcnkit.training.shares import Share
 from gcnkit.training.smoothing import Smoothing, spreading, starting_shares
 from gcnkit.training.tasks import Task
 from gcnkit.training.whole_graph import WholeGraph
@@ -31,9 +40,19 @@ log = logging.getLogger(__name__)
 
 FEW = 0.05  # Up to this share of the nodes are scored from their surroundings alone.
 MOST_ALONE = {"train": 50_000, "valid": 10_000, "test": 5000}  # Rows, for a network without edges.
+BATCHES, ENOUGH_STEPS = (4096, 1024), 3000
+ENTRY_BYTES, ROOM = 28, 1.15  # The second is a margin for the estimate.
 SMOOTHING_WEIGHTS, SMOOTHING_STEPS = (0.3, 0.6, 0.85), (1, 2, 4, 8)
 # The best of many trials is flattered by validation, so one standard error is too easy to gain.
 GRAPH_DEVIATIONS = 1.65
+
+
+def _free_memory(device: torch.device) -> float:
+    if device.type != "cuda":
+        return limits.free_memory()
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    # PyTorch's own operators keep about three times what the fused ones do.
+    return (torch.cuda.mem_get_info(device)[0] + cached) / (1 if ops.uses_triton(device) else 3)
 
 
 def _deeper(recipe: Recipe) -> dict[str, Any]:
@@ -47,8 +66,8 @@ def _other_normalization(recipe: Recipe) -> dict[str, Any]:
 class NodeProblem(Problem):
     moves = (
         Move(lambda r: {"dropout": r.dropout + 0.3} if not r.skip else {}),
-        Move(lambda r: {"consistency": 1.0}, suits=labels_are_scarce),
-        Move(lambda r: {"hints": True}),
+        Move(lambda r: {} if r.batch_size else {"consistency": 1.0}, suits=labels_are_scarce),
+        Move(lambda r: {} if r.batch_size else {"hints": True}),
         Move(lambda r: _other_normalization(r) if r.skip else {}),
         Move(lambda r: {"layers": 2} if r.skip and not r.drop_input else {}),
         Move(_deeper, larger=True),
@@ -69,7 +88,9 @@ class NodeProblem(Problem):
         none = np.zeros(0, np.int32)
         ids, rows = numbered(0, features.shape[0]), Rows(matrix=features)
         graph = Graph(like.graph.name, ids, Edges(none, none), rows, None, None)
-        return NodeProblem(graph, task, like.seed, like.device, favour_rare=like.favour_rare)
+        return NodeProblem(
+            graph, task, like.seed, like.device, False, like.favour_rare, like.control
+        )
 
     def starts(self) -> list[Recipe]:
         """A plain network, which leans on the graph, and one with skips."""
@@ -87,34 +108,74 @@ class NodeProblem(Problem):
             plain = replace(plain, weight_decay=5e-3 if scarce else 5e-4 * (rows < 5000))
         return [plain, deep] if scarce or self.featureless else [deep, plain]
 
+    def adapted(self, recipe: Recipe, overrides: dict[str, Any]) -> Recipe:
+        if overrides.get("batch_size") and self.control.team is not ALONE:
+            raise InputError("Several processes train on the whole graph.\nLeave out --batch-size.")
+        return super().adapted(recipe, overrides)
+
     def epoch_cost(self, recipe: Recipe) -> float:
-        return stack_seconds(recipe, self.adjacency, self.features, self.task.width)
+        whole = stack_seconds(recipe, self.adjacency, self.features, self.task.width)
+        if not recipe.batch_size:
+            return whole
+        share = min(batch_room(recipe.batch_size) / self.graph.num_nodes, 1)
+        return whole * (1 + share * self._steps_in_epoch(recipe)) / 2
 
     def memory(self, recipe: Recipe) -> int:
-        nodes, features = self.features.shape
-        nodes = nodes if recipe.edges else min(nodes, sum(MOST_ALONE.values()))
-        return stack_bytes(recipe, nodes, features, self.task.width)
+        x, (nodes, features), width = self.features, self.features.shape, self.task.width
+        if not recipe.edges:
+            return stack_bytes(recipe, min(nodes, sum(MOST_ALONE.values())), features, width)
+        if recipe.batch_size:
+            share, scores = min(batch_room(recipe.batch_size) / nodes, 1), 4 * nodes * width
+        else:
+            share, scores = 1 / self.control.team.size, 0
+        paths = 3 if recipe.directed else 1 + recipe.skip
+        inputs = 4 * paths * x.size if isinstance(x, np.ndarray) else 24 * x.nnz
+        entries = ENTRY_BYTES * len(self.adjacency._matrix.pattern.columns) * (1 + recipe.directed)
+        layers = stack_bytes(recipe, int(nodes * share), features, width)
+        return int(layers + share * (inputs + entries) + scores)
+
+    def affordable(self, recipe: Recipe) -> Recipe:
+        """Mini-batches take over where the whole graph won't fit, and they need less."""
+        if recipe.edges and not recipe.batch_size and self.control.team is ALONE:
+            recipe = self._batched_if_needed(recipe)
+        if recipe.batch_size:
+            recipe = replace(recipe, hints=False, consistency=0.0)
+            if recipe.patience:  # Both were meant for epochs of one step.
+                steps = self._steps_in_epoch(recipe)
+                epochs, patience = max(ENOUGH_STEPS // steps, 10), max(recipe.patience // steps, 5)
+                recipe = replace(recipe, epochs=min(recipe.epochs, epochs), patience=patience)
+        return super().affordable(recipe)
 
     def _network(self, recipe: Recipe) -> nn.Module:
         return recipe_stack(recipe, self.features.shape[1], self.task.width)
 
-    def steps(self, network: Any, recipe: Recipe) -> WholeGraph:
-        used, rows = self, self.task.rows
+    def steps(self, network: Any, recipe: Recipe, course: Course) -> Steps:
+        used, rows, team = self, self.task.rows, self.control.team
         if not recipe.edges:
             used = self._alone(np.concatenate([sample(rows[p], n) for p, n in MOST_ALONE.items()]))
-        return WholeGraph(network, recipe, used.adjacency, used.features, used.task, self.seed)
+        data = used.adjacency, used.features, used.task
+        steps: Steps
+        if recipe.batch_size:
+            steps = Sampled(network, recipe, *data, self.seed)
+        elif recipe.edges and team is not ALONE:
+            order = together.Order(network, recipe, self.seed, course)
+            steps = together.lead(team, order, Share.dealt(recipe, *data, team.size))
+        else:
+            steps = WholeGraph(network, recipe, Share.whole(recipe, *data), self.seed)
+        scratch.page_out(self.features)
+        return steps
 
     def logits(self, predictor: Predictor, rows: np.ndarray) -> np.ndarray:
-        return self._computed(Pass.logits, predictor, rows)
+        return self._computed("logits", predictor, rows)
 
     def embeddings(self, predictor: Predictor, rows: np.ndarray) -> np.ndarray:
-        return self._computed(Pass.embeddings, predictor, rows)
+        return self._computed("embeddings", predictor, rows)
 
-    def surroundings(self, predictor: Predictor, rows: np.ndarray) -> Region:
-        """All that bears on the answers for ``rows``."""
-        nodes, sizes, edges = rings(self.graph.edges, self.graph.num_nodes, rows, predictor.reach)
-        inside = nodes[: sizes[-2]]
-        return Region(edges.adjacency(len(nodes)), self.features[inside], inside, sizes)
+    def around(self, predictor: Predictor, rows: np.ndarray) -> LocalPass:
+        """A pass over all that bears on the answers for ``rows``."""
+        nodes, sizes, adjacency = surroundings(self.graph._parts, rows, predictor.reach)
+        region = Region(adjacency, self.graph._rows(nodes), nodes, sizes)
+        return LocalPass(predictor, self.task, region, self.device)
 
     @property
     def flat(self) -> Problem | None:
@@ -138,25 +199,44 @@ class NodeProblem(Problem):
     def _alone(self, rows: np.ndarray) -> NodeProblem:
         return self.without_edges(self, self.features[rows], self.task.take(rows))
 
-    def _whole(self, predictor: Predictor) -> Pass:
-        return Pass(predictor, self.task, Region.whole(self.adjacency, self.features), self.device)
+    def _batched_if_needed(self, recipe: Recipe) -> Recipe:
+        if (needed := self.memory(recipe)) < 2**26:
+            return recipe
+        free, forms = _free_memory(self.device), [replace(recipe, batch_size=n) for n in BATCHES]
+        fitting = (form for form in (recipe, *forms) if ROOM * self.memory(form) <= free)
+        chosen = next(fitting, min(recipe, *forms, key=self.memory))
+        if chosen.batch_size:
+            log.info(
+                f"The whole graph would need about {needed / 2**30:,.1f} GiB more memory, and "
+                f"{free / 2**30:,.1f} GiB is free, so training moves to mini-batches of "
+                f"{chosen.batch_size:,} nodes."
+            )
+        return chosen
 
-    def _computed(self, what: Any, predictor: Predictor, rows: np.ndarray) -> np.ndarray:
+    def _steps_in_epoch(self, recipe: Recipe) -> int:
+        return -(-len(self.task.rows["train"]) // (recipe.batch_size or 1))
+
+    def _whole(self, predictor: Predictor) -> WholePass:
+        return WholePass(predictor, self.task, self.adjacency, self.features, self.device)
+
+    def _computed(self, what: str, predictor: Predictor, rows: np.ndarray) -> np.ndarray:
+        count = self.graph.num_nodes
         if not predictor.recipe.edges:
-            alone = self.without_edges(self, self.features[rows], self.task)
-            return what(alone._whole(predictor)).cpu().numpy()
-        # While training, the whole graph's matrices are at hand, and those of a region are not.
-        if len(rows) <= FEW * self.graph.num_nodes and rows is not self.task.rows["valid"]:
-            region = self.surroundings(predictor, rows)
-            return what(Pass(predictor, self.task, region, self.device)).cpu().numpy()
-        found = what(self._whole(predictor)).cpu().numpy()
-        return found if np.array_equal(rows, np.arange(len(found))) else found[rows]
+            alone = self.without_edges(self, self.graph._rows(rows), self.task)
+            found = getattr(alone._whole(predictor), what)(None)
+        elif self.graph.base and len(rows) <= FEW * count:
+            found = getattr(self.around(predictor, rows), what)()
+        else:
+            some = None if np.array_equal(rows, np.arange(count)) else rows
+            found = getattr(self._whole(predictor), what)(some)
+        return found.cpu().numpy()
 
     def _smoothed(self, trial: Trial, deviations: float) -> Trial:
         """The trial with the best smoothing, if that beats it by ``deviations``."""
         task, run = self.task, self._whole(trial.predictor)
-        hints, graphs = torch.from_numpy(task.hints()).to(self.device), run.graphs(len(task.split))
-        start, best = starting_shares(task, run.logits(), hints), trial
+        logits, graphs, best = run.logits(None), run.graphs, trial
+        start = starting_shares(task, logits, torch.from_numpy(task.hints()).to(logits.device))
+        del logits
         for weight in SMOOTHING_WEIGHTS:
             found = islice(spreading(start, graphs, weight), max(SMOOTHING_STEPS))
             before = best

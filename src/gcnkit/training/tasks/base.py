@@ -11,6 +11,7 @@ from torch import Tensor
 
 from gcnkit.data.split import NO_PART, PARTS
 from gcnkit.kernels.resident import resident
+from gcnkit.kernels.team import ALONE, Team
 from gcnkit.training.readout import Readout
 from gcnkit.training.scores import Answers, Scores, scores, signed
 
@@ -21,6 +22,8 @@ class Task(ABC):
     A network's logits become *shares*, which can be averaged, and are learned to match *targets*.
     """
 
+    team: Team = ALONE  # With several processes, losses and scores are over all their rows.
+
     def __init__(self, labels: Any, split: np.ndarray, training: Any = None) -> None:
         self.labels, self.split = labels, np.where(labels.known, split, NO_PART)
         self.rows = {part: np.flatnonzero(self.split == k) for k, part in enumerate(PARTS)}
@@ -30,6 +33,12 @@ class Task(ABC):
     def take(self, rows: np.ndarray) -> Self:
         """The task on these rows alone, with the same prior and units."""
         return type(self)(self.labels.take(rows), self.split[rows], self._training)
+
+    def share(self, rows: np.ndarray) -> Self:
+        """Some rows for another process, which must go by the same scores."""
+        task = self.take(rows)
+        vars(task)["quick_keys"] = self.quick_keys
+        return task
 
     def truth(self, part: str) -> Any:
         return self.labels.take(self.rows[part])
@@ -68,7 +77,8 @@ class Task(ABC):
 
     def figures(self, logits: Tensor) -> Tensor:
         """All that an epoch's scores need, as one tensor, so that a GPU is waited for once."""
-        return torch.cat([*self._quick(logits), self.loss(logits, "valid").double()[None]])
+        loss = self.team.total(self.loss(logits, "valid").double())
+        return torch.cat([*self._quick(logits), loss[None]])
 
     def quick_scores(self, figures: list[float]) -> tuple[dict[str, Scores], tuple[float, float]]:
         """Each part's scores, and the merit: the leading validation score, and then a low loss."""
@@ -102,7 +112,10 @@ class Task(ABC):
 
     @abstractmethod
     def loss(self, logits: Tensor, part: str, without: Tensor | None = None) -> Tensor:
-        """The mean over a part's rows, apart from those of the mask ``without``."""
+        """The mean over a part's rows, apart from those of the mask ``without``.
+
+        The processes of a team each get their rows' part of it.
+        """
 
     @abstractmethod
     def shares(self, logits: Tensor) -> Tensor: ...
@@ -123,7 +136,11 @@ class Task(ABC):
 
     def _masked_mean(self, losses: Tensor, weights: Tensor, without: Tensor | None) -> Tensor:
         weights = weights if without is None else weights * ~without[:, None]
-        return (losses * weights).sum() / weights.sum().clamp(min=1)
+        return (losses * weights).sum() / self.team.total(weights.sum()).clamp(min=1)
+
+    def _ratios(self, sums: Tensor, counts: Tensor) -> Tensor:
+        sums, counts = self.team.total(torch.stack([sums.double(), counts.double()]))
+        return sums / counts
 
     @resident
     def _part_targets(self, device: torch.device, part: str) -> tuple[Tensor, Tensor, Tensor]:

@@ -14,6 +14,7 @@ from torch import Tensor
 from gcnkit import ops
 from gcnkit.data.split import PARTS, sample
 from gcnkit.kernels.resident import resident
+from gcnkit.kernels.team import ALONE
 from gcnkit.training.readout import Readout, calibrated
 from gcnkit.training.scores import Answers, macro_f1, roc_auc
 from gcnkit.training.tasks.base import Task
@@ -68,16 +69,20 @@ class _Probabilities(Task):
         return replace(readout, rare_boost=max(good, default=0.0))
 
     def answers(self, logits: np.ndarray, readout: Readout) -> Answers:
-        logits = readout(logits)
-        values = self.shares(torch.from_numpy(logits)).float().numpy()
-        chosen = self._choose(logits + readout.rare_boost * self._rarities)
-        return Answers(values, chosen, self._confidence(values, chosen))
+        values, chosen, step = np.empty(logits.shape, np.float32), [], SAMPLED * 8 // self.width + 1
+        for lo in range(0, max(len(logits), 1), step):  # In blocks, since the steps are in float64.
+            block = readout(logits[lo : lo + step])
+            values[lo : lo + step] = self.shares(torch.from_numpy(block)).numpy()
+            chosen.append(self._choose(block + readout.rare_boost * self._rarities))
+        choices = np.concatenate(chosen)
+        return Answers(values, choices, self._confidence(values, choices))
 
     def _roc_aucs(self, logits: Tensor) -> list[Tensor]:
         if self.lead != "roc_auc":
             return []
         parts = (self._ranked(logits.device, part) for part in PARTS)
-        found = [roc_auc(self._ranks(logits[rows]).T.contiguous(), truth) for rows, truth in parts]
+        pairs = ((self._ranks(logits[rows]), truth.T) for rows, truth in parts)
+        found = [roc_auc(*(self.team.joined(t).T.contiguous() for t in pair)) for pair in pairs]
         return [torch.stack(found)]
 
     def _ranks(self, logits: Tensor) -> Tensor:
@@ -104,14 +109,17 @@ class Classification(_Probabilities):
 
     def loss(self, logits: Tensor, part: str, without: Tensor | None = None) -> Tensor:
         codes = self._codes(logits.device)[PARTS.index(part)]
-        return ops.cross_entropy(
-            logits, codes if without is None else codes.masked_fill(without, -1)
-        )
+        codes = codes if without is None else codes.masked_fill(without, -1)
+        loss = ops.cross_entropy(logits, codes)
+        if self.team is ALONE:
+            return loss
+        count = (codes >= 0).sum()
+        return loss * (count / self.team.total(count).clamp(min=1))
 
     def _quick(self, logits: Tensor) -> list[Tensor]:
         codes = self._codes(logits.device)
-        right = (ops.best_columns(logits) == codes).sum(1).double()
-        return [right / (codes >= 0).sum(1), *self._roc_aucs(logits)]
+        right = (ops.best_columns(logits) == codes).sum(1)
+        return [self._ratios(right, (codes >= 0).sum(1)), *self._roc_aucs(logits)]
 
     def _ranks(self, logits: Tensor) -> Tensor:
         return logits[:, 1:] - logits[:, :1] if self.width == 2 else logits.log_softmax(1)
@@ -155,12 +163,12 @@ class MultiLabel(_Probabilities):
         return self._masked_mean(losses, weights, None if without is None else without[rows])
 
     def _quick(self, logits: Tensor) -> list[Tensor]:
-        parts = (self._part_targets(logits.device, part) for part in PARTS)
+        parts = [self._part_targets(logits.device, part) for part in PARTS]
         right = [
-            (((logits[rows] > 0) == targets) * known).double().sum() / known.double().sum()
-            for rows, targets, known in parts
+            (((logits[rows] > 0) == truth) * known).double().sum() for rows, truth, known in parts
         ]
-        return [torch.stack(right), *self._roc_aucs(logits)]
+        counts = [known.double().sum() for _, _, known in parts]
+        return [self._ratios(torch.stack(right), torch.stack(counts)), *self._roc_aucs(logits)]
 
     def shares(self, logits: Tensor) -> Tensor:
         return logits.sigmoid()

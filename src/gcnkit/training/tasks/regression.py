@@ -32,9 +32,10 @@ class Regression(Task):
         return self._masked_mean((logits.index_select(0, rows) - targets) ** 2, weights, without)
 
     def _quick(self, logits: Tensor) -> list[Tensor]:
-        parts = (self._part_targets(logits.device, part) for part in PARTS)
-        squares = [(logits[rows] - targets).double().square().mean() for rows, targets, _ in parts]
-        return [torch.stack(squares).sqrt() * self._unit[0]]
+        parts = [self._part_targets(logits.device, part) for part in PARTS]
+        squares = [(logits[rows] - targets).double().square().sum() for rows, targets, _ in parts]
+        counts = [known.double().sum() for _, _, known in parts]
+        return [self._ratios(torch.stack(squares), torch.stack(counts)).sqrt() * self._unit[0]]
 
     def shares(self, logits: Tensor) -> Tensor:
         return logits

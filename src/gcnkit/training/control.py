@@ -1,0 +1,20 @@
+"""What bears on a run apart from its data and its recipe."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event
+
+from gcnkit.kernels.team import ALONE, Team
+from gcnkit.training.checkpoints import Checkpoints
+
+
+@dataclass(eq=False)
+class Control:
+    team: Team = ALONE
+    folder: Path | None = None  # For checkpoints.
+    interrupt: Event = field(default_factory=Event)  # Once set, the best so far is kept.
+    checkpoints: Checkpoints | None = None  # Opened once the data is known.
+
+    @property
+    def is_interrupted(self) -> bool:
+        return self.interrupt.is_set()

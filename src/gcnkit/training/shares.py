@@ -1,0 +1,73 @@
+"""What one process trains on: a whole graph, or its share of one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from gcnkit.data.matrices import Matrix
+from gcnkit.graph import Adjacency
+from gcnkit.graph.selection import community_order, reordered
+from gcnkit.kernels.csr import Csr, Pattern
+from gcnkit.kernels.split import SplitCsr
+from gcnkit.kernels.team import Team
+from gcnkit.training.inputs import network_graphs
+from gcnkit.training.recipes import Recipe
+from gcnkit.training.tasks import Task
+
+CACHED_FLOATS = 2**21  # A nodes by width matrix above this size is read faster once reordered.
+ENTRIES_PER_NODE = 20  # That take as long as the node's own products do.
+
+
+@dataclass(frozen=True, eq=False)
+class Share:
+    """Row k is the node ``nodes[k]``. The graphs are normalised by the whole graph's degrees."""
+
+    graphs: list[Adjacency]
+    features: Matrix
+    task: Task
+    nodes: np.ndarray
+    cuts: np.ndarray | None = None  # Where each process's rows start, if there are several.
+
+    @staticmethod
+    def whole(recipe: Recipe, adjacency: Adjacency, features: Matrix, task: Task) -> Share:
+        graphs = network_graphs(adjacency, recipe)
+        if adjacency.num_nodes * recipe.hidden <= CACHED_FLOATS or not recipe.edges:
+            return Share(graphs, features, task, np.arange(adjacency.num_nodes))
+        order = community_order(adjacency)
+        return Share(
+            [reordered(g, order) for g in graphs], features[order], task.take(order), order
+        )
+
+    @staticmethod
+    def dealt(
+        recipe: Recipe, adjacency: Adjacency, features: Matrix, task: Task, count: int
+    ) -> Iterator[Share]:
+        """Runs of the community order, of equal work. The first process's comes last."""
+        order = community_order(adjacency)
+        graphs = [reordered(graph, order) for graph in network_graphs(adjacency, recipe)]
+        work = graphs[0]._matrix.pattern.starts + ENTRIES_PER_NODE * np.arange(len(order) + 1)
+        places = np.arange(count + 1)
+        even = work.searchsorted(places * work[-1] // count)
+        cuts = np.maximum.accumulate((even - places).clip(0, len(order) - count)) + places
+        first, *others = pairwise(cuts.tolist())
+        for lo, hi in (*others, first):
+            nodes, rows = order[lo:hi], [g._with(_copy(g._matrix, lo, hi)) for g in graphs]
+            yield Share(rows, features[nodes], task.share(nodes), nodes, cuts)
+
+    def among(self, team: Team) -> Share:
+        """Ready to exchange its boundary rows with the others."""
+        assert self.cuts is not None
+        self.task.team = team
+        graphs = [g._with(SplitCsr.of(g._matrix, self.cuts, team)) for g in self.graphs]
+        return replace(self, graphs=graphs)
+
+
+def _copy(matrix: Csr, lo: int, hi: int) -> Csr:
+    """Rows that no longer hold on to the whole matrix. ``symmetric`` still describes that."""
+    rows = matrix.row_range(lo, hi)
+    pattern = Pattern(rows.pattern.starts, rows.pattern.columns.copy(), rows.shape)
+    return Csr(pattern, rows.values.clone(), matrix.symmetric)

@@ -1,0 +1,123 @@
+"""Runs that are killed, interrupted, or short of disk."""
+
+import json
+import signal
+from pathlib import Path
+
+import members
+import pytest
+from typer.testing import CliRunner
+
+import gcnkit
+from gcnkit import atomic
+from gcnkit.cli.commands import app
+from gcnkit.data.example import example_tables
+from gcnkit.report import page
+from gcnkit.training import auto, checkpoints, recipes
+
+PLAIN = "data --preset arxiv --hidden 8 --epochs 12"
+RUNS = {
+    "whole graph": (PLAIN, [7]),
+    "batches": (f"{PLAIN} --batch-size 64", [7]),
+    "a search": ("data", [9, 30]),
+    "folds": (f"{PLAIN} --folds 2", [55]),
+    "links": (f"{PLAIN} --task link", [7]),
+    "clips": ("clips.csv --edges bones.csv --graph graph --time frame --hidden 4 --epochs 3", [3]),
+}
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.fixture(autouse=True)
+def _data(write, monkeypatch):
+    Path("data").mkdir()
+    for name, table in example_tables(200).items():
+        table.to_csv(f"data/{name}", index=False)
+    for name, table in zip(("clips.csv", "bones.csv"), members.clips(20), strict=True):
+        table.to_csv(name, index=False)
+    monkeypatch.setattr(checkpoints, "INTERVAL", 0)
+    monkeypatch.setattr(checkpoints, "PATIENCE", 0)
+    monkeypatch.setattr(atomic, "_flush", lambda path: None)
+    monkeypatch.setattr(page, "report", lambda *arguments: "")
+    monkeypatch.setattr(auto, "LEAST_EPOCHS", 50)
+    monkeypatch.setattr(auto, "TRIAL_EPOCHS", 12)
+    monkeypatch.setattr(auto, "FINAL_EPOCHS", (20, 20))
+    monkeypatch.setattr(recipes.Recipe, "is_exhausted", lambda r, epoch, best: epoch >= 20)
+
+
+def train(arguments, at=None, event=None):
+    """``event`` happens at the start of an epoch. Returns the result, and the epochs that ran."""
+    epochs, rate = [], recipes.Recipe.lr_at
+
+    def counting(recipe, epoch):
+        epochs.append(epoch)
+        if len(epochs) == at:
+            event()
+        return rate(recipe, epoch)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(recipes.Recipe, "lr_at", counting)
+        return CliRunner().invoke(
+            app, ["train", *arguments.split()], catch_exceptions=False
+        ), epochs
+
+
+def kill():
+    raise Killed
+
+
+def predictions(folder):
+    return Path(folder, "predictions.csv").read_bytes()
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_killed_run_resumes_to_the_same_predictions(name):
+    arguments, kills = RUNS[name]
+    whole = train(f"{arguments} --out unbroken")[1]
+    for at in kills:
+        with pytest.raises(Killed):
+            train(f"{arguments} --resume", at, kill)
+    result, rest = train(f"{arguments} --resume")
+    assert result.exit_code == 0 and len(rest) == len(whole) - sum(at - 1 for at in kills)
+    assert predictions("model") == predictions("unbroken")
+    assert not Path("model.checkpoint").exists()
+
+
+def test_ctrl_c_keeps_the_best_model_so_far_and_can_be_resumed():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    result, _ = train(PLAIN, 5, lambda: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGINT, before)
+    metrics = gcnkit.load("model").metrics
+    assert result.exit_code == 1 and "interrupted" in result.stdout
+    assert len(metrics["history"]) == 5 and metrics["training"]["interrupted"]
+    assert train(f"{PLAIN} --resume")[1][0] == 6
+    train(f"{PLAIN} --out unbroken")
+    assert predictions("model") == predictions("unbroken")
+
+    result, epochs = train(f"{PLAIN} --resume --json")
+    assert not epochs and json.loads(result.stdout) == gcnkit.load("model").metrics
+    assert train(f"{PLAIN} --resume --lr 0.5")[0].exit_code == 2
+
+
+def test_a_checkpoint_refuses_other_data_and_settings_and_damage():
+    with pytest.raises(Killed):
+        train(PLAIN, 3, kill)
+    for change in "--seed 1", "--dropout 0.1", "--directed":
+        assert "other data or settings" in train(f"{PLAIN} --resume {change}")[0].stderr
+    Path("model.checkpoint/trial-1.safetensors").write_bytes(b"cut short")
+    assert "damaged" in train(f"{PLAIN} --resume")[0].stderr
+    assert train(f"{PLAIN} --overwrite")[1][0] == 1
+
+
+def test_a_full_disk_leaves_the_last_checkpoint():
+    def full(path):
+        path.write_bytes(b"half")
+        raise OSError(28, "No space left on device")
+
+    with pytest.MonkeyPatch.context() as patch:
+        result, _ = train(PLAIN, 4, lambda: patch.setattr(atomic, "_flush", full))
+    assert result.exit_code == 1 and "No space" in result.stderr and not Path("model").exists()
+    assert [file.name for file in Path("model.checkpoint").iterdir()] == ["trial-1.safetensors"]
+    assert train(f"{PLAIN} --resume")[1][0] == 4

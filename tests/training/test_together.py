@@ -1,0 +1,110 @@
+"""Several processes, on loopback. Run as a program, this file is one of them."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gcnkit
+from gcnkit.cli.launching import leading
+from gcnkit.model.fit import fitted
+from gcnkit.ops import conv, dispatch
+from gcnkit.training import choice, recipes
+
+NODES = 150
+PLAIN = 13  # This width takes PyTorch's own operators, as a GPU does by default.
+SMALL = replace(recipes.ARXIV, hidden=12, epochs=10)
+# A recipe, the kind of label, the share of filled features, and whether edges are directed.
+CASES = {
+    "arxiv": (SMALL, "class", 1, False),
+    "kipf": (replace(recipes.KIPF, epochs=10, consistency=5.0), "rare", 0.1, False),
+    "hints": (replace(SMALL, skip=True, hints=True, normalization="mean"), "flags", 1, False),
+    "plain": (replace(SMALL, hidden=PLAIN, skip=True), "class", 1, False),
+    "directed": (replace(SMALL, patience=2, lr=0.1), "quantity", 1, True),
+}
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="gloo's loopback is set for Linux")
+
+
+def save_graph(kind="class", density=1):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(NODES, 9))
+    y = {"class": x[:, :3].argmax(1), "rare": x[:, 0] > 0.8, "flags": x[:, :3] > 0}.get(
+        kind, x[:, 0]
+    )
+    x = x * (rng.random(x.shape) < density)
+    np.savez("graph.npz", edges=rng.integers(NODES, size=(2, 400)), x=x, y=y)
+
+
+def largest_gaps(control):
+    """Between the team's figures and one process's, in each case."""
+    choice.features_only, gaps = lambda *arguments: None, {}
+    for name, (recipes.PRESETS["arxiv"], kind, density, directed) in CASES.items():
+        save_graph(kind, density)
+        graph, given = gcnkit.read("graph.npz", directed=directed), {"preset": "arxiv", "seed": 0}
+        more = {"folds": None, "progress": False, "device": "cpu", "threads": None}
+        both = fitted(graph, given | more, control), gcnkit.fit(graph, **given, device="cpu")
+        figures = [
+            [[e["loss"], *e["valid"].values(), *e["test"].values()] for e in m.metrics["history"]]
+            for m in both
+        ]
+        gaps[name] = np.abs(np.subtract(*figures)).max()
+    return gaps
+
+
+def start(count, *arguments):
+    """As torchrun would, but with nobody to end the others when one dies."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "GLOO_SOCKET_IFNAME": "lo"}
+    shared |= {"WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count, "CUDA_VISIBLE_DEVICES": ""}
+    return [
+        subprocess.Popen(
+            [sys.executable, *arguments],
+            env=os.environ | {k: str(v) for k, v in (shared | {"RANK": rank}).items()},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        for rank in range(count)
+    ]
+
+
+def test_three_processes_give_the_losses_and_scores_of_one(write):
+    outputs = [process.communicate(timeout=120) for process in start(3, __file__)]
+    assert outputs[0][0], outputs
+    gaps = json.loads(outputs[0][0])
+    assert list(gaps) == list(CASES) and max(gaps.values()) < 1e-4, gaps
+
+
+def test_when_one_dies_the_other_stops_with_a_message(write):
+    save_graph()
+    arguments = "train", "graph.npz", "--preset", "kipf", "--epochs", "100000"
+    leader, other = start(2, "-m", "gcnkit", *arguments)
+    try:
+        while not Path("model.checkpoint/trial-1.safetensors").exists():
+            assert leader.stderr.readline()
+        other.send_signal(signal.SIGKILL)
+        errors = leader.communicate(timeout=60)[1]
+    finally:
+        leader.kill()
+        other.kill()
+        other.communicate()
+    assert leader.returncode == 1 and "Another process has stopped" in errors
+    assert "Traceback" not in errors
+
+
+if __name__ == "__main__":
+    fused = dispatch.fused_kernels
+    dispatch.fused_kernels = conv.fused_kernels = lambda first, *others: (
+        None if first.shape[-1] == PLAIN else fused(first, *others)
+    )
+    with leading({"device": "cpu", "threads": 1}) as control:
+        print(json.dumps(largest_gaps(control)))
