@@ -19,6 +19,11 @@ class NormalizationName(StrEnum):
     sum = "sum"
 
 
+class PrecisionName(StrEnum):
+    float32 = "float32"
+    bfloat16 = "bfloat16"
+
+
 class TaskName(StrEnum):
     classify = "classify"
     regress = "regress"
@@ -123,6 +128,9 @@ Normalization = Annotated[
     NormalizationName | None, _option("normalization", "Recipe", "How neighbours are weighed.")
 ]
 
+Precision = Annotated[
+    PrecisionName | None, _option("precision", "Recipe", "bfloat16 halves the activations' memory.")
+]
 Folds = Annotated[int | None, _option("folds", "Run", "Score by cross-validation.", "K")]
 Minutes = Annotated[float, _option("minutes", "Run", "How long the whole command may take.", "M")]
 Resume = Annotated[bool, _option("resume", "Run", "Go on with the last run for this --out.")]

@@ -51,6 +51,7 @@ GROUPS = {
         epochs=(flags.Epochs, None),
         normalization=(flags.Normalization, None),
         batch_size=(flags.BatchSize, None),
+        precision=(flags.Precision, None),
         seed=(flags.Seed, 0),
     ),
     "machine": _group(threads=(flags.Threads, None), device=(flags.Device, "auto")),

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
+import torch
 from torch import Tensor
 
 from gcnkit.kernels.activation import Activation, Dropout
@@ -12,7 +13,7 @@ class ConvGradients(NamedTuple):
     z: Tensor | None
     weight: Tensor | None
     skip: Tensor | None
-    bias: Tensor
+    bias: Tensor | None
     norm_weight: Tensor | None
     norm_bias: Tensor | None
 
@@ -42,6 +43,7 @@ class FusedKernels(Kernels, Protocol):
         weight: Tensor | None,
         skip: Tensor | None,
         bias: Tensor | None,
+        dtype: torch.dtype,
     ) -> Tensor:
         """``matrix @ (h @ weight.T) + h @ skip.T + bias``, where ``h = activation(z)``."""
 
@@ -54,5 +56,6 @@ class FusedKernels(Kernels, Protocol):
         skip: Tensor | None,
         grad: Tensor,
         to_input: bool,
+        to_bias: bool,
     ) -> ConvGradients:
         """The gradients of `conv`. Those of z and the norm are computed only with ``to_input``."""

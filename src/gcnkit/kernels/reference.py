@@ -42,7 +42,9 @@ def column_sums(z: Tensor) -> Tensor:
 
 
 def moments(z: Tensor) -> tuple[Tensor, Tensor]:
-    variance, mean = torch.var_mean(z.detach(), 0, correction=0)
+    variance, mean = torch.var_mean(
+        z.detach().to(torch.promote_types(z.dtype, torch.float32)), 0, correction=0
+    )
     return mean, variance
 
 

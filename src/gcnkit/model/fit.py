@@ -18,7 +18,7 @@ from gcnkit.model.runs import Runner
 from gcnkit.model.threads import thread_limit
 from gcnkit.training.choice import choose
 from gcnkit.training.control import Control
-from gcnkit.training.recipes import Preset, given_settings
+from gcnkit.training.recipes import Precision, Preset, given_settings
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +38,7 @@ def fit(
     epochs: int | None = None,
     normalization: Normalization | None = None,
     batch_size: int | None = None,
+    precision: Precision | None = None,
     folds: int | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     threads: int | None = None,
@@ -48,7 +49,7 @@ def fit(
 
     Args:
         graph: The data.
-        preset: The recipe. ``layers`` to ``batch_size`` override its settings.
+        preset: The recipe. ``layers`` to ``precision`` override its settings.
         seed: Decides the initial weights, dropout, and the split where the data has none.
         folds: Score by cross-validation, and then train the model without a test part.
         checkpoint: A folder to keep the run in as it goes. The same call resumes from it.

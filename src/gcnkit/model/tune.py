@@ -19,7 +19,7 @@ from gcnkit.model.threads import thread_limit
 from gcnkit.training.choice import Chosen, Trials
 from gcnkit.training.control import Control
 from gcnkit.training.problem import Problem
-from gcnkit.training.recipes import given_settings
+from gcnkit.training.recipes import Precision, given_settings
 from gcnkit.training.study import Study
 from gcnkit.training.tuning import Tuner
 
@@ -37,6 +37,7 @@ def tune(
     epochs: int | None = None,
     normalization: Normalization | None = None,
     batch_size: int | None = None,
+    precision: Precision | None = None,
     study: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     threads: int | None = None,
@@ -45,7 +46,7 @@ def tune(
 ) -> Model:
     """Search recipes on the validation rows for ``minutes``, and return the best one's model.
 
-    ``layers`` to ``batch_size`` fix a setting. The search is kept in the file ``study`` after
+    ``layers`` to ``precision`` fix a setting. The search is kept in the file ``study`` after
     each trial, and goes on from what that holds, unless ``overwrite``. The rest is as in `fit`.
     """
     return tuned(graph, locals(), time.monotonic(), Control())

@@ -37,7 +37,7 @@ def defer_norm(bn: nn.Module, z: Tensor, team: Team = ALONE) -> tuple[Tensor, No
     count = len(z) if team is ALONE or not bn.training else int(team.total(torch.tensor(len(z))))
     if not bn.training or count < 2:  # One row has no variance: the running figures serve.
         return z, Norm(mean.clone(), variance.clone(), bn.weight, bn.bias, bn.eps, of_batch=False)
-    if team is ALONE and not ops.fused_kernels(z, mean, variance):
+    if team is ALONE and not ops.fused_kernels(z, mean, variance, narrow=True):
         return bn(z), None
     moments = ops.batch_moments(z)
     if team is not ALONE:

@@ -93,10 +93,18 @@ class Stack(nn.Module):
         activation = Activation(norm, index > 0, dropout)
 
         skip = self.skips[index] if self.skips else None
-        out = _convolve(self.convs[index], z, graphs[0], activation, skip)
+        dtype = self._stored_as(index, z)
+        out = _convolve(self.convs[index], z, graphs[0], activation, skip, dtype)
         if self.outgoing:
-            out = out + _convolve(self.outgoing[index], z, graphs[1], activation, None)
+            out = out + _convolve(self.outgoing[index], z, graphs[1], activation, None, dtype)
         return out
+
+    def _stored_as(self, index: int, z: Tensor | Csr) -> torch.dtype | None:
+        """Under bfloat16 autocast, that is the type of the hidden layers, but not of the last."""
+        kind = (z.values if isinstance(z, Csr) else z).device.type
+        if not torch.is_autocast_enabled(kind) or torch.get_autocast_dtype(kind) != torch.bfloat16:
+            return None
+        return torch.bfloat16 if index < len(self.convs) - 1 else torch.float32
 
     def _weights(self, index: int) -> list[Tensor]:
         """A layer's: one for each graph, and then the skip's."""
@@ -107,7 +115,7 @@ class Stack(nn.Module):
     def _hinted(self, z: Tensor, hints: Tensor, graphs: Sequence[Adjacency]) -> Tensor:
         """The first layer's output ``z``, with what the hints add to it."""
         for conv, graph in zip(self.hints, graphs, strict=True):
-            z = z + ops.graph_conv(graph._matrix, hints, conv.lin.weight)
+            z = z + ops.graph_conv(graph._matrix, hints, conv.lin.weight).to(z.dtype)
         return z
 
     def _hidden(self, index: int, z: Tensor) -> Tensor:
@@ -126,7 +134,8 @@ class Stack(nn.Module):
     def _first_layer(self, aggregated: Tensor) -> Tensor:
         """Layer 0, from `_aggregated_input`."""
         conv: Any = self.convs[0]
-        return ops.project(aggregated, torch.cat(self._weights(0), dim=1), conv.bias)
+        weight, dtype = torch.cat(self._weights(0), dim=1), self._stored_as(0, aggregated)
+        return ops.project(aggregated, weight, conv.bias, dtype=dtype)
 
 
 def _optional(modules: list[nn.Module]) -> Any:
@@ -134,7 +143,14 @@ def _optional(modules: list[nn.Module]) -> Any:
     return nn.ModuleList(modules) if modules else ()
 
 
-def _convolve(conv: Any, z: Tensor | Csr, graph: Any, activation: Activation, skip: Any) -> Tensor:
+def _convolve(
+    conv: Any,
+    z: Tensor | Csr,
+    graph: Any,
+    activation: Activation,
+    skip: Any,
+    dtype: torch.dtype | None,
+) -> Tensor:
     """``conv(h, graph) + skip(h)`` for ``h = activation(z)``; fused, unless that would show."""
     if isinstance(z, Csr) or (
         is_plain(conv, GCNConv) and conv._is_fusable() and conv.node_dim == -2
@@ -142,6 +158,8 @@ def _convolve(conv: Any, z: Tensor | Csr, graph: Any, activation: Activation, sk
         features = feature_matrix(z)
         matrix = conv._matrix(graph, None, features.shape[-2])
         beside = None if skip is None else skip.weight
-        return ops.graph_conv(matrix, features, conv.lin.weight, conv.bias, beside, activation)
+        return ops.graph_conv(
+            matrix, features, conv.lin.weight, conv.bias, beside, activation, dtype=dtype
+        )
     h = reference.activate(z, activation)
     return conv(h, graph) if skip is None else conv(h, graph) + skip(h)

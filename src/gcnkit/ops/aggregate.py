@@ -9,17 +9,22 @@ from gcnkit.errors import InputError
 from gcnkit.kernels import reference
 from gcnkit.kernels.csr import Csr, Pattern
 from gcnkit.kernels.split import SplitCsr
-from gcnkit.ops.dispatch import kernels_for, untraced
+from gcnkit.ops.dispatch import fused_kernels, kernels_for, untraced
 
 
-def aggregate(matrix: Csr, x: Tensor, bias: Tensor | None = None) -> Tensor:
-    """``matrix @ x + bias``, for x of shape (..., nodes, width)."""
+def aggregate(matrix: Csr, x: Tensor, bias: Tensor | None = None, narrow: bool = False) -> Tensor:
+    """``matrix @ x + bias``, for x of shape (..., nodes, width).
+
+    Under autocast the result is float32, unless ``narrow`` asks for the type of x.
+    """
     check_rows(matrix, x)
     if bias is not None and bias.shape != x.shape[-1:]:
         raise InputError(f"The bias has shape {tuple(bias.shape)}, for a width of {x.shape[-1]}.")
-    if x.dtype in (torch.float16, torch.bfloat16):  # A hub's sum would stall in half precision.
+    is_direct = narrow and not matrix.learned and fused_kernels(x, bias, narrow=True)
+    if x.dtype in (torch.float16, torch.bfloat16) and not is_direct:
+        # A hub's sum would stall in half precision.
         out = aggregate(matrix, x.float(), None if bias is None else bias.float())
-        return out if torch.is_autocast_enabled(x.device.type) else out.to(x.dtype)
+        return out if torch.is_autocast_enabled(x.device.type) and not narrow else out.to(x.dtype)
     if x.dim() == 2:
         return _Aggregate.apply(matrix, matrix.values, x, bias)
     nodes_first = x.movedim(-2, 0)

@@ -28,33 +28,43 @@ def graph_conv(
     skip: Tensor | None = None,
     activation: Activation = IDENTITY,
     fused: bool = True,
+    dtype: torch.dtype | None = None,
 ) -> Tensor:
     """``matrix @ (h @ weight.T) + h @ skip.T + bias``, where ``h = activation(z)``.
 
     A matrix with fewer rows than z gives the first nodes' results. Without ``fused``, dense
-    products are left to PyTorch.
+    products are left to PyTorch. ``dtype`` is for bfloat16 autocast: the type to store the result
+    in, whichever of the two z has.
     """
     _check_widths(z, weight, bias, skip, activation)
     if isinstance(z, Csr):
         h = _activate_sparse(z, activation)
         out = aggregate(matrix, aggregate(h, weight.T), bias)
-        return out if skip is None else out + _first(aggregate(h, skip.T), out)
+        out = out if skip is None else out + _first(aggregate(h, skip.T), out)
+        return out.to(dtype or out.dtype)
     check_rows(matrix, z)
-    if not fused or torch.is_autocast_enabled(z.device.type):
+    if not fused or (dtype is None and torch.is_autocast_enabled(z.device.type)):
         return _plain_conv(matrix, activation, z, weight, skip, bias)
     if activation.is_identity and skip is None and weight.shape[1] < weight.shape[0]:
-        return project(aggregate(matrix, z), weight, bias)  # Aggregate on the narrower side.
-    return _conv(matrix, z, weight, skip, bias, activation)
+        # Aggregate on the narrower side.
+        return project(
+            aggregate(matrix, z.to(dtype or z.dtype), narrow=True), weight, bias, dtype=dtype
+        )
+    return _conv(matrix, z, weight, skip, bias, activation, dtype)
 
 
 def project(
-    z: Tensor | Csr, weight: Tensor, bias: Tensor | None = None, activation: Activation = IDENTITY
+    z: Tensor | Csr,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    activation: Activation = IDENTITY,
+    dtype: torch.dtype | None = None,
 ) -> Tensor:
     """``activation(z) @ weight.T + bias``."""
     _check_widths(z, weight, bias, None, activation)
     if isinstance(z, Csr):
-        return aggregate(_activate_sparse(z, activation), weight.T, bias)
-    return _conv(None, z, None, weight, bias, activation)
+        return aggregate(_activate_sparse(z, activation), weight.T, bias).to(dtype or weight.dtype)
+    return _conv(None, z, None, weight, bias, activation, dtype)
 
 
 def batch_moments(z: Tensor) -> tuple[Tensor, Tensor]:
@@ -69,19 +79,24 @@ def _conv(
     skip: Tensor | None,
     bias: Tensor | None,
     activation: Activation,
+    dtype: torch.dtype | None,
 ) -> Tensor:
     norm = activation.norm
     affine = (None, None) if norm is None else (norm.weight, norm.bias)
     stored = () if norm is None else (norm.mean, norm.variance)
-    kernels = fused_kernels(z, weight, skip, bias, *affine, *stored)
-    if kernels and z.dim() == 2 and not torch.is_autocast_enabled("cpu" if z.is_cpu else "cuda"):
-        if matrix is None or _is_fusable(matrix):
-            return _FusedConv.apply(kernels, matrix, activation, z, weight, skip, bias, *affine)
-        out = aggregate(matrix, _conv(None, z, None, weight, None, activation), bias)
-        if skip is None:
-            return out
-        return out.add_(_first(_conv(None, z, None, skip, None, activation), out))
-    return _plain_conv(matrix, activation, z, weight, skip, bias)
+    narrow = dtype is not None and z.is_cpu
+    kernels = fused_kernels(z, weight, skip, bias, *affine, *stored, narrow=narrow)
+    is_cast = not narrow and torch.is_autocast_enabled("cpu" if z.is_cpu else "cuda")
+    if not kernels or z.dim() != 2 or is_cast:
+        out = _plain_conv(matrix, activation, z, weight, skip, bias)
+        return out.to(dtype or out.dtype)
+    if matrix is None or _is_fusable(matrix):
+        given = kernels, matrix, activation, dtype or torch.float32
+        return _FusedConv.apply(*given, z, weight, skip, bias, *affine)
+    out = aggregate(matrix, _conv(None, z, None, weight, None, activation, dtype), bias, narrow)
+    if skip is None:
+        return out
+    return out + _first(_conv(None, z, None, skip, None, activation, dtype), out)
 
 
 def _is_fusable(matrix: Csr) -> bool:
@@ -112,17 +127,22 @@ def _plain_conv(
 class _FusedConv(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, kernels: FusedKernels, matrix: Csr | None, activation: Activation, *inputs: Any
+        ctx: Any,
+        kernels: FusedKernels,
+        matrix: Csr | None,
+        activation: Activation,
+        dtype: torch.dtype,
+        *inputs: Any,
     ) -> Tensor:
         ctx.kernels, ctx.matrix, ctx.activation = kernels, matrix, activation
         ctx.save_for_backward(*inputs)
         z, weight, skip, bias = inputs[:4]
-        return kernels.conv(matrix, z, activation, weight, skip, bias)
+        return kernels.conv(matrix, z, activation, weight, skip, bias, dtype)
 
     @staticmethod
     @untraced
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, needed = ctx.saved_tensors, ctx.needs_input_grad[3:]
+        inputs, needed = ctx.saved_tensors, ctx.needs_input_grad[4:]
         recorded = torch.is_grad_enabled()  # A second derivative follows.
         if recorded:
             # Through views, `grad` below stops here: it fires no hook and follows no tied weight.
@@ -134,15 +154,17 @@ class _FusedConv(torch.autograd.Function):
             activation = replace(activation, norm=norm)
 
         if recorded:
-            out = _plain_conv(ctx.matrix, activation, z, weight, skip, bias)
+            out = _plain_conv(ctx.matrix, activation, z.float(), weight, skip, bias).to(grad.dtype)
             wanted = [tensor for tensor, need in zip(inputs, needed, strict=True) if need]
             found = iter(torch.autograd.grad(out, wanted, grad, create_graph=True))
-            return None, None, None, *(next(found) if need else None for need in needed)
+            return None, None, None, None, *(next(found) if need else None for need in needed)
 
         to_input = needed[0] or needed[4] or needed[5]
-        grads = ctx.kernels.conv_backward(ctx.matrix, z, activation, weight, skip, grad, to_input)
+        grads = ctx.kernels.conv_backward(
+            ctx.matrix, z, activation, weight, skip, grad, to_input, needed[3]
+        )
         kept = (g if need else None for g, need in zip(grads, needed, strict=True))
-        return None, None, None, *kept
+        return None, None, None, None, *kept
 
 
 def _activate_sparse(z: Csr, activation: Activation) -> Csr:

@@ -21,13 +21,18 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-def fused_kernels(first: Tensor, *others: Tensor | None) -> FusedKernels | None:
-    """The compiled kernels that can take all of these, if any can."""
-    device = first.device
+def fused_kernels(
+    first: Tensor, *others: Tensor | None, narrow: bool = False
+) -> FusedKernels | None:
+    """The compiled kernels that can take all of these, if any can.
+
+    With ``narrow``, the first may be bfloat16 on the CPU.
+    """
+    device, is_narrow = first.device, narrow and first.is_cpu and first.dtype == torch.bfloat16
     for tensor in (first, *others):
         if tensor is not None and not (
             type(tensor) in _PLAIN_TYPES
-            and tensor.dtype == torch.float32
+            and (tensor.dtype == torch.float32 or (is_narrow and tensor is first))
             and tensor.layout == torch.strided
             and tensor.device == device
         ):
@@ -38,7 +43,7 @@ def fused_kernels(first: Tensor, *others: Tensor | None) -> FusedKernels | None:
 
 
 def kernels_for(first: Tensor, *others: Tensor | None) -> Kernels:
-    return fused_kernels(first, *others) or reference
+    return fused_kernels(first, *others, narrow=True) or reference
 
 
 def uses_triton(device: torch.device) -> bool:

@@ -62,7 +62,7 @@ class Batches:
         self._network.train()
         doubt = self._recipe.label_smoothing
         for batch in shuffled_batches(self.task.rows["train"], self._recipe, self._rng):
-            logits = self._network(*self._feed.inputs(batch, self._rng))
+            logits = self._network(*self._feed.inputs(batch, self._rng)).float()
             self._logits[torch.from_numpy(batch).to(self.device)] = logits.detach()
             loss = self.task.take(batch).loss(logits, "train")
             if doubt and isinstance(self.task.labels, Classes):
@@ -71,5 +71,5 @@ class Batches:
 
     def logits(self) -> Tensor:
         found = self._feed.outputs(self._network.eval(), self._held)
-        self._logits[torch.from_numpy(self._held).to(self.device)] = found
+        self._logits[torch.from_numpy(self._held).to(self.device)] = found.float()
         return self._logits

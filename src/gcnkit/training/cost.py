@@ -29,6 +29,6 @@ def stack_bytes(recipe: Recipe, nodes: int, features: int, outputs: int) -> int:
     """Each layer's output and a gradient, and Adam's copies of the weights."""
     width = recipe.hidden if recipe.layers > 1 else outputs
     wide = recipe.layers + 2 * recipe.directed + recipe.skip
-    values = nodes * (wide * width + 4 * outputs)
+    values = nodes * (wide * width // (1 if recipe.precision == "float32" else 2) + 4 * outputs)
     weights = (features + max(recipe.layers - 2, 0) * width + outputs) * width
     return 4 * (values + 5 * weights)

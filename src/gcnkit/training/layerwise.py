@@ -102,7 +102,8 @@ class Layerwise:
             z, norm = source(lo, hi), None
             if index and network.bns:
                 z, norm = defer_norm(network.bns[index - 1], z)
-            parts = [ops.project(z, w, activation=Activation(norm, index > 0)) for w in weights]
+            activation, dtype = Activation(norm, index > 0), network._stored_as(index, z)
+            parts = [ops.project(z, weight, None, activation, dtype) for weight in weights]
             stores = stores or [self._store(part) for part in parts]
             for store, part in zip(stores, parts, strict=True):
                 store[lo:hi] = part
@@ -110,9 +111,9 @@ class Layerwise:
 
         def output(lo: int, hi: int) -> Tensor:
             first, *others = (graph._matrix for graph in self._rows(lo, hi))
-            out = ops.aggregate(first, stores[0], conv.bias.to(self._home))
+            out = ops.aggregate(first, stores[0], conv.bias.to(self._home), narrow=True)
             for matrix, sent in zip(others, stores[1:], strict=False):
-                out += ops.aggregate(matrix, sent)
+                out += ops.aggregate(matrix, sent, narrow=True)
             return (out.add_(stores[-1][lo:hi]) if network.skips else out).to(self._device)
 
         return output
@@ -122,8 +123,11 @@ class Layerwise:
         if self._home.type != "cpu" or len(self._blocks) == 1:
             return like.new_empty(count, like.shape[1], device=self._home)
         spilled = self._recipe.batch_size or count * size > limits.free_memory() / 4
-        content = scratch.large_array if spilled else buffers.aligned
-        return torch.from_numpy(content((count, size), np.uint8)).view(like.dtype)
+        shape = count, size
+        store = (
+            scratch.large_array(shape, np.uint8) if spilled else buffers.matrix(*shape, np.uint8)
+        )
+        return torch.from_numpy(store).view(like.dtype)
 
     def _aggregate_input(self, lo: int, hi: int) -> Tensor:
         x = network_input(self._x, self._recipe, self._home)

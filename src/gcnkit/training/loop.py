@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from functools import partial
+from typing import Any, Protocol, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -72,6 +73,7 @@ class Course:
         return replace(self, best_weights=best, last_weights=last, moments=moments)
 
 
+Result = TypeVar("Result")
 Watcher = Callable[[Epoch], bool | None]  # Told of each epoch. True stops the training.
 
 
@@ -92,19 +94,25 @@ def _run_epochs(
         if recipe.is_exhausted(len(history), course.best_epoch):
             return
 
+    def cast(compute: Callable[[], Result]) -> Result:
+        if recipe.precision == "float32":
+            return compute()
+        with torch.autocast(steps.device.type, torch.bfloat16, cache_enabled=False):
+            return compute()
+
     def step_and_evaluate() -> Tensor:
-        losses = []
-        for loss in steps.losses():
+        coming, losses = steps.losses(), []
+        while (loss := cast(lambda: next(coming, None))) is not None:
             loss.backward()
             optimizer.step(task.team)
             losses.append(loss.detach())
         mean = task.team.total(torch.stack(losses).mean(0, keepdim=True))
-        return torch.cat([mean.double(), task.figures(steps.logits())])
+        return torch.cat([mean.double(), task.figures(cast(steps.logits))])
 
     run = Captured(step_and_evaluate, steps.device) if steps.is_captured else step_and_evaluate
     for epoch in range(len(history) + 1, recipe.epochs + 1):
         start = time.perf_counter()
-        steps.prepare(epoch)
+        cast(partial(steps.prepare, epoch))
         optimizer.lr = recipe.lr_at(epoch)
         loss, *figures = run().tolist()
         scores, merit = task.quick_scores(figures)

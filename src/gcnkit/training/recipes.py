@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from gcnkit.nn.stack import Stack
 
 Preset = Literal["auto", "kipf", "arxiv"]
 
+Precision = Literal["float32", "bfloat16"]
 MAX_LAYERS, MAX_HIDDEN = 1024, 65_536
 WARM_UP = 0.05  # The share of the epochs.
 
@@ -46,6 +47,7 @@ class Recipe:
     label_smoothing: float = 0.0
     decoupled: bool = False  # Weight decay is AdamW's, and spares all but the matrices.
     frames: int | None = None  # What each clip is resampled to. Only ST-GCN's recipes have it.
+    precision: Precision = "float32"  # Of training's activations. Weights are always float32.
 
     def __post_init__(self) -> None:
         check_number("layers", self.layers, 1, MAX_LAYERS)
@@ -56,6 +58,8 @@ class Recipe:
         check_number("weight-decay", self.weight_decay, 0.0, 1e30)
         if self.batch_size is not None:
             check_number("batch-size", self.batch_size, 1, 10**9)
+        if self.precision not in get_args(Precision):
+            raise InputError(f"--precision is {quoted(self.precision)}. Use float32 or bfloat16.")
         if self.normalization not in NORMALIZATIONS:
             raise InputError(
                 f"--normalization is {quoted(self.normalization)}. Use symmetric, mean or sum."
@@ -102,6 +106,7 @@ class Recipe:
             f"lr {self.lr:.2g}" + " on a cosine" * self.cosine: True,
             f"batches of {self.batch_size}": self.batch_size,
             f"weight decay {self.weight_decay:.2g}": self.weight_decay,
+            self.precision: self.precision != "float32",
         }
         return ", ".join(part for part, present in parts.items() if present)
 

@@ -77,7 +77,8 @@ class Sampled:
         if self._aggregated is None:
             z = network_input(self._x[nodes], recipe, device)
         else:
-            z = network._first_layer(torch.from_numpy(self._aggregated.take(nodes, 0)).to(device))
+            rows = torch.from_numpy(self._aggregated.take(nodes, 0))
+            z = network._first_layer(rows.to(device, getattr(torch, recipe.precision)))
         for index, graphs in enumerate(layers, first):
             z = network._layer(index, z, graphs, keys[index], names[: z.shape[0]])
         assert isinstance(z, Tensor)

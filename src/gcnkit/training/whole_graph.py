@@ -49,6 +49,7 @@ class WholeGraph:
         if self._is_aggregated:
             assert isinstance(self._x, Tensor)
             self._x = network._aggregated_input(self._x, self._graphs)
+            self._x = self._x.to(getattr(torch, recipe.precision))
         self._next_first: Tensor | None = None
 
     @contextmanager

@@ -35,8 +35,14 @@ def in_order_sum(parts: Sequence[Array]) -> Array:
 
 
 def as_array(tensor: Tensor) -> Array:
-    return tensor.contiguous().numpy(force=True)
+    """NumPy has no bfloat16, so its bits are held as uint16."""
+    tensor = tensor.contiguous()
+    return (tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy(
+        force=True
+    )
 
 
 def as_tensor(array: Array) -> Tensor:
+    if array.dtype == np.uint16:
+        return torch.from_numpy(array).view(torch.bfloat16)
     return torch.from_numpy(np.ascontiguousarray(array, np.float32))

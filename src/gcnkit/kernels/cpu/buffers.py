@@ -36,21 +36,15 @@ def reusing_buffers() -> Iterator[None]:
         _spare.reset(token)
 
 
-def matrix(rows: int, columns: int) -> np.ndarray:
-    """An uninitialised float32 matrix that starts on a cache line.
+def matrix(rows: int, columns: int, dtype: Any = np.float32) -> np.ndarray:
+    """An uninitialised matrix that starts on a cache line.
 
     NumPy asks Linux for huge pages and PyTorch doesn't, which makes the first write to a large
     matrix several times as fast.
     """
-    flat = _block(rows * columns + _LINE)
+    flat = _block(rows * columns * np.dtype(dtype).itemsize // 4 + 1 + _LINE)
     start = -flat.__array_interface__["data"][0] // flat.itemsize % _LINE
-    return flat[start : start + rows * columns].reshape(rows, columns)
-
-
-def aligned(shape: tuple[int, int], dtype: Any) -> np.ndarray:
-    """As `matrix`, for a narrower type."""
-    size = shape[0] * shape[1]
-    return matrix(1, -(-size * np.dtype(dtype).itemsize // 4))[0].view(dtype)[:size].reshape(shape)
+    return flat[start:].view(dtype)[: rows * columns].reshape(rows, columns)
 
 
 def padded(rows: int, columns: int) -> np.ndarray:
@@ -59,9 +53,9 @@ def padded(rows: int, columns: int) -> np.ndarray:
     A row is an odd number of cache lines long, so that a column spreads over all cache sets.
     """
     lines = -(-_whole_blocks(columns) // _LINE) | 1
-    out = matrix(_whole_blocks(rows), lines * _LINE)
+    out = matrix(_whole_blocks(rows) + 1, lines * _LINE)
     out.fill(0)
-    return out
+    return out[:-1]  # A last row is read a little past its end.
 
 
 def tiles(rows: int, *widths: int) -> tuple[np.ndarray, ...]:

@@ -9,6 +9,7 @@ from gcnkit.kernels.backend import ConvGradients
 from gcnkit.kernels.cpu import buffers, ranges
 from gcnkit.kernels.cpu.arguments import as_act, as_array, as_mask, as_tensor, in_order_sum
 from gcnkit.kernels.cpu.tiles import TILE, Array
+from gcnkit.kernels.cpu.vectors import MULTIPLIES_PAIRS
 from gcnkit.kernels.csr import Csr, Pattern
 from gcnkit.kernels.launch import chunks, launch
 
@@ -17,14 +18,15 @@ MEMORY_WORK = 12
 EXP_WORK = 200
 CHUNK_ROWS = 4 * TILE  # A chunk clears partial sums of its own, so it should add several tiles.
 
+_STORED = {torch.float32: np.float32, torch.bfloat16: np.uint16}
 _NO_MATRIX = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32)
 
 
 def aggregate(matrix: Csr, x: Tensor, bias: Tensor | None) -> Tensor:
-    base = _bias(bias, x.shape[1])
-    out = base if base.ndim == 2 else buffers.matrix(matrix.shape[0], x.shape[1])
-    _aggregate(matrix, as_array(x), base if base is out else base[None], out)
-    return torch.from_numpy(out)
+    source, base = as_array(x), _bias(bias, x.shape[1])
+    out = base if base.ndim == 2 else buffers.matrix(matrix.shape[0], x.shape[1], source.dtype)
+    _aggregate(matrix, source, base if base is out else base[None], out)
+    return as_tensor(out)
 
 
 def conv(
@@ -34,26 +36,30 @@ def conv(
     weight: Tensor | None,
     skip: Tensor | None,
     bias: Tensor | None,
+    dtype: torch.dtype,
 ) -> Tensor:
     (rows, depth), (sent_width, own_width) = z.shape, _widths(weight, skip)
-    source, act = as_array(z), as_act(activation, z)
+    source, act, width = as_array(z), as_act(activation, z), sent_width + own_width
     weights = buffers.padded_copy(_stacked(weight, skip).T)
-    shift = _bias(bias, max(sent_width, own_width))
-    sent, own = buffers.matrix(rows, sent_width), buffers.matrix(rows, own_width)
-    width = sent_width + own_width
+    shift, kind = _bias(bias, max(sent_width, own_width)), _STORED[dtype]
+    sent, own = buffers.matrix(rows, sent_width, kind), buffers.matrix(rows, own_width, kind)
+    paired = _paired(weights) if _takes_pairs(z) else None
 
     def project(lo: int, hi: int) -> None:
-        tiles = buffers.tiles(TILE, depth, width)
-        ranges.project(lo, hi, source, act, weights, shift, sent, own, tiles)
+        tiles, pairs = buffers.tiles(TILE, depth, width), None
+        if paired is not None:
+            h = buffers.padded(TILE, -(-depth // 2))
+            pairs = h.view(np.uint16), h.view(np.uint32), paired
+        ranges.project(lo, hi, source, act, weights, shift, sent, own, tiles, pairs)
 
     launch(
         project, chunks(rows, depth * width + MEMORY_WORK * (depth + width), least_rows=CHUNK_ROWS)
     )
     if matrix is None:
-        return torch.from_numpy(own)
-    out = buffers.matrix(rows, sent_width) if skip is None else own
+        return as_tensor(own)
+    out = buffers.matrix(rows, sent_width, kind) if skip is None else own
     _aggregate(matrix, sent, shift[None] if skip is None else own, out)
-    return torch.from_numpy(out)
+    return as_tensor(out)
 
 
 def conv_backward(
@@ -64,22 +70,23 @@ def conv_backward(
     skip: Tensor | None,
     grad: Tensor,
     to_input: bool,
+    to_bias: bool,
 ) -> ConvGradients:
-    (rows, depth), widths = z.shape, _widths(weight, skip)
-    width = sum(widths)
-    source, upstream, act = as_array(z), as_array(grad), as_act(activation, z)
-    weights_t = buffers.padded_copy(_stacked(weight, skip))
+    (rows, depth), widths, stacked = z.shape, _widths(weight, skip), _stacked(weight, skip)
+    source, upstream, act, width = as_array(z), as_array(grad), as_act(activation, z), sum(widths)
+    both = buffers.padded_copy(stacked.T), buffers.padded_copy(stacked)
     transposed = _NO_MATRIX if matrix is None else matrix.transposed.arrays
-    grad_z = buffers.matrix(rows if to_input else 0, depth)
+    grad_z = buffers.matrix(rows if to_input else 0, depth, source.dtype)
 
     def backward(lo: int, hi: int) -> tuple[Array, Array, Array]:
-        sums = buffers.padded(depth, width), np.zeros(upstream.shape[1]), np.zeros((2, depth))
-        tiles = (
-            *buffers.tiles(TILE, depth, width, depth * to_input),
-            np.zeros((1, width), np.float32),
-        )
+        bias = np.zeros(upstream.shape[1] * to_bias)
+        sums, pairs = (buffers.padded(depth, width), bias, np.zeros((2, depth))), None
+        scratch = np.zeros((1, width), np.float32), np.empty(depth, np.uint64)
+        tiles = *buffers.tiles(TILE, depth, width, depth * to_input), *scratch
+        if _takes_pairs(z):
+            pairs = source, *(buffers.padded(TILE // 2, n).view(np.uint32) for n in (depth, width))
         ranges.conv_backward(
-            lo, hi, transposed, upstream, widths, source, act, weights_t, grad_z, sums, tiles
+            lo, hi, transposed, upstream, widths, source, act, both, grad_z, sums, tiles, pairs
         )
         return sums
 
@@ -92,10 +99,10 @@ def conv_backward(
     if to_input and activation.norm is not None:
         norm_weight, norm_bias = norm_backward(activation.norm, source, grad_z, norm_sums)
     return ConvGradients(
-        z=torch.from_numpy(grad_z) if to_input else None,
+        z=as_tensor(grad_z) if to_input else None,
         weight=None if weight is None else as_tensor(weights[:depth, : widths[0]].T),
         skip=None if skip is None else as_tensor(weights[:depth, widths[0] : width].T),
-        bias=as_tensor(bias),
+        bias=as_tensor(bias) if to_bias else None,
         norm_weight=norm_weight,
         norm_bias=norm_bias,
     )
@@ -162,6 +169,18 @@ def norm_backward(norm: Norm, z: Array, grad: Array, sums: Array) -> tuple[Tenso
     cuts, rows = chunks(len(z), MEMORY_WORK * z.shape[1]), as_array(terms)
     launch(lambda lo, hi: ranges.norm_backward(lo, hi, grad, z, rows), cuts)
     return grad_weight, grad_bias
+
+
+def _takes_pairs(z: Tensor) -> bool:
+    return MULTIPLIES_PAIRS and z.dtype == torch.bfloat16
+
+
+def _paired(weights: Array) -> Array:
+    """Padded weights in bfloat16, with each two rows interleaved."""
+    halves, out = as_array(torch.from_numpy(weights).bfloat16()), buffers.padded_copy(weights[::2])
+    pairs = out.view(np.uint16)[: len(weights) // 2, : 2 * weights.shape[1]]
+    pairs[:, 0::2], pairs[:, 1::2] = halves[0::2], halves[1::2]
+    return out.view(np.uint32)
 
 
 def _widths(weight: Tensor | None, skip: Tensor | None) -> tuple[int, int]:

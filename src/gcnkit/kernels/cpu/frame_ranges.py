@@ -7,7 +7,7 @@ therefore a fixed number of rows, and a convolution in time reads its input wher
 import numpy as np
 
 from gcnkit.kernels.cpu.jit import kernel
-from gcnkit.kernels.cpu.simd import BLOCK_ROWS, BLOCK_VECTORS, LANES, multiply_block
+from gcnkit.kernels.cpu.simd import BLOCK_ROWS, BLOCK_VECTORS, multiply_block
 from gcnkit.kernels.cpu.tiles import (
     TILE,
     ZERO,
@@ -21,6 +21,7 @@ from gcnkit.kernels.cpu.tiles import (
     dot,
     gather,
 )
+from gcnkit.kernels.cpu.vectors import LANES
 
 # For each frame of the result, the frame that each tap reads, or -1 where that is padding;
 # the rows of a frame; and the rows of a tile. A unit of work is one tile of one frame.

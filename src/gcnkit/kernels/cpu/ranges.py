@@ -4,6 +4,13 @@ import numpy as np
 
 from gcnkit.kernels.cpu.jit import kernel
 from gcnkit.kernels.cpu.masks import Mask, is_kept, row_key
+from gcnkit.kernels.cpu.skipping import (
+    BACKWARD_SHARE,
+    FORWARD_SHARE,
+    backward_nonzeros,
+    multiply_nonzeros,
+    nonzero_share,
+)
 from gcnkit.kernels.cpu.tiles import (
     TILE,
     ZERO,
@@ -17,7 +24,12 @@ from gcnkit.kernels.cpu.tiles import (
     dot,
     gather,
     multiply,
+    pair_rows,
 )
+from gcnkit.kernels.cpu.vectors import stored, widened
+
+# For products in bfloat16: a tile as uint16, and two matrices of pairs. None keeps to float32.
+Pairs = tuple[Array, Array, Array] | None
 
 
 @kernel
@@ -39,18 +51,28 @@ def project(
     sent: Array,
     own: Array,
     tiles: tuple[Array, Array],
+    pairs: Pairs,
 ) -> None:
     """``[sent | own] = act(z) @ weights + [0 | bias]``. Either part may have no columns."""
-    h, product = tiles
-    split = sent.shape[1]
+    (h, product), split, depth = tiles, sent.shape[1], z.shape[1]
+    width, start = split + own.shape[1], np.int64(0)
+    share = FORWARD_SHARE if pairs is None else FORWARD_SHARE / 2
     for first in range(lo, hi, TILE):
         end = min(first + TILE, hi)
+        rows = end - first
         activate(h, z[first:end], first, act)
-        multiply(product, h, weights, end - first, z.shape[1], split + own.shape[1], np.bool_(0))
-        copy_columns(sent[first:end], np.int64(0), product, np.int64(0), end - first, split)
-        for r in range(end - first):
+        if nonzero_share(h, rows, depth) < share:
+            multiply_nonzeros(product, h, weights, rows, depth, width)
+        elif pairs is None:
+            multiply(product, h, weights, rows, depth, width, np.bool_(0))
+        else:
+            copy_columns(pairs[0], start, h, start, rows, depth)
+            multiply(product, pairs[1], pairs[2], rows, (depth + 1) // 2, width, np.bool_(0))
+        copy_columns(sent[first:end], start, product, start, rows, split)
+        for r in range(rows):
             for j in range(own.shape[1]):
-                own[first + r, j] = product[r, np.uint64(split + j)] + bias[j]
+                value = product[r, np.uint64(split + j)] + bias[j]
+                own[np.uint64(first + r), j] = stored(value, own)
 
 
 @kernel
@@ -62,35 +84,55 @@ def conv_backward(
     widths: tuple[int, int],
     z: Array,
     act: Act,
-    weights_t: Array,
+    weights: tuple[Array, Array],
     grad_z: Array,
     sums: tuple[Array, Array, Array],
-    tiles: tuple[Array, Array, Array, Array],
+    tiles: tuple[Array, Array, Array, Array, Array],
+    pairs: Pairs,
 ) -> None:
     """Back through aggregation, weights, dropout and ReLU, in one pass over the rows.
 
-    ``widths`` are those of `project`'s two parts. ``sums`` receive the gradients of the weights
-    and the bias, and the two column sums that the norm's gradient needs. ``grad_z`` is left
-    before the norm; it has no rows when it isn't wanted.
+    ``widths`` are those of `project`'s two parts, and ``weights`` its matrix and the transpose.
+    ``sums`` receive the gradients of the weights and the bias, and the two column sums that the
+    norm's gradient needs. ``grad_z`` is left before the norm. What isn't wanted has no rows.
     """
-    h, dt, dh, zeros = tiles
+    h, dt, dh, zeros, words = tiles
     grad_weights, grad_bias, norm_sums = sums
-    sent, own = widths
+    (sent, own), depth, relu, gain = widths, z.shape[1], act[3], act[4][3]
+    width, start = sent + own, np.int64(0)
+    for r in range(len(dt)):  # The padding takes part in dot products.
+        for j in range(width, dt.shape[1]):
+            dt[r, j] = 0
     for first in range(lo, hi, TILE):
         end = min(first + TILE, hi)
-        rows = end - first
+        rows, upstream, source = end - first, grad[first:end], z[first:end]
         if sent:
-            gather(dt[:rows], transposed, first, grad, zeros, np.int64(0))
-        copy_columns(dt, sent, grad[first:end], np.int64(0), rows, own)
-        for r in range(first, end):
-            for j in range(grad.shape[1]):
-                grad_bias[j] += grad[r, j]
-        activate(h, z[first:end], first, act)
-        multiply(grad_weights, h, dt, z.shape[1], rows, sent + own, np.bool_(1))
-        if len(grad_z):
-            multiply(dh, dt, weights_t, rows, sent + own, z.shape[1], np.bool_(0))
-            deactivate(grad_z[first:end], dh, h, first, act)
-            add_sums(norm_sums, grad_z[first:end], z[first:end], act[0])
+            gather(dt[:rows], transposed, first, grad, zeros, start)
+        copy_columns(dt, sent, upstream, start, rows, own)
+        for r in range(rows):
+            for j in range(len(grad_bias)):
+                grad_bias[j] += widened(upstream[r, j])
+        activate(h, source, first, act)
+        if relu and len(grad_z) and nonzero_share(h, rows, depth) < BACKWARD_SHARE:
+            backward_nonzeros(grad_weights, dh, h, dt, weights[0], rows, depth, width, words)
+            for r in range(rows):
+                for j in range(depth):
+                    dh[r, j] *= gain
+        else:
+            if pairs is None:
+                multiply(grad_weights, h, dt, depth, rows, width, np.bool_(1))
+            else:
+                pair_rows(pairs[1], h, rows, depth, pairs[0])
+                pair_rows(pairs[2], dt, rows, width, pairs[0])
+                multiply(
+                    grad_weights, pairs[1], pairs[2], depth, (rows + 1) // 2, width, np.bool_(1)
+                )
+            if not len(grad_z):
+                continue
+            multiply(dh, dt, weights[1], rows, width, depth, np.bool_(0))
+            deactivate(dh[:rows], dh, h, first, act)
+        copy_columns(grad_z[first:end], start, dh, start, rows, depth)
+        add_sums(norm_sums, dh, source, act[0])
 
 
 @kernel
@@ -98,8 +140,10 @@ def norm_backward(lo: int, hi: int, grad: Array, z: Array, terms: Array) -> None
     """``grad = grad * scale + (z - mean) * slope + offset``; ``terms`` has those four rows."""
     for r in range(lo, hi):
         for j in range(z.shape[1]):
-            centred = z[r, j] - terms[1, j]
-            grad[r, j] = grad[r, j] * terms[0, j] + centred * terms[2, j] + terms[3, j]
+            row = np.uint64(r)
+            centred = widened(z[row, j]) - terms[1, j]
+            value = widened(grad[row, j]) * terms[0, j] + centred * terms[2, j] + terms[3, j]
+            grad[row, j] = stored(value, grad)
 
 
 @kernel
@@ -107,7 +151,7 @@ def column_sums(lo: int, hi: int, z: Array, totals: Array) -> None:
     """Each column's sum and sum of squares."""
     for r in range(lo, hi):
         for j in range(z.shape[1]):
-            value = np.float64(z[r, j])
+            value = np.float64(widened(z[r, j]))
             totals[0, j] += value
             totals[1, j] += value * value
 

@@ -7,11 +7,11 @@ from gcnkit.kernels.cpu.masks import Mask, is_kept, row_key
 from gcnkit.kernels.cpu.simd import (
     BLOCK_ROWS,
     BLOCK_VECTORS,
-    LANES,
     STRIP_VECTORS,
     gather_strip,
     multiply_block,
 )
+from gcnkit.kernels.cpu.vectors import LANES, stored, widened
 
 TILE = 16 * BLOCK_ROWS
 DEPTH = 256  # Terms of a product that are summed in one pass over its result.
@@ -58,20 +58,25 @@ def activate(h: Array, z: Array, first: int, act: Act) -> None:
     """``h = dropout(relu(norm(z)))``, for rows that start at row ``first`` of the graph."""
     mean, scale, shift, relu, (nodes, seed, cut, gain) = act
     for r in range(len(z)):
-        key = row_key(seed, nodes[first + r]) if cut else seed
-        for j in range(z.shape[1]):
-            value = (z[r, j] - mean[j]) * scale[j] + shift[j]
-            dead = (relu & (value <= 0)) | (not is_kept(key, j, cut))
-            h[r, j] = ZERO if dead else value * gain
+        if cut:
+            key = row_key(seed, nodes[first + r])
+            for j in range(z.shape[1]):
+                value = (widened(z[r, j]) - mean[j]) * scale[j] + shift[j]
+                dead = (relu & (value <= 0)) | (not is_kept(key, j, cut))
+                h[r, j] = ZERO if dead else value * gain
+        else:
+            for j in range(z.shape[1]):
+                value = (widened(z[r, j]) - mean[j]) * scale[j] + shift[j]
+                h[r, j] = ZERO if relu & (value <= 0) else value
 
 
 @step
 def deactivate(out: Array, dh: Array, h: Array, first: int, act: Act) -> None:
     """The gradient before ReLU and dropout, from the gradient ``dh`` after them."""
-    _, _, _, relu, (nodes, seed, cut, gain) = act
+    mean, _, _, relu, (nodes, seed, cut, gain) = act
     for r in range(len(out)):
         key = row_key(seed, nodes[first + r]) if cut else seed
-        for j in range(out.shape[1]):
+        for j in range(len(mean)):
             dead = (relu & (h[r, j] <= 0)) | (not is_kept(key, j, cut))
             out[r, j] = ZERO if dead else dh[r, j] * gain
 
@@ -83,17 +88,31 @@ def copy_columns(out: Array, to: int, source: Array, start: int, rows: int, widt
     left, right = np.uint64(to), np.uint64(start)
     for r in range(rows):
         for j in range(width):
-            out[r, left + np.uint64(j)] = source[r, right + np.uint64(j)]
+            out[r, left + np.uint64(j)] = stored(widened(source[r, right + np.uint64(j)]), out)
 
 
 @step
 def add_sums(totals: Array, a: Array, b: Array, centre: Array) -> None:
-    """Add each column's sums of ``a`` and of ``a * (b - centre)`` to float64 totals."""
-    for r in range(len(a)):
-        for j in range(a.shape[1]):
-            value = np.float64(a[r, j])
-            totals[0, j] += value
-            totals[1, j] += value * np.float64(b[r, j] - centre[j])
+    """Add a tile's column sums of ``a`` and of ``a * (b - centre)`` to float64 totals."""
+    plain, weighted = np.zeros(b.shape[1], np.float32), np.zeros(b.shape[1], np.float32)
+    for r in range(len(b)):
+        for j in range(b.shape[1]):
+            plain[j] += a[r, j]
+            weighted[j] += a[r, j] * (widened(b[r, j]) - centre[j])
+    for j in range(b.shape[1]):
+        totals[0, j] += plain[j]
+        totals[1, j] += weighted[j]
+
+
+@step
+def pair_rows(out: Array, source: Array, rows: int, width: int, like: Array) -> None:
+    """Each two rows as one of bfloat16 pairs. ``like`` is any uint16 array."""
+    for r in range((rows + 1) // 2):
+        upper, lower = np.uint64(2 * r), np.uint64(2 * r + 1)
+        keep = np.uint32(0xFFFFFFFF if 2 * r + 1 < rows else 0xFFFF)
+        for j in range(width):
+            first, second = stored(source[upper, j], like), stored(source[lower, j], like)
+            out[r, j] = np.uint32(np.uint32(first) | np.uint32(second) << np.uint32(16)) & keep
 
 
 @summing_step

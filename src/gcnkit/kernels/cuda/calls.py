@@ -40,6 +40,7 @@ def conv(
     weight: Tensor | None,
     skip: Tensor | None,
     bias: Tensor | None,
+    dtype: torch.dtype,
 ) -> Tensor:
     z = z.contiguous()
     act = _act(activation, z)
@@ -59,6 +60,7 @@ def conv_backward(
     skip: Tensor | None,
     grad: Tensor,
     to_input: bool,
+    to_bias: bool,
 ) -> ConvGradients:
     z, grad = z.contiguous(), grad.contiguous()
     act, factors = _act(activation, z), []
@@ -75,7 +77,8 @@ def conv_backward(
             tall, wide = _strip(z.shape[1])
             grid = cdiv(len(z), tall) * cdiv(z.shape[1], wide)
             _launch(dense.norm_backward, grid, grad_z, z, terms, len(z), z.shape[1], tall, wide)
-    return ConvGradients(grad_z, grad_weight, grad_skip, grad.sum(0), norm_weight, norm_bias)
+    bias = grad.sum(0) if to_bias else None
+    return ConvGradients(grad_z, grad_weight, grad_skip, bias, norm_weight, norm_bias)
 
 
 def edge_dot(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
