@@ -6,13 +6,13 @@ import numpy as np
 import torch
 
 from gcnkit.graph.adjacency import Adjacency
-from gcnkit.kernels.cpu.communities import communities
+from gcnkit.kernels.cpu.communities import nested_order
 from gcnkit.kernels.csr import Csr, Pattern
 
 
 def community_order(adjacency: Adjacency) -> np.ndarray:
     """An order in which neighbours sit close together, so that their rows are found in cache."""
-    return np.argsort(communities(adjacency._matrix.pattern), kind="stable")
+    return nested_order(adjacency._matrix.pattern)
 
 
 def reordered(adjacency: Adjacency, order: np.ndarray) -> Adjacency:

@@ -1,41 +1,69 @@
-"""Finding groups of nodes that share neighbours."""
+"""Groups of nodes that share neighbours, and groups of those, by modularity (Louvain's method)."""
 
 import numpy as np
 
 from gcnkit.kernels.cpu.jit import kernel
+from gcnkit.kernels.cpu.tiles import Array, Sparse
 from gcnkit.kernels.csr import Pattern
 
-ROUNDS = 5
+ROUNDS = 3
+# The resolution starts where groups stay far smaller than a cache, and falls until few are left.
+NODES_PER_RESOLUTION, FALL, LOWEST = 500, 4, 0.2
 
 
-def communities(pattern: Pattern) -> np.ndarray:
-    """A group number for each node of a square pattern, by label propagation."""
-    count = pattern.shape[0]
-    # A hub's vote counts for less, or its group would swallow the graph.
-    influence = np.maximum(np.diff(pattern.starts), 1).astype(np.float32) ** np.float32(-0.5)
-    groups, votes = np.arange(count, dtype=np.int32), np.zeros(count, np.float32)
-    for _ in range(ROUNDS):
-        _adopt_leading_group(pattern.starts, pattern.columns, influence, groups, votes)
-    return groups
+def nested_order(pattern: Pattern) -> np.ndarray:
+    """The nodes of a square pattern, listed so that each group, at every level, is one run."""
+    count, total = pattern.shape[0], max(len(pattern.columns), 1)
+    matrix: Sparse = pattern.starts, pattern.columns, np.ones(len(pattern.columns), np.float32)
+    volumes, levels = np.diff(pattern.starts).astype(np.float64), []
+    resolution = max(count / NODES_PER_RESOLUTION, 1)
+    while resolution > LOWEST:
+        groups = np.arange(len(volumes), dtype=np.int32)
+        _regroup(matrix, volumes, resolution / total, groups, volumes.copy(), 0 * volumes)
+        groups = np.unique(groups, return_inverse=True)[1].astype(np.int32)
+        levels.append(groups)
+        volumes, resolution = np.bincount(groups, volumes), resolution / FALL
+        size = matrix[0][-1]
+        coarse = np.zeros(len(volumes) + 1, np.int64), np.empty(size, "i4"), np.empty(size, "f4")
+        _contract(matrix, groups, np.argsort(groups, kind="stable"), 0 * coarse[0] - 1, coarse)
+        matrix = coarse
+    order = np.arange(len(volumes))
+    for groups in reversed(levels):
+        order = np.argsort(np.argsort(order)[groups], kind="stable")
+    return order
 
 
 @kernel
-def _adopt_leading_group(
-    starts: np.ndarray,
-    columns: np.ndarray,
-    influence: np.ndarray,
-    groups: np.ndarray,
-    votes: np.ndarray,
+def _regroup(
+    matrix: Sparse, volumes: Array, price: float, groups: Array, totals: Array, votes: Array
 ) -> None:
-    for node in range(len(groups)):
-        leader = groups[node]
+    """Each node in turn joins the group that has the most links to it above those by chance."""
+    starts, columns, weights = matrix
+    for _ in range(ROUNDS):
+        for node in range(len(groups)):
+            best, cost = groups[node], price * volumes[node]
+            totals[best] -= volumes[node]
+            for entry in range(starts[node], starts[node + 1]):
+                votes[groups[columns[entry]]] += weights[entry] * (columns[entry] != node)
+            gain = votes[best] - cost * totals[best]
+            for entry in range(starts[node], starts[node + 1]):
+                group = groups[columns[entry]]
+                if votes[group] > 0 and votes[group] - cost * totals[group] > gain:
+                    best, gain = group, votes[group] - cost * totals[group]
+                votes[group] = 0
+            groups[node] = best
+            totals[best] += volumes[node]
+
+
+@kernel
+def _contract(matrix: Sparse, groups: Array, members: Array, slots: Array, out: Sparse) -> None:
+    """The matrix with a node for each group. ``members`` lists the nodes by their group."""
+    (starts, columns, weights), (new_starts, new_columns, new_weights), used = matrix, out, 0
+    for node in members:
         for entry in range(starts[node], starts[node + 1]):
-            other = columns[entry]
-            if other != node:
-                group = groups[other]
-                votes[group] += influence[other]
-                if votes[group] > votes[leader]:
-                    leader = group
-        for entry in range(starts[node], starts[node + 1]):
-            votes[groups[columns[entry]]] = 0
-        groups[node] = leader
+            other = groups[columns[entry]]
+            if slots[other] < new_starts[groups[node]]:
+                slots[other], new_columns[used], new_weights[used] = used, other, 0
+                used += 1
+            new_weights[slots[other]] += weights[entry]
+        new_starts[groups[node] + 1] = used

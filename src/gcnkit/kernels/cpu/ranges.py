@@ -22,6 +22,7 @@ from gcnkit.kernels.cpu.tiles import (
     copy_columns,
     deactivate,
     dot,
+    expect,
     gather,
     multiply,
     pair_rows,
@@ -56,18 +57,22 @@ def project(
     """``[sent | own] = act(z) @ weights + [0 | bias]``. Either part may have no columns."""
     (h, product), split, depth = tiles, sent.shape[1], z.shape[1]
     width, start = split + own.shape[1], np.int64(0)
+    coming = np.zeros(4, np.int64)
     share = FORWARD_SHARE if pairs is None else FORWARD_SHARE / 2
     for first in range(lo, hi, TILE):
         end = min(first + TILE, hi)
         rows = end - first
         activate(h, z[first:end], first, act)
+        expect(coming, z[end : end + TILE], (sent if split else own)[first:end])
         if nonzero_share(h, rows, depth) < share:
-            multiply_nonzeros(product, h, weights, rows, depth, width)
+            multiply_nonzeros(product, h, weights, rows, depth, width, coming)
         elif pairs is None:
-            multiply(product, h, weights, rows, depth, width, np.bool_(0))
+            multiply(product, h, weights, rows, depth, width, np.bool_(0), coming)
         else:
             copy_columns(pairs[0], start, h, start, rows, depth)
-            multiply(product, pairs[1], pairs[2], rows, (depth + 1) // 2, width, np.bool_(0))
+            multiply(
+                product, pairs[1], pairs[2], rows, (depth + 1) // 2, width, np.bool_(0), coming
+            )
         copy_columns(sent[first:end], start, product, start, rows, split)
         for r in range(rows):
             for j in range(own.shape[1]):
@@ -99,7 +104,7 @@ def conv_backward(
     h, dt, dh, zeros, words = tiles
     grad_weights, grad_bias, norm_sums = sums
     (sent, own), depth, relu, gain = widths, z.shape[1], act[3], act[4][3]
-    width, start = sent + own, np.int64(0)
+    width, start, coming = sent + own, np.int64(0), np.zeros(4, np.int64)
     for r in range(len(dt)):  # The padding takes part in dot products.
         for j in range(width, dt.shape[1]):
             dt[r, j] = 0
@@ -113,23 +118,36 @@ def conv_backward(
             for j in range(len(grad_bias)):
                 grad_bias[j] += widened(upstream[r, j])
         activate(h, source, first, act)
+        if len(grad_z):
+            expect(coming, z[end : end + TILE], grad_z[first:end])
+        else:
+            expect(coming, z[end : end + TILE], grad[end : end + TILE])
         if relu and len(grad_z) and nonzero_share(h, rows, depth) < BACKWARD_SHARE:
-            backward_nonzeros(grad_weights, dh, h, dt, weights[0], rows, depth, width, words)
+            backward_nonzeros(
+                grad_weights, dh, h, dt, weights[0], rows, depth, width, words, coming
+            )
             for r in range(rows):
                 for j in range(depth):
                     dh[r, j] *= gain
         else:
             if pairs is None:
-                multiply(grad_weights, h, dt, depth, rows, width, np.bool_(1))
+                multiply(grad_weights, h, dt, depth, rows, width, np.bool_(1), coming)
             else:
                 pair_rows(pairs[1], h, rows, depth, pairs[0])
                 pair_rows(pairs[2], dt, rows, width, pairs[0])
                 multiply(
-                    grad_weights, pairs[1], pairs[2], depth, (rows + 1) // 2, width, np.bool_(1)
+                    grad_weights,
+                    pairs[1],
+                    pairs[2],
+                    depth,
+                    (rows + 1) // 2,
+                    width,
+                    np.bool_(1),
+                    coming,
                 )
             if not len(grad_z):
                 continue
-            multiply(dh, dt, weights[1], rows, width, depth, np.bool_(0))
+            multiply(dh, dt, weights[1], rows, width, depth, np.bool_(0), coming)
             deactivate(dh[:rows], dh, h, first, act)
         copy_columns(grad_z[first:end], start, dh, start, rows, depth)
         add_sums(norm_sums, dh, source, act[0])

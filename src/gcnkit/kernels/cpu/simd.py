@@ -9,13 +9,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from gcnkit.kernels.cpu.vectors import FLOAT, I64, LANES, REGISTERS, ZEROS, Code
+from gcnkit.kernels.cpu.vectors import FLOAT, I64, LANES, LINE, REGISTERS, ZEROS, Code
 
 BLOCK_ROWS = 6
 BLOCK_VECTORS = REGISTERS // 8  # With six rows, the sums fill three quarters of the registers.
 STRIP_VECTORS = 8
 AHEAD = 8  # How many neighbours in advance a row is requested from memory.
-_LINE = 64  # Bytes.
 
 
 @intrinsic
@@ -74,7 +73,7 @@ def gather_strip(
         *arrays, first, end, width = cgutils.unpack_tuple(builder, args[6])
         columns, values = map(code.array, signature.args[6], arrays)
         last = builder.sub(columns.nitems, I64(1))
-        step = 8 * _LINE // (LANES * signature.args[4].dtype.bitwidth)
+        step = 8 * LINE // (LANES * signature.args[4].dtype.bitwidth)
 
         def neighbour(entry: Any, count: int) -> list[Any]:
             column = builder.sext(builder.load(builder.gep(columns.data, [entry])), I64)

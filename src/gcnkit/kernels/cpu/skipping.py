@@ -25,7 +25,9 @@ FORWARD_SHARE, BACKWARD_SHARE = 0.55, 0.6 if REGISTERS > 16 else 0.45
 
 
 @step
-def multiply_nonzeros(out: Array, h: Array, b: Array, rows: int, depth: int, width: int) -> None:
+def multiply_nonzeros(
+    out: Array, h: Array, b: Array, rows: int, depth: int, width: int, coming: Array
+) -> None:
     """``out = h @ b``. The terms are added in the same order as in the dense product."""
     for j in range(0, width, FORWARD_VECTORS * LANES):
         vectors = min(FORWARD_VECTORS, (width - j + LANES - 1) // LANES)
@@ -36,7 +38,7 @@ def multiply_nonzeros(out: Array, h: Array, b: Array, rows: int, depth: int, wid
                 (k, h.shape[1]),
                 (k * b.shape[1] + j, b.shape[1]),
             )
-            _forward(out, out_at, h, h_at, b, b_at, (rows, vectors, inside), k > 0)
+            _forward(out, out_at, h, h_at, b, b_at, (rows, vectors, inside), k > 0, coming)
 
 
 @step
@@ -50,6 +52,7 @@ def backward_nonzeros(
     depth: int,
     width: int,
     words: Array,
+    coming: Array,
 ) -> None:
     """``grad_b += h.T @ dt``, and ``dh = dt @ b.T`` where h isn't 0. One load of dt serves both."""
     for r in range(rows):
@@ -65,7 +68,7 @@ def backward_nonzeros(
         for j in range(0, width, BACKWARD_VECTORS * LANES):
             shape = depth, min(BACKWARD_VECTORS, (width - j + LANES - 1) // LANES)
             h_at, dt_at = (first * h.shape[1], h.shape[1]), (first * dt.shape[1] + j, dt.shape[1])
-            _backward(grad_b, b, (j, b.shape[1]), dh, h, h_at, dt, dt_at, words, shape)
+            _backward(grad_b, b, (j, b.shape[1]), dh, h, h_at, dt, dt_at, words, shape, coming)
 
 
 @step
@@ -80,7 +83,16 @@ def nonzero_share(h: Array, rows: int, depth: int) -> float:
 
 @intrinsic
 def _forward(
-    typing: Any, out: Any, out_at: Any, h: Any, h_at: Any, b: Any, b_at: Any, shape: Any, add: Any
+    typing: Any,
+    out: Any,
+    out_at: Any,
+    h: Any,
+    h_at: Any,
+    b: Any,
+    b_at: Any,
+    shape: Any,
+    add: Any,
+    coming: Any,
 ) -> Any:
     """Each ``*_at`` is an offset and a row's stride. ``shape``: rows, vectors, and h's columns."""
 
@@ -92,6 +104,7 @@ def _forward(
         rows, vectors, inside = cgutils.unpack_tuple(builder, args[6])
         for count in code.counts(vectors, FORWARD_VECTORS):
             with cgutils.for_range(builder, rows) as loop:
+                code.fetch_ahead(signature.args[8], args[8], 2)
                 factors, word = code.at(h, loop.index, h_row), I64(0)
                 for k, place in enumerate(code.run(factors, FORWARD_ROWS // LANES)):
                     filled = builder.fcmp_unordered("!=", code.load(place), ZEROS)
@@ -110,7 +123,7 @@ def _forward(
                 for total, place in zip(sums, places, strict=True):
                     code.store(builder.load(total), place)
 
-    return types.void(out, out_at, h, h_at, b, b_at, shape, types.boolean), generate
+    return types.void(out, out_at, h, h_at, b, b_at, shape, types.boolean, coming), generate
 
 
 @intrinsic
@@ -126,6 +139,7 @@ def _backward(
     dt_at: Any,
     words: Any,
     shape: Any,
+    coming: Any,
 ) -> Any:
     """A gradient has the layout of its matrix. ``shape``: h's columns, and vectors."""
 
@@ -139,6 +153,7 @@ def _backward(
         depth, vectors = cgutils.unpack_tuple(builder, args[9])
         for count in code.counts(vectors, BACKWARD_VECTORS):
             with cgutils.for_range(builder, depth) as loop:
+                code.fetch_ahead(signature.args[10], args[10], 3)
                 places = code.vectors(grad_b, loop.index, b_row, count)
                 sums = code.variables(list(map(code.load, places)))
                 weights = list(map(code.load, code.vectors(b, loop.index, b_row, count)))
@@ -157,4 +172,4 @@ def _backward(
                 for total, place in zip(sums, places, strict=True):
                     code.store(builder.load(total), place)
 
-    return types.void(grad_b, b, b_at, dh, h, h_at, dt, dt_at, words, shape), generate
+    return types.void(grad_b, b, b_at, dh, h, h_at, dt, dt_at, words, shape, coming), generate

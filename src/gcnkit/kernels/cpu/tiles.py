@@ -11,7 +11,7 @@ from gcnkit.kernels.cpu.simd import (
     gather_strip,
     multiply_block,
 )
-from gcnkit.kernels.cpu.vectors import LANES, stored, widened
+from gcnkit.kernels.cpu.vectors import LANES, fetch_ahead, stored, widened
 
 TILE = 16 * BLOCK_ROWS
 DEPTH = 256  # Terms of a product that are summed in one pass over its result.
@@ -24,8 +24,23 @@ Act = tuple[Array, Array, Array, bool, Mask]
 
 
 @step
+def expect(coming: Array, first: Array, second: Array) -> None:
+    """Note two arrays that are needed soon. A product has them fetched while it computes."""
+    coming[0], coming[2] = first.ctypes.data, second.ctypes.data
+    coming[1] = coming[0] + first.size * first.itemsize
+    coming[3] = coming[2] + second.size * second.itemsize
+
+
+@step
 def multiply(
-    out: Array, a: Array, b: Array, rows: int, depth: int, width: int, add_transposed: bool
+    out: Array,
+    a: Array,
+    b: Array,
+    rows: int,
+    depth: int,
+    width: int,
+    add_transposed: bool,
+    coming: Array,
 ) -> None:
     """``out = a @ b``, or ``out += a.T @ b``. All three are padded to whole blocks."""
     a_row, a_column = (1, a.shape[1]) if add_transposed else (a.shape[1], 1)
@@ -36,6 +51,7 @@ def multiply(
             for i in range(0, rows, BLOCK_ROWS):
                 out_at = i * out.shape[1] + j, out.shape[1]
                 a_at = i * a_row + k * a_column, a_row, a_column
+                fetch_ahead(coming)
                 multiply_block(out, out_at, a, a_at, b, b_at, shape, add_transposed or k > 0)
 
 

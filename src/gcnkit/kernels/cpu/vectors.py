@@ -29,6 +29,7 @@ def _registers() -> tuple[int, int]:
 
 LANES, REGISTERS = _registers()
 MULTIPLIES_PAIRS = LANES == 16 and "+avx512bf16" in _FEATURES
+LINE = 64  # Bytes in a cache line.
 I16, I32, I64, FLOAT = ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
 VECTOR = ir.VectorType(FLOAT, LANES)
 ZEROS = ir.Constant(VECTOR, None)
@@ -48,6 +49,14 @@ def stored(typing: Any, value: Any, array: Any) -> Any:
         return args[0] if array.dtype == types.float32 else _narrow(builder, args[0])
 
     return array.dtype(types.float32, array), generate
+
+
+@intrinsic
+def fetch_ahead(typing: Any, coming: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        Code(context, builder).fetch_ahead(signature.args[0], args[0], 24)
+
+    return types.void(coming), generate
 
 
 def _like(value: Any, element: Any) -> Any:
@@ -125,6 +134,19 @@ class Code:
     def prefetch(self, place: Any) -> None:
         place = self.builder.bitcast(place, cgutils.voidptr_t)
         self.call("prefetch.p0", ir.VoidType(), place, I32(0), I32(2), I32(1))
+
+    def fetch_ahead(self, kind: Any, coming: Any, lines: int) -> None:
+        """Request some more lines of each range of addresses that `tiles.expect` has noted."""
+        builder, ranges = self.builder, self.array(kind, coming).data
+        for k in 0, 2:
+            cursor, end = (builder.gep(ranges, [I64(k + i)]) for i in (0, 1))
+            address = builder.load(cursor)
+            with builder.if_then(builder.icmp_unsigned("<", address, builder.load(end))):
+                for line in range(lines):
+                    self.prefetch(
+                        builder.inttoptr(builder.add(address, I64(LINE * line)), cgutils.voidptr_t)
+                    )
+                builder.store(builder.add(address, I64(LINE * lines)), cursor)
 
     def add_scaled(self, sums: list[Any], factor: Any, terms: list[Any]) -> None:
         factors = self.spread(factor)
