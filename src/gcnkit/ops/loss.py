@@ -23,8 +23,8 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def best_columns(logits: Tensor) -> Tensor:
-    """Each row's argmax. On the CPU, NumPy's is several times as fast as PyTorch's."""
-    return torch.from_numpy(logits.numpy().argmax(1)) if logits.is_cpu else logits.argmax(1)
+    """Each row's argmax."""
+    return cpu.best_columns(logits) if logits.is_cpu and fused_kernels(logits) else logits.argmax(1)
 
 
 class _CrossEntropy(torch.autograd.Function):

@@ -74,7 +74,7 @@ def conv_backward(
 ) -> ConvGradients:
     (rows, depth), widths, stacked = z.shape, _widths(weight, skip), _stacked(weight, skip)
     source, upstream, act, width = as_array(z), as_array(grad), as_act(activation, z), sum(widths)
-    both = buffers.padded_copy(stacked.T), buffers.padded_copy(stacked)
+    both = buffers.padded_copy(stacked.T * act[4][3]), buffers.padded_copy(stacked)
     transposed = _NO_MATRIX if matrix is None else matrix.transposed.arrays
     grad_z = buffers.matrix(rows if to_input else 0, depth, source.dtype)
 
@@ -142,6 +142,13 @@ def cross_entropy(logits: Tensor, targets: Array, with_grad: bool) -> tuple[Tens
     cuts = chunks(rows, EXP_WORK * classes * count // rows)
     sums = launch(lambda lo, hi: ranges.cross_entropy(lo, hi, source, targets, share, grad), cuts)
     return torch.tensor(sum(sums) / count, dtype=torch.float32), torch.from_numpy(grad)
+
+
+def best_columns(logits: Tensor) -> Tensor:
+    source, out = as_array(logits), np.empty(len(logits), np.int64)
+    cuts = chunks(len(out), 2 * MEMORY_WORK * source.shape[1])
+    launch(lambda lo, hi: ranges.best_columns(lo, hi, source, out), cuts)
+    return torch.from_numpy(out)
 
 
 def _aggregate(matrix: Csr, x: Array, base: Array, out: Array) -> None:

@@ -97,13 +97,14 @@ def conv_backward(
 ) -> None:
     """Back through aggregation, weights, dropout and ReLU, in one pass over the rows.
 
-    ``widths`` are those of `project`'s two parts, and ``weights`` its matrix and the transpose.
-    ``sums`` receive the gradients of the weights and the bias, and the two column sums that the
-    norm's gradient needs. ``grad_z`` is left before the norm. What isn't wanted has no rows.
+    ``widths`` are those of `project`'s two parts, and ``weights`` its matrix times dropout's gain,
+    and its transpose. ``sums`` receive the gradients of the weights and the bias, and the two column
+    sums that the norm's gradient needs. ``grad_z`` is left before the norm. What isn't wanted has
+    no rows.
     """
     h, dt, dh, zeros, words = tiles
     grad_weights, grad_bias, norm_sums = sums
-    (sent, own), depth, relu, gain = widths, z.shape[1], act[3], act[4][3]
+    (sent, own), depth, relu = widths, z.shape[1], act[3]
     width, start, coming = sent + own, np.int64(0), np.zeros(4, np.int64)
     for r in range(len(dt)):  # The padding takes part in dot products.
         for j in range(width, dt.shape[1]):
@@ -126,9 +127,6 @@ def conv_backward(
             backward_nonzeros(
                 grad_weights, dh, h, dt, weights[0], rows, depth, width, words, coming
             )
-            for r in range(rows):
-                for j in range(depth):
-                    dh[r, j] *= gain
         else:
             if pairs is None:
                 multiply(grad_weights, h, dt, depth, rows, width, np.bool_(1), coming)
@@ -212,6 +210,15 @@ def cross_entropy(
                 grad[r, j] *= share / mass
             grad[r, targets[r]] -= share
     return total
+
+
+@kernel
+def best_columns(lo: int, hi: int, logits: Array, out: Array) -> None:
+    for r in range(np.uint64(lo), np.uint64(hi)):
+        best, largest = 0, logits[r, 0]
+        for j in range(logits.shape[1]):
+            best, largest = (j if logits[r, j] > largest else best), max(largest, logits[r, j])
+        out[r] = best
 
 
 @kernel

@@ -18,8 +18,8 @@ from gcnkit.kernels.cpu.vectors import I64, LANES, REGISTERS, ZEROS, Code
 Array = np.ndarray
 
 # A block of the other factor, this many rows by this many vectors, stays in the first cache.
-FORWARD_ROWS, FORWARD_VECTORS = 32, 8
-BACKWARD_ROWS, BACKWARD_VECTORS = 48, 8 if REGISTERS > 16 else 4
+FORWARD_ROWS, FORWARD_VECTORS = 48, 6
+BACKWARD_ROWS, BACKWARD_VECTORS = 32, 8 if REGISTERS > 16 else 4
 # Above these shares of nonzero entries, the dense product is the faster.
 FORWARD_SHARE, BACKWARD_SHARE = 0.55, 0.6 if REGISTERS > 16 else 0.45
 
