@@ -19,7 +19,7 @@ from threadpoolctl import ThreadpoolController
 
 MAX_CHUNKS = 48
 CHUNK_WORK = 10_000_000  # Multiply-adds that are worth waking a thread for.
-PARTIAL_SUMS = 2**24  # The most numbers that all chunks' partial sums may hold together.
+PARTIAL_SUMS = 2**21  # The most numbers that all chunks' partial sums may hold together.
 
 Result = TypeVar("Result")
 
@@ -55,7 +55,7 @@ def chunks(
     work = rows * row_work + (0 if starts is None else int(starts[-1]) * entry_work)
     if work < 2 * CHUNK_WORK:
         return [0, rows]
-    affordable = max(PARTIAL_SUMS // max(partial_size, 1), 4)
+    affordable = max(PARTIAL_SUMS // max(partial_size, 1), 8)
     # Between chunks a thread needs Python's lock, so past the first few they are larger.
     worthwhile = min(work // CHUNK_WORK, 4 * (1 + work // (12 * CHUNK_WORK)))
     count = min(worthwhile, MAX_CHUNKS, rows // least_rows, affordable)

@@ -19,6 +19,7 @@ from gcnkit.training.smoothing import spreading
 from gcnkit.training.tasks import Task
 
 PROPAGATION_STEPS, PROPAGATION_WEIGHT = (1, 2, 4, 8, 16), 0.9
+ON_DEVICE = 2**26  # More numbers than this are left on the host, as they might not fit a GPU.
 GATHERED = 2**24  # Neighbours that are listed at once.
 
 
@@ -64,7 +65,8 @@ def label_propagation(problem: Problem, rows: np.ndarray) -> Answers:
         if adjacency.directed
         else normalized_graphs(adjacency, False, "symmetric", True)
     )
-    hints, prior = torch.from_numpy(task.hints()).to(problem.device), torch.from_numpy(task.prior)
+    hints, prior = torch.from_numpy(task.hints()), torch.from_numpy(task.prior)
+    hints = hints.to(problem.device) if hints.numel() <= ON_DEVICE else hints
     found = islice(spreading(hints, graphs, PROPAGATION_WEIGHT), max(PROPAGATION_STEPS))
     best: tuple[Judged, np.ndarray] | None = None
     for steps, spread in enumerate(found, 1):

@@ -22,7 +22,7 @@ from gcnkit.nn.stack import Stack
 from gcnkit.training.inputs import network_input
 from gcnkit.training.recipes import Recipe
 
-BLOCK = 2**22  # Numbers in a block of a layer's output.
+BLOCK = 2**21  # Numbers in a block of a layer's output.
 
 Rows = Callable[[int, int], Any]  # Computes a matrix's rows from lo to hi.
 
@@ -57,9 +57,12 @@ class Layerwise:
     ) -> Tensor:
         """The output of the first ``layers``, for all rows or for some."""
         self._network.eval()
+        if len(self._blocks) > 1:
+            buffers.release_freed_memory()
         z = self._first(hints)
         for index in range(1, layers):
             z = self._layer(index, z)
+            scratch.page_out(self._x)
         width = len(self._network._weights(layers - 1)[0])
         count = self._x.shape[0] if rows is None else len(rows)
         out = torch.empty(count, width, device=self._home)

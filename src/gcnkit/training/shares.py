@@ -34,21 +34,18 @@ class Share:
 
     @staticmethod
     def whole(recipe: Recipe, adjacency: Adjacency, features: Matrix, task: Task) -> Share:
-        graphs = network_graphs(adjacency, recipe)
         if adjacency.num_nodes * recipe.hidden <= CACHED_FLOATS or not recipe.edges:
-            return Share(graphs, features, task, np.arange(adjacency.num_nodes))
-        order = community_order(adjacency)
-        return Share(
-            [reordered(g, order) for g in graphs], features[order], task.take(order), order
-        )
+            nodes = np.arange(adjacency.num_nodes)
+            return Share(network_graphs(adjacency, recipe), features, task, nodes)
+        graphs, order = _in_order(recipe, adjacency)
+        return Share(graphs, features[order], task.take(order), order)
 
     @staticmethod
     def dealt(
         recipe: Recipe, adjacency: Adjacency, features: Matrix, task: Task, count: int
     ) -> Iterator[Share]:
         """Runs of the community order, of equal work. The first process's comes last."""
-        order = community_order(adjacency)
-        graphs = [reordered(graph, order) for graph in network_graphs(adjacency, recipe)]
+        graphs, order = _in_order(recipe, adjacency)
         work = graphs[0]._matrix.pattern.starts + ENTRIES_PER_NODE * np.arange(len(order) + 1)
         places = np.arange(count + 1)
         even = work.searchsorted(places * work[-1] // count)
@@ -64,6 +61,11 @@ class Share:
         self.task.team = team
         graphs = [g._with(SplitCsr.of(g._matrix, self.cuts, team)) for g in self.graphs]
         return replace(self, graphs=graphs)
+
+
+def _in_order(recipe: Recipe, adjacency: Adjacency) -> tuple[list[Adjacency], np.ndarray]:
+    order = community_order(adjacency)
+    return network_graphs(reordered(adjacency, order), recipe), order
 
 
 def _copy(matrix: Csr, lo: int, hi: int) -> Csr:

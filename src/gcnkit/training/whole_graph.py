@@ -39,7 +39,8 @@ class WholeGraph:
         self._consistency, self._last_graphs = None, self._graphs
         if recipe.consistency:
             self._consistency = Consistency(task, recipe.consistency, device)
-        elif alone:  # The loss reads only the training rows of the last layer.
+        elif alone and 3 * len(task.rows["train"]) < len(share.nodes):
+            # The loss reads only the training rows. For many, a second matrix isn't worth its room.
             self._last_graphs = [into(part, task.rows["train"]) for part in self._graphs]
 
         # Without input dropout, ÂX never changes, and the first layer's output depends on its

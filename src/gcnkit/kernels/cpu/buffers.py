@@ -28,12 +28,13 @@ def reusing_buffers() -> Iterator[None]:
 
     The system would take it back, and clear every page of it again.
     """
-    _release_freed_memory()
+    release_freed_memory()
     token = _spare.set([])
     try:
         yield
     finally:
         _spare.reset(token)
+        release_freed_memory()
 
 
 def matrix(rows: int, columns: int, dtype: Any = np.float32) -> np.ndarray:
@@ -77,7 +78,7 @@ def padded_copy(source: np.ndarray) -> np.ndarray:
     return out
 
 
-def _release_freed_memory() -> None:
+def release_freed_memory() -> None:
     """glibc keeps freed arrays of up to 32 MiB for itself, though large matrices can't use them."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from gcnkit.kernels.activation import Activation, Dropout, Norm
 from gcnkit.kernels.backend import ConvGradients
-from gcnkit.kernels.cpu import buffers, ranges
+from gcnkit.kernels.cpu import buffers, classifying, ranges
 from gcnkit.kernels.cpu.arguments import as_act, as_array, as_mask, as_tensor, in_order_sum
 from gcnkit.kernels.cpu.tiles import TILE, Array
 from gcnkit.kernels.cpu.vectors import MULTIPLIES_PAIRS
@@ -15,7 +15,7 @@ from gcnkit.kernels.launch import chunks, launch
 
 # What a number costs when it comes from memory, in multiply-adds of a dense product.
 MEMORY_WORK = 12
-EXP_WORK = 200
+EXP_WORK = 80
 CHUNK_ROWS = 4 * TILE  # A chunk clears partial sums of its own, so it should add several tiles.
 
 _STORED = {torch.float32: np.float32, torch.bfloat16: np.uint16}
@@ -140,14 +140,16 @@ def cross_entropy(logits: Tensor, targets: Array, with_grad: bool) -> tuple[Tens
     count = max(int(np.count_nonzero(targets >= 0)), 1)
     grad, share = buffers.matrix(rows * with_grad, classes), np.float32(1 / count)
     cuts = chunks(rows, EXP_WORK * classes * count // rows)
-    sums = launch(lambda lo, hi: ranges.cross_entropy(lo, hi, source, targets, share, grad), cuts)
+    sums = launch(
+        lambda lo, hi: classifying.cross_entropy(lo, hi, source, targets, share, grad), cuts
+    )
     return torch.tensor(sum(sums) / count, dtype=torch.float32), torch.from_numpy(grad)
 
 
 def best_columns(logits: Tensor) -> Tensor:
     source, out = as_array(logits), np.empty(len(logits), np.int64)
     cuts = chunks(len(out), 2 * MEMORY_WORK * source.shape[1])
-    launch(lambda lo, hi: ranges.best_columns(lo, hi, source, out), cuts)
+    launch(lambda lo, hi: classifying.best_columns(lo, hi, source, out), cuts)
     return torch.from_numpy(out)
 
 

@@ -97,10 +97,10 @@ def conv_backward(
 ) -> None:
     """Back through aggregation, weights, dropout and ReLU, in one pass over the rows.
 
-    ``widths`` are those of `project`'s two parts, and ``weights`` its matrix times dropout's gain,
-    and its transpose. ``sums`` receive the gradients of the weights and the bias, and the two column
-    sums that the norm's gradient needs. ``grad_z`` is left before the norm. What isn't wanted has
-    no rows.
+    ``widths`` are those of `project`'s two parts. ``weights`` are its matrix times dropout's gain,
+    and its transpose. ``sums`` receive the gradients of the weights and the bias, and the two
+    column sums that the norm's gradient needs. ``grad_z`` is left before the norm. What isn't
+    wanted has no rows.
     """
     h, dt, dh, zeros, words = tiles
     grad_weights, grad_bias, norm_sums = sums
@@ -181,44 +181,6 @@ def drop_entries(lo: int, hi: int, matrix: Sparse, mask: Mask, out: Array) -> No
         for entry in range(np.uint64(starts[r]), np.uint64(starts[r + 1])):
             value = values[entry] * gain
             out[entry] = value if is_kept(key, columns[entry], cut) else ZERO
-
-
-@kernel
-def cross_entropy(
-    lo: int, hi: int, logits: Array, targets: Array, share: np.float32, grad: Array
-) -> float:
-    """The summed loss of rows with a target. Where ``grad`` has rows, ``share`` of its gradient."""
-    total, classes, with_grad = 0.0, logits.shape[1], len(grad) > 0
-    for r in range(lo, hi):
-        if targets[r] < 0:
-            for j in range(classes * with_grad):
-                grad[r, j] = 0
-            continue
-        largest, mass = logits[r, 0], ZERO
-        for j in range(classes):
-            largest = max(largest, logits[r, j])
-        for j in range(classes):
-            # Chances below e^-60 count as 0, or gradients would be subnormal, which is slow.
-            gap = logits[r, j] - largest
-            odds = ZERO if gap < -60 else np.exp(gap)
-            mass += odds
-            if with_grad:
-                grad[r, j] = odds
-        total += np.log(np.float64(mass)) + (largest - logits[r, targets[r]])
-        if with_grad:
-            for j in range(classes):
-                grad[r, j] *= share / mass
-            grad[r, targets[r]] -= share
-    return total
-
-
-@kernel
-def best_columns(lo: int, hi: int, logits: Array, out: Array) -> None:
-    for r in range(np.uint64(lo), np.uint64(hi)):
-        best, largest = 0, logits[r, 0]
-        for j in range(logits.shape[1]):
-            best, largest = (j if logits[r, j] > largest else best), max(largest, logits[r, j])
-        out[r] = best
 
 
 @kernel

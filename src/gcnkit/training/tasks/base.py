@@ -62,16 +62,20 @@ class Task(ABC):
     @cached_property
     def prior(self) -> np.ndarray:
         """The mean target of the training rows."""
-        targets = self._targets(self._training)
-        counts = np.maximum(np.count_nonzero(~np.isnan(targets), axis=0), 1)
-        return (np.nansum(targets, axis=0, dtype=np.float64) / counts).astype(np.float32)
+        sums, counts = np.zeros(self.width), np.zeros(self.width)
+        for rows in self._blocks(np.arange(len(self._training.known))):
+            targets = self._targets(self._training.take(rows))
+            sums += np.nansum(targets, axis=0, dtype=np.float64)
+            counts += np.count_nonzero(~np.isnan(targets), axis=0)
+        return (sums / np.maximum(counts, 1)).astype(np.float32)
 
     def hints(self, nodes: np.ndarray | None = None) -> np.ndarray:
         """For a training row, its targets less the prior, and a 1. Zeros for any other, or new."""
         nodes = np.arange(len(self.split)) if nodes is None else nodes
         hints = np.zeros((len(nodes), self.width + 1), np.float32)
         shown = np.isin(nodes, self.rows["train"], kind="table")
-        hints[shown, :-1] = np.nan_to_num(self.targets(nodes[shown]) - self.prior)
+        for rows in self._blocks(np.flatnonzero(shown)):
+            hints[rows, :-1] = np.nan_to_num(self.targets(nodes[rows]) - self.prior)
         hints[shown, -1] = 1
         return hints
 
@@ -133,6 +137,10 @@ class Task(ABC):
     @abstractmethod
     def evidence(self, logits: Tensor, chosen: Any) -> Tensor:
         """How strongly one node's calibrated logits speak for what was chosen, as one number."""
+
+    def _blocks(self, rows: np.ndarray) -> list[np.ndarray]:
+        """So that no temporary matrix grows with the graph."""
+        return np.array_split(rows, len(rows) * self.width // 2**20 + 1)
 
     def _masked_mean(self, losses: Tensor, weights: Tensor, without: Tensor | None) -> Tensor:
         weights = weights if without is None else weights * ~without[:, None]

@@ -69,10 +69,10 @@ class _Probabilities(Task):
         return replace(readout, rare_boost=max(good, default=0.0))
 
     def answers(self, logits: np.ndarray, readout: Readout) -> Answers:
-        values, chosen, step = np.empty(logits.shape, np.float32), [], SAMPLED * 8 // self.width + 1
-        for lo in range(0, max(len(logits), 1), step):  # In blocks, since the steps are in float64.
-            block = readout(logits[lo : lo + step])
-            values[lo : lo + step] = self.shares(torch.from_numpy(block)).numpy()
+        values, chosen = np.empty(logits.shape, np.float32), []
+        for rows in self._blocks(np.arange(len(logits))):
+            block = readout(logits[rows])
+            values[rows] = self.shares(torch.from_numpy(block)).numpy()
             chosen.append(self._choose(block + readout.rare_boost * self._rarities))
         choices = np.concatenate(chosen)
         return Answers(values, choices, self._confidence(values, choices))
