@@ -16,7 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -127,6 +127,14 @@ def contenders(args: argparse.Namespace, graph: str, scratch: Path) -> list[Cont
     if not args.no_dgl and not on_gpu:
         command = [args.dgl_python or dgl_python(), loop, "dgl", graph]
         found.append(Contender("tuned DGL", command, TUNED | {"DGLBACKEND": "pytorch"}))
+    if args.bfloat16:
+        flags = "--precision", "bfloat16"
+        found += [
+            replace(one, name=f"{one.name}, bfloat16", command=[*one.command, *flags], runs=[])
+            for one in found
+            if one.name in ("gcnkit train", "PyG", "tuned DGL")
+        ]
+        found.sort(key=lambda one: not one.name.startswith("gcnkit"))
     for name, command in args.also:
         found.append(Contender(name, [*shlex.split(command), graph], takes_flags=False))
     return found
@@ -136,7 +144,7 @@ def report(everyone: list[Contender]) -> bool:
     """Print the results, and return whether every checked loss is the same as PyG's."""
     ours = [one for one in everyone if one.name.startswith("gcnkit")]
     peers = everyone[len(ours) :]
-    forms = [peer for peer in peers if "PyG" in peer.name]
+    forms = [peer for peer in peers if "PyG" in peer.name and "bfloat16" not in peer.name]
     fastest = min(forms, key=lambda peer: peer.epoch_seconds) if len(forms) > 2 else None
     print(f"{'':22}{'s/epoch':>9}{'range':>16}{'whole run, s':>14}{'peak MiB':>10}  losses")
     for one in everyone:
@@ -179,6 +187,9 @@ def arguments() -> argparse.Namespace:
     add("--every-pyg", action="store_true", help="also add edge_index, plain and compiled whole")
     add("--device", default="cpu", help="cuda runs every form of PyG, and reports GPU memory")
     add("--tf32", action="store_true", help="on a GPU, allow every contender TF32 products")
+    add("--bfloat16", action="store_true", help="add that precision, and the peers under autocast")
+    add("--threads", help="by default, one for each core")
+    add("--shape", default="arxiv", help="of a generated graph: arxiv, small, dense or power-law")
     add("--dgl-python", help="the Python of an environment that has DGL")
     add("--no-dgl", action="store_true")
     add("--no-check", action="store_true", help="leave out the runs that compare losses")
@@ -195,18 +206,20 @@ def arguments() -> argparse.Namespace:
 
 def main() -> None:
     args = arguments()
+    if args.threads:
+        os.environ["OMP_NUM_THREADS"] = args.threads
     with tempfile.TemporaryDirectory() as folder:
         graph, weights = args.graph, Path(folder, "weights.npz")
         if graph is None or args.generate:
             like, graph = ["--like", graph] if graph else [], str(Path(folder, "graph.npz"))
-            scale = "--scale", str(args.generate or 1)
+            scale = "--scale", str(args.generate or 1), "--shape", args.shape
             subprocess.run([sys.executable, HERE / "generate.py", graph, *like, *scale], check=True)
         everyone = contenders(args, graph, Path(folder))
         if not args.no_check:
             subprocess.run(
                 [sys.executable, HERE / "initial_weights.py", graph, weights], check=True
             )
-            for one in filter(lambda one: one.takes_flags, everyone):
+            for one in (o for o in everyone if o.takes_flags and "bfloat16" not in o.name):
                 start = ("--seed", 0) if "--preset" in one.command else ("--weights", weights)
                 one.plain_losses = one.run(
                     "--epochs", CHECKED_EPOCHS, "--dropout", 0, *start

@@ -7,7 +7,7 @@ its split sizes and its share of edges within a class. It has none of the origin
 """
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +30,16 @@ class Shape:
 def arxiv_shape() -> Shape:
     degrees = np.random.default_rng(0).lognormal(0, 1.3, 169_343)
     return Shape(degrees, 1_166_243, 128, 1 / np.arange(2, 42), 0.655, (0.537, 0.176, 0.287))
+
+
+def other_shape(name: str) -> Shape:
+    rng = np.random.default_rng(0)
+    degrees, edges = {
+        "small": (rng.lognormal(0, 0.7, 3000), 6000),
+        "dense": (rng.lognormal(0, 0.5, 20_000), 2_000_000),
+        "power-law": (rng.pareto(1.1, 50_000) + 1, 500_000),
+    }[name]
+    return replace(arxiv_shape(), degrees=degrees, edges=edges)
 
 
 def shape_of(path: Path) -> Shape:
@@ -77,8 +87,12 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--like", type=Path, help="the graph to resemble; otherwise ogbn-arxiv")
     parser.add_argument("--scale", type=float, default=1.0, help="its size, as a multiple")
+    parser.add_argument(
+        "--shape", choices=("arxiv", "small", "dense", "power-law"), default="arxiv"
+    )
     args = parser.parse_args()
-    np.savez(args.out, **generate(shape_of(args.like) if args.like else arxiv_shape(), args.scale))
+    shape = arxiv_shape() if args.shape == "arxiv" else other_shape(args.shape)
+    np.savez(args.out, **generate(shape_of(args.like) if args.like else shape, args.scale))
 
 
 if __name__ == "__main__":

@@ -120,6 +120,7 @@ def main() -> None:
     parser.add_argument("--dropout", type=float, default=0.5)
     parser.add_argument("--weights", help="an .npz file of each layer's initial weights")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--precision", choices=("float32", "bfloat16"), default="float32")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
@@ -138,15 +139,21 @@ def main() -> None:
         load_weights(network, args.weights)
     optimizer = torch.optim.Adam(network.parameters(), lr=LEARNING_RATE)
 
+    def run() -> Tensor:
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=args.precision == "bfloat16"):
+            return network(x, graph)
+
     history = []
     for _ in range(args.epochs):
         start = time.perf_counter()
         optimizer.zero_grad()
-        loss = F.nll_loss(network.train()(x, graph)[parts["train"]], y[parts["train"]])
+        network.train()
+        loss = F.nll_loss(run()[parts["train"]], y[parts["train"]])
         loss.backward()
         optimizer.step()
         with torch.no_grad():
-            right = network.eval()(x, graph).argmax(dim=1) == y
+            network.eval()
+            right = run().argmax(dim=1) == y
         scores = {p: {"accuracy": right[rows].float().mean().item()} for p, rows in parts.items()}
         history.append({"loss": loss.item(), "seconds": time.perf_counter() - start, **scores})
     seconds = statistics.median(epoch["seconds"] for epoch in history[1:] or history)

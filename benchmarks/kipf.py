@@ -1,0 +1,79 @@
+"""The `kipf` recipe's 200 epochs, beside PyG's, on a folder of Planetoid data sets.
+
+    python benchmarks/kipf.py FOLDER [NAME ...]
+
+Both score every node after each epoch. PyG gets a cached graph, and runs with dense features, as
+its own example does, and with sparse ones. Reading is left out; gcnkit's preparation is not.
+"""
+
+import argparse
+import time
+import warnings
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch_geometric.io import read_planetoid_data
+from torch_geometric.nn import GCNConv
+
+import gcnkit
+from gcnkit.training.jobs.nodes import NodeProblem
+from gcnkit.training.recipes import KIPF
+from gcnkit.training.tasks import task_for
+from gcnkit.training.trial import run_trial
+
+
+def pyg_seconds(folder: Path, sparse: bool) -> float:
+    data = read_planetoid_data(str(folder), folder.name)
+    x = F.normalize(data.x, p=1)
+    x = x.to_sparse_csr() if sparse else x
+    first = GCNConv(x.shape[1], KIPF.hidden, cached=True)
+    second = GCNConv(KIPF.hidden, int(data.y.max()) + 1, cached=True)
+    decayed = {"params": first.parameters(), "weight_decay": KIPF.weight_decay}
+    optimizer = torch.optim.Adam([decayed, {"params": second.parameters()}], KIPF.lr)
+
+    def logits(training: bool) -> Tensor:
+        h = F.dropout(x.values() if sparse else x, KIPF.dropout, training)
+        if sparse:
+            h = torch.sparse_csr_tensor(x.crow_indices(), x.col_indices(), h, x.shape)
+        h = F.dropout(first(h, data.edge_index).relu(), KIPF.dropout, training)
+        return second(h, data.edge_index)
+
+    start = time.perf_counter()
+    for _ in range(KIPF.epochs):
+        optimizer.zero_grad()
+        F.cross_entropy(logits(True)[data.train_mask], data.y[data.train_mask]).backward()
+        optimizer.step()
+        with torch.no_grad():
+            right = logits(False).argmax(1) == data.y
+        for mask in data.train_mask, data.val_mask, data.test_mask:
+            right[mask].float().mean().item()
+    return time.perf_counter() - start
+
+
+def gcnkit_seconds(folder: Path) -> float:
+    stored = gcnkit.fit(gcnkit.read(folder), "kipf", epochs=1)._state.graph  # Loads the kernels.
+    graph = gcnkit.read(folder).encoded(stored._matrix, stored.split)
+    problem = NodeProblem(graph, task_for(graph.labels, graph.split), 0, torch.device("cpu"))
+    start = time.perf_counter()
+    run_trial(problem, KIPF, lambda epoch: None)
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", default=["cora", "pubmed"])
+    args = parser.parse_args()
+    warnings.simplefilter("ignore")
+    for name in args.names:
+        ours = gcnkit_seconds(args.folder / name)
+        print(f"{name}: gcnkit {ours:.2f} s")
+        for form in "dense", "sparse":
+            theirs = pyg_seconds(args.folder / name, form == "sparse")
+            print(f"  PyG, {form} features: {theirs:.2f} s, {theirs / ours:.1f} times as long")
+
+
+if __name__ == "__main__":
+    main()
