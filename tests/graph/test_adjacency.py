@@ -124,3 +124,12 @@ def test_communities_end_up_together():
     pairs = [(a, b) for a in range(30) for b in range(30) if a % 3 == b % 3]
     groups = community_order(Adjacency.from_edges(*np.array(pairs).T)) % 3
     assert np.count_nonzero(np.diff(groups)) == 2
+
+
+def test_the_community_order_brings_planted_groups_together():
+    rng = np.random.default_rng(0)
+    source = rng.integers(4000, size=30_000)
+    target = (source + 8 * rng.integers(500, size=30_000) + (rng.random(30_000) < 0.05)) % 4000
+    order = community_order(Adjacency.from_edges(source, target, 4010))
+    assert sorted(order) == list(range(4010))
+    assert np.count_nonzero(np.diff(order[order < 4000] % 8)) < 200

@@ -111,3 +111,8 @@ def test_aggregate_has_first_and_second_derivatives():
     inputs = exact(weight), exact(torch.randn(6, 3)), exact(torch.randn(3))
     assert torch.autograd.gradcheck(product, inputs)
     assert torch.autograd.gradgradcheck(product, inputs)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_every_width_with_mostly_zeros(width):
+    check_conv(150, width, WIDTHS[-1 - WIDTHS.index(width)], "batch", True, 0.8, width % 2 == 1)

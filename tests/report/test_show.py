@@ -65,7 +65,7 @@ def test_the_command_draws_a_table(write):
     ("options", "message"),
     [
         ({"out": "steps.jpg"}, ".png or .svg"),
-        ({"node": 9}, 'no node "9"'),
+        ({"node": 9}, '"9" is not an id'),
         ({"x": np.ones(4)}, "4 rows"),
         ({"layer": gcnkit.nn.GCNConv(2, 2)}, "takes 2 features"),
         ({"normalization": "row"}, "not a normalization"),

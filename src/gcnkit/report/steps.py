@@ -8,9 +8,8 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from gcnkit.data.ids import positions
+from gcnkit.data.ids import position_of
 from gcnkit.data.matrices import Matrix
-from gcnkit.errors import InputError, quoted
 from gcnkit.graph import Adjacency
 from gcnkit.graph.normalization import NORMALIZATIONS, Normalization
 
@@ -52,7 +51,9 @@ def convolution_steps(
     shown, hidden = np.arange(adjacency.num_nodes), 0
     partial = node is not None or len(shown) > MAX_NODES
     if partial:
-        shown, hidden = _neighbourhood(a, _typical_node(a) if node is None else _find(node, ids))
+        shown, hidden = _neighbourhood(
+            a, _typical_node(a) if node is None else position_of(node, ids, "the graph")
+        )
     adjacency.normalized(normalization)  # Refuses an unknown kind.
     forms = {kind: _as_scipy(adjacency.normalized(kind))[shown] for kind in NORMALIZATIONS}
 
@@ -82,12 +83,6 @@ def convolution_steps(
 def random_weight(inputs: int, seed: int, outputs: int = 3) -> Tensor:
     generator = torch.Generator().manual_seed(seed)
     return torch.nn.init.xavier_uniform_(torch.empty(outputs, inputs), generator=generator)
-
-
-def _find(node: str | int, ids: pa.ChunkedArray) -> int:
-    if (position := int(positions(pa.chunked_array([[str(node)]]), ids)[0])) < 0:
-        raise InputError(f"There is no node {quoted(node)}.\nName an id such as {quoted(ids[0])}.")
-    return position
 
 
 def _typical_node(a: sp.csr_array) -> int:
