@@ -30,6 +30,14 @@ def numbered(start: int, stop: int) -> pa.ChunkedArray:
 def positions(keys: pa.ChunkedArray, ids: pa.ChunkedArray) -> np.ndarray:
     """Where each key is among the ids, or -1."""
     keys, ids = _comparable(keys, ids)
+    if len(keys) < len(ids) / 16:  # A hash table of all the ids would take much longer.
+        wanted = mask(pc.is_in(ids, keys.combine_chunks()))
+        places = np.append(np.flatnonzero(wanted), -1).astype(np.int32)
+        return places[_looked_up(keys, ids.filter(wanted))]
+    return _looked_up(keys, ids)
+
+
+def _looked_up(keys: pa.ChunkedArray, ids: pa.ChunkedArray) -> np.ndarray:
     return np.asarray(pc.index_in(keys, ids.combine_chunks()).fill_null(-1), np.int32)
 
 

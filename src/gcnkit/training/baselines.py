@@ -10,6 +10,7 @@ import torch
 from gcnkit.data.graph import Edges
 from gcnkit.data.labels import Quantities
 from gcnkit.graph import Adjacency
+from gcnkit.kernels.cpu.buffers import reusing_buffers
 from gcnkit.training.auto import Attempt
 from gcnkit.training.inputs import normalized_graphs
 from gcnkit.training.problem import Judged, Problem, Trial
@@ -57,6 +58,7 @@ def features_only(problem: Problem, attempt: Attempt) -> Trial | None:
     return simple if simple and not (rich and rich.valid.beats(simple.valid, 1)) else rich
 
 
+@reusing_buffers()
 def label_propagation(problem: Problem, rows: np.ndarray) -> Answers:
     """The training labels spread along the edges, for as many steps as are best on validation."""
     task, adjacency = problem.task, problem.adjacency

@@ -11,6 +11,7 @@ from gcnkit.data.matrices import Matrix
 from gcnkit.graph import Adjacency
 from gcnkit.graph.selection import among_first, row_range
 from gcnkit.kernels.csr import Csr
+from gcnkit.kernels.resident import resident
 from gcnkit.nn.stack import Stack
 from gcnkit.training.inputs import network_graphs, network_input
 from gcnkit.training.layerwise import Layerwise
@@ -18,7 +19,14 @@ from gcnkit.training.predictor import Predictor
 from gcnkit.training.tasks import Task
 
 
+def _frozen(predictor: Predictor, device: torch.device) -> Stack:
+    assert isinstance(predictor.network, Stack)
+    return deepcopy(predictor.network).to(device).eval().requires_grad_(False)
+
+
 class _Pass:
+    _copy = staticmethod(_frozen)
+
     def __init__(
         self,
         predictor: Predictor,
@@ -27,9 +35,8 @@ class _Pass:
         nodes: np.ndarray,
         device: torch.device,
     ) -> None:
-        assert isinstance(predictor.network, Stack)
         self._predictor, self._task, self._layers = predictor, task, predictor.recipe.layers
-        self._network = deepcopy(predictor.network).to(device).eval().requires_grad_(False)
+        self._network = self._copy(predictor, device)
         self.graphs = network_graphs(adjacency, predictor.recipe)
         needed = predictor.recipe.hints or predictor.smoothing
         self.hints = torch.from_numpy(task.hints(nodes)).to(device) if needed else None
@@ -81,6 +88,8 @@ class Region:
 
 class LocalPass(_Pass):
     """Answers for a region's centre. Each layer computes only the rings that the next needs."""
+
+    _copy = staticmethod(resident(_frozen))  # A copy would take as long as the pass.
 
     def __init__(
         self, predictor: Predictor, task: Task, region: Region, device: torch.device

@@ -48,6 +48,8 @@ def _index_columns(frame: pd.DataFrame) -> list[tuple[Any, pd.Series]]:
 
 def _cells(values: pd.Series) -> pa.Array:
     """A copy of the column. A sparse one is kept as runs, which `Table` expands one at a time."""
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
+        return as_cells(values.to_numpy(copy=True))
     if not isinstance(values.dtype, pd.CategoricalDtype | pd.SparseDtype):
         return as_cells(values.copy())
     cells = as_cells(pd.Series(np.asarray(values)))

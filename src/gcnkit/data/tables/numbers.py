@@ -49,7 +49,9 @@ def read_numbers(table: Table, column: str, remedy: str, mark: str | None = None
     ``mark`` is the decimal mark to assume where the cells would allow either.
     """
     cells, parsed = table[column], None
-    if _is_numeric(cells.type):
+    if pa.types.is_floating(cells.type):
+        parsed = cells.to_numpy()
+    elif _is_numeric(cells.type):
         parsed = cells.cast(pa.float64(), safe=False)
     elif mark != ",":
         parsed = _plain_numbers(cells)

@@ -85,8 +85,9 @@ def tidy(cells: pa.Table, part: Part) -> Table:
     name, columns = part.name, []
     limits.check_count(name, cells.num_rows, limits.EDGES, "rows")
     for _ in range(limits.NESTING):
-        if any(map(pa.types.is_struct, cells.schema.types)):
-            cells = cells.flatten()
+        if not any(map(pa.types.is_struct, cells.schema.types)):
+            break
+        cells = cells.flatten()
     limits.check_count(name, cells.num_columns, limits.COLUMNS, "columns")
     for position, (title, column) in enumerate(zip(cells.column_names, cells.columns, strict=True)):
         try:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from gcnkit.kernels.cpu.simd import BLOCK_ROWS
+from gcnkit.kernels.cpu.skipping import FORWARD_ROWS
 
 _LINE = 16  # Floats in a cache line, which is also the longest vector.
 _WORTH_REUSING = 2**18  # Floats.
@@ -54,9 +55,10 @@ def padded(rows: int, columns: int) -> np.ndarray:
     A row is an odd number of cache lines long, so that a column spreads over all cache sets.
     """
     lines = -(-_whole_blocks(columns) // _LINE) | 1
-    out = matrix(_whole_blocks(rows) + 1, lines * _LINE)
+    beyond = -(-FORWARD_ROWS // (lines * _LINE))  # The last row is read this far past its end.
+    out = matrix(_whole_blocks(rows) + beyond, lines * _LINE)
     out.fill(0)
-    return out[:-1]  # A last row is read a little past its end.
+    return out[:-beyond]
 
 
 def tiles(rows: int, *widths: int) -> tuple[np.ndarray, ...]:

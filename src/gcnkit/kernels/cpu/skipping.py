@@ -13,15 +13,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from gcnkit.kernels.cpu.jit import step
-from gcnkit.kernels.cpu.vectors import I64, LANES, REGISTERS, ZEROS, Code
+from gcnkit.kernels.cpu.vectors import I64, LANES, ZEROS, Code
 
 Array = np.ndarray
 
 # A block of the other factor, this many rows by this many vectors, stays in the first cache.
-FORWARD_ROWS, FORWARD_VECTORS = 48, 6
-BACKWARD_ROWS, BACKWARD_VECTORS = 32, 8 if REGISTERS > 16 else 4
+FORWARD_ROWS, FORWARD_VECTORS = (48, 6) if LANES == 16 else (64, 8)
+BACKWARD_ROWS, BACKWARD_VECTORS = 32 if LANES == 16 else 48, 8
 # Above these shares of nonzero entries, the dense product is the faster.
-FORWARD_SHARE, BACKWARD_SHARE = 0.55, 0.6 if REGISTERS > 16 else 0.45
+FORWARD_SHARE, BACKWARD_SHARE = (0.55, 0.6) if LANES == 16 else (0.7, 0.5)
 
 
 @step
