@@ -15,7 +15,8 @@ def nested_order(pattern: Pattern) -> np.ndarray:
     """The nodes of a square pattern, listed so that each group, at every level, is one run."""
     count, total = pattern.shape[0], max(len(pattern.columns), 1)
     matrix: Sparse = pattern.starts, pattern.columns, np.ones(len(pattern.columns), np.float32)
-    volumes, levels = np.diff(pattern.starts).astype(np.float64), []
+    volumes: np.ndarray = np.diff(pattern.starts).astype(np.float64)
+    levels = []
     resolution = max(count / NODES_PER_RESOLUTION, 1)
     while resolution > LOWEST:
         groups = np.arange(len(volumes), dtype=np.int32)

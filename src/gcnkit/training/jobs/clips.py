@@ -14,6 +14,7 @@ from gcnkit.data.features.encoder import Encoder
 from gcnkit.data.matrices import Matrix, dense
 from gcnkit.data.members import Motion
 from gcnkit.errors import InputError
+from gcnkit.kernels.cpu.buffers import reusing_buffers
 from gcnkit.kernels.launch import taking_the_threads
 from gcnkit.nn.stgcn import STGCN
 from gcnkit.training import poses
@@ -86,7 +87,7 @@ class ClipProblem(MemberProblem):
         """cuDNN would round to TF32, and add in no fixed order. Dropout draws from PyTorch."""
         exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
         gpus = [self.device] if self.device.type == "cuda" else []
-        with exact, torch.random.fork_rng(gpus), taking_the_threads():
+        with exact, torch.random.fork_rng(gpus), reusing_buffers(), taking_the_threads():
             yield
 
     def feed(self, recipe: Recipe) -> Feed:
