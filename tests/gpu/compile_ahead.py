@@ -54,8 +54,8 @@ def compile_instead(kernel, grid, *args):
 def step(depth, width, activation, with_skip):
     z, weight, grad = torch.ones(300, depth), torch.ones(width, depth), torch.ones(300, width)
     skip = weight if with_skip else None
-    calls.conv(star, z, activation, weight, skip, torch.ones(width))
-    calls.conv_backward(star, z, activation, weight, skip, grad, True)
+    calls.conv(star, z, activation, weight, skip, torch.ones(width), torch.float32)
+    calls.conv_backward(star, z, activation, weight, skip, grad, True, True)
     calls.edge_dot(star.pattern, z, z)
 
 

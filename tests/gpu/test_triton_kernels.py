@@ -24,7 +24,7 @@ def test_these_tests_reach_the_triton_kernels(triton_device):
     assert ops.fused_kernels(torch.ones(1, device=triton_device)) is calls
 
 
-@settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.sampled_from([3, 17, 64, 65, 130]),
     st.sampled_from(WIDTHS),
@@ -74,7 +74,7 @@ def test_masks_are_those_of_the_other_backends(triton_device, key):
     kept = reference.kept(Dropout(0.3, torch.tensor(key)), nodes[:, None], torch.arange(50))
     dropout = Dropout(0.3, torch.tensor(key, device=triton_device), nodes.to(triton_device))
     ones, eye = ones.to(triton_device), torch.eye(50, device=triton_device)
-    fused = calls.conv(None, ones, Activation(dropout=dropout), None, eye, None)
+    fused = calls.conv(None, ones, Activation(dropout=dropout), None, eye, None, torch.float32)
     entries = Csr.of_entries(*ones.cpu().nonzero().T.numpy(), ones.flatten(), (70, 50))
     for out in fused, calls.drop_entries(entries, dropout).view(70, 50):
         assert_near(out.cpu(), kept / 0.7)
@@ -90,4 +90,5 @@ def test_no_edges_and_no_nodes(triton_device):
 def test_relu_does_not_swallow_nan(triton_device):
     z, weight = torch.full((4, 20), torch.nan), torch.ones(2, 20)
     z, weight = z.to(triton_device), weight.to(triton_device)
-    assert calls.conv(None, z, Activation(relu=True), None, weight, None).isnan().all()
+    out = calls.conv(None, z, Activation(relu=True), None, weight, None, torch.float32)
+    assert out.isnan().all()

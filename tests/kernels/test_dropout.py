@@ -10,7 +10,7 @@ from gcnkit.kernels.cpu import calls
 def dropped(dropout, rows=2000, width=256):
     activation = Activation(dropout=dropout)
     return calls.conv(
-        None, torch.ones(rows, width), activation, None, torch.eye(width), None
+        None, torch.ones(rows, width), activation, None, torch.eye(width), None, torch.float32
     ).numpy()
 
 

@@ -103,8 +103,8 @@ def test_when_one_dies_the_other_stops_with_a_message(write):
 
 if __name__ == "__main__":
     fused = dispatch.fused_kernels
-    dispatch.fused_kernels = conv.fused_kernels = lambda first, *others: (
-        None if first.shape[-1] == PLAIN else fused(first, *others)
+    dispatch.fused_kernels = conv.fused_kernels = lambda first, *others, **narrow: (
+        None if first.shape[-1] == PLAIN else fused(first, *others, **narrow)
     )
     with leading({"device": "cpu", "threads": 1}) as control:
         print(json.dumps(largest_gaps(control)))
