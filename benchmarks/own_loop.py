@@ -105,6 +105,12 @@ LIBRARIES = {
 }
 
 
+@torch.autocast("cpu", enabled=False)
+def aggregate_in_float32(adj_t: Tensor, x: Tensor) -> Tensor:
+    """PyTorch has no bfloat16 product with a CSR matrix on the CPU, so PyG's own would fail."""
+    return torch.sparse.mm(adj_t, x.float())
+
+
 def load_weights(network: nn.Module, path: str) -> None:
     with np.load(path) as weights, torch.no_grad():
         for index, conv in enumerate(network.convs):
@@ -134,6 +140,9 @@ def main() -> None:
     widths = [x.shape[1], *[HIDDEN] * (LAYERS - 1), int(y.max()) + 1]
     network, graph = LIBRARIES[args.library](edges, len(y), widths, args.dropout)
     del edges
+    if args.precision == "bfloat16" and args.library == "pyg":
+        for conv in network.convs:
+            conv.message_and_aggregate = aggregate_in_float32
     network.to(args.device)
     if args.weights:
         load_weights(network, args.weights)

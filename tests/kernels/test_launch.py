@@ -1,8 +1,11 @@
+import threading
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
 from gcnkit.kernels.cpu import buffers
-from gcnkit.kernels.launch import chunks, launch
+from gcnkit.kernels.launch import chunks, launch, taking_the_threads
 
 
 def test_chunks_are_balanced_by_edges():
@@ -15,13 +18,29 @@ def test_chunks_are_balanced_by_edges():
     assert work.max() < 2 * work.mean()
 
 
-def test_results_come_in_the_order_of_the_ranges(many_chunks):
+@pytest.fixture(params=[nullcontext, taking_the_threads], ids=["PyTorch's threads", "our own"])
+def threads(request, many_chunks):
+    with request.param():
+        yield
+
+
+def test_results_come_in_the_order_of_the_ranges(threads):
     assert launch(lambda lo, hi: (lo, hi), list(range(30))) == [(k, k + 1) for k in range(29)]
 
 
-def test_an_error_in_any_thread_reaches_the_caller(many_chunks):
-    with pytest.raises(ZeroDivisionError):
-        launch(lambda lo, hi: 1 / (lo - 17), list(range(30)))
+def test_ranges_run_at_the_same_time(threads):
+    meeting = threading.Barrier(3, timeout=30)
+    assert sorted(launch(lambda lo, hi: meeting.wait(), [0, 1, 2, 3])) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("kind", [ZeroDivisionError, KeyboardInterrupt])
+def test_an_error_in_any_thread_reaches_the_caller(threads, kind):
+    def fail_once(lo, hi):
+        if lo == 17:
+            raise kind
+
+    with pytest.raises(kind):
+        launch(fail_once, list(range(30)))
 
 
 def test_a_buffer_is_reused_only_when_nothing_holds_it():
@@ -33,3 +52,11 @@ def test_a_buffer_is_reused_only_when_nothing_holds_it():
         assert not np.shares_memory(second, view)
         del view
         assert buffers.matrix(1024, 512).ctypes.data == address
+
+
+def test_small_buffers_are_always_reused_but_few_are_kept():
+    held = [buffers.matrix(1024, 1024) for _ in range(100)]
+    addresses = {matrix.ctypes.data for matrix in held}
+    del held
+    assert 0 < sum(block.nbytes for block in buffers._local.spare) <= 2**26
+    assert buffers.matrix(1024, 1024).ctypes.data in addresses

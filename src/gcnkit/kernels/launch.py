@@ -3,10 +3,11 @@
 Numba's own threading would reset PyTorch's thread count and hang forked DataLoader workers.
 """
 
+import ctypes
 import os
-from collections import deque
+import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -22,6 +23,9 @@ CHUNK_WORK = 10_000_000  # Multiply-adds that are worth waking a thread for.
 PARTIAL_SUMS = 2**21  # The most numbers that all chunks' partial sums may hold together.
 
 Result = TypeVar("Result")
+
+_REGION = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_FIRST_PROCESS = os.getpid()
 
 _taken: ContextVar[int | None] = ContextVar("taken", default=None)
 
@@ -77,26 +81,35 @@ def launch(kernel: Callable[[int, int], Result], cuts: list[int]) -> list[Result
     if helpers < 1:
         return [kernel(lo, hi) for lo, hi in pairwise(cuts)]
 
-    waiting = deque(range(len(cuts) - 1))
+    waiting = iter(range(len(cuts) - 1))
     results: dict[int, Result] = {}
+    errors: list[BaseException] = []
 
-    def work() -> None:
-        while True:
-            try:
-                index = waiting.popleft()
-            except IndexError:
-                return
-            results[index] = kernel(cuts[index], cuts[index + 1])
+    def work(_: object = None) -> None:
+        try:
+            while (index := next(waiting, None)) is not None and not errors:
+                results[index] = kernel(cuts[index], cuts[index + 1])
+        except BaseException as error:  # It couldn't pass through OpenMP.
+            errors.append(error)
 
-    futures = [_pool(os.getpid()).submit(work) for _ in range(helpers)]
-    try:
+    # PyTorch's workers spin after each of its operators, so it is best to give them the work.
+    if not _taken.get() and os.getpid() == _FIRST_PROCESS and (parallel := _parallel_region()):
+        parallel(_REGION(work), None, torch.get_num_threads(), 0)
+    else:
+        futures = [_pool(os.getpid()).submit(work) for _ in range(helpers)]
         work()
-    finally:
-        waiting.clear()
-        for future in futures:
-            if not future.cancel():
-                future.result()
+        wait([future for future in futures if not future.cancel()])
+    if errors:
+        raise errors[0]
     return [results[index] for index in range(len(cuts) - 1)]
+
+
+@cache
+def _parallel_region() -> Callable[..., object] | None:
+    """Calls a function on each of PyTorch's own threads. A forked child has none of them."""
+    if sys.platform != "linux":
+        return None
+    return getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
 
 
 @cache

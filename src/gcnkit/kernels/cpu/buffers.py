@@ -17,6 +17,7 @@ from gcnkit.kernels.cpu.skipping import FORWARD_ROWS
 
 _LINE = 16  # Floats in a cache line, which is also the longest vector.
 _WORTH_REUSING = 2**18  # Floats.
+_ALWAYS_KEPT = 2**24  # Floats that a thread keeps, in blocks too small to gain from huge pages.
 _KEPT_TILES = 12
 
 _local = threading.local()
@@ -87,16 +88,25 @@ def release_freed_memory() -> None:
 
 
 def _block(size: int) -> np.ndarray:
-    spare = _spare.get()
+    spare, room = _spare.get(), sys.maxsize
+    if spare is None and size < _ALWAYS_KEPT // 8:
+        spare, room = vars(_local).setdefault("spare", []), _ALWAYS_KEPT
     if spare is None or size < _WORTH_REUSING:
         return np.empty(size, np.float32)
     fitting = [(len(block), k) for k, block in enumerate(spare) if size <= len(block) < 2 * size]
+    if not fitting and sum(map(len, spare)) > room // 2:
+        del spare[0]  # Or blocks of a size that is no longer used would keep their room for ever.
     # Mini-batches vary a little in size. The part of a block that is never written takes no memory.
     block = spare.pop(min(fitting)[1]) if fitting else np.empty(size + size // 8, np.float32)
     # Through a memoryview, every view and tensor keeps `lent` alive, and not only the block.
     lent = np.frombuffer(block.data, np.float32)
-    weakref.finalize(lent, spare.append, block)
+    weakref.finalize(lent, _keep, spare, block, room)
     return lent
+
+
+def _keep(spare: list[np.ndarray], block: np.ndarray, room: int) -> None:
+    if sum(map(len, spare)) + len(block) <= room:
+        spare.append(block)
 
 
 def _whole_blocks(count: int) -> int:
