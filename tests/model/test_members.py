@@ -86,6 +86,12 @@ def test_a_seed_repeats_and_test_labels_decide_nothing(kind):
     assert_frame_equal(*(model.predict() for model in models), check_exact=True)
 
 
+def test_new_graphs_whose_edges_are_left_out_get_a_warning():
+    nodes, edges = new("graph")
+    with pytest.warns(gcnkit.DataWarning, match="1 of the new graphs have several nodes but no"):
+        trained("graph").predict(nodes, edges[edges["graph"] != edges["graph"].iloc[0]])
+
+
 def test_a_quantity_of_each_graph():
     graph = read("graph", label="size", task="regress", ignore="label")
     assert gcnkit.fit(graph, epochs=25, dropout=0, **SMALL).metrics["test"]["r2"] > 0.8

@@ -14,7 +14,7 @@ from gcnkit.data.gather import gather
 from gcnkit.data.graph import Columns, Graph
 from gcnkit.data.join import Joined, join
 from gcnkit.data.options import Options
-from gcnkit.errors import InputError
+from gcnkit.errors import InputError, warn
 from gcnkit.model.state import State
 
 _COLUMNS = "id", "source", "target", "weight", "graph", "time"
@@ -91,5 +91,18 @@ class Request:
         options = Options(self.given, features=self.features, unknown_nodes=self.unknown_nodes)
         new, labels = read_collection(self.nodes, arrays, self.edges, options, stored)
         assert new.members is not None
+        if stored._unit == "graph" and (bare := _without_edges(new)) and not _without_edges(stored):
+            warn(
+                f"{bare:,} of the new graphs have several nodes but no edges, unlike any in "
+                "training. Check that --edges lists theirs."
+            )
         x = state.encoder.encode(new.features, len(new.members.owners), new.name)
         return Joined(new.encoded(x, None), np.arange(len(new.ids)), labels)
+
+
+def _without_edges(graph: Graph) -> int:
+    """How many of a collection's graphs have several nodes and no edge."""
+    assert graph.members is not None
+    bare = np.bincount(graph.members.owners) > 1
+    bare[graph.members.owners[graph.edges.source]] = False
+    return int(bare.sum())
