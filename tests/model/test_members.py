@@ -86,8 +86,10 @@ def test_a_seed_repeats_and_test_labels_decide_nothing(kind):
     assert_frame_equal(*(model.predict() for model in models), check_exact=True)
 
 
-def test_new_graphs_whose_edges_are_left_out_get_a_warning():
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_new_graphs_whose_edges_are_left_out_get_a_warning(shuffled):
     nodes, edges = new("graph")
+    nodes = nodes.sample(frac=1, random_state=0) if shuffled else nodes
     with pytest.warns(gcnkit.DataWarning, match="1 of the new graphs have several nodes but no"):
         trained("graph").predict(nodes, edges[edges["graph"] != edges["graph"].iloc[0]])
 

@@ -103,6 +103,6 @@ class Request:
 def _without_edges(graph: Graph) -> int:
     """How many of a collection's graphs have several nodes and no edge."""
     assert graph.members is not None
-    bare = np.bincount(graph.members.owners) > 1
-    bare[graph.members.owners[graph.edges.source]] = False
+    bare = graph.members.sizes > 1
+    bare[graph.members.starts.searchsorted(graph.edges.source, "right") - 1] = False
     return int(bare.sum())
