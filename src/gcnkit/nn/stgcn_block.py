@@ -42,9 +42,7 @@ class JointConv(nn.Module):
         row_sums = matrix.to_dense(self.bias.dtype).sum(dim=1).view(-1, len(self.bias))
         sums, x = ops.aggregate_frames(matrix, x)
         sums = sums.reshape(*x.shape[:3], len(self.weight) * x.shape[3])
-        # A matrix product would wake PyTorch's threads, which then spin on the kernels' cores.
-        bias = (row_sums[..., None] * self.bias).sum(dim=1)
-        return ops.frame_conv(sums, self.weight.flatten(0, 1)[None], bias), x
+        return ops.frame_conv(sums, self.weight.flatten(0, 1)[None], row_sums @ self.bias), x
 
 
 class FrameConv(nn.Module):
