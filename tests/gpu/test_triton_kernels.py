@@ -24,7 +24,7 @@ def test_these_tests_reach_the_triton_kernels(triton_device):
     assert ops.fused_kernels(torch.ones(1, device=triton_device)) is calls
 
 
-@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.sampled_from([3, 17, 64, 65, 130]),
     st.sampled_from(WIDTHS),

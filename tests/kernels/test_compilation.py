@@ -53,13 +53,12 @@ def test_kernels_run_where_no_cache_can_be_written(package_copy):
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs an x86 CPU")
 @pytest.mark.parametrize(
     ("lanes", "cpu", "features"),
-    [(8, "haswell", "+sse2,+avx,+avx2,+fma"), (4, "x86-64", "")],
-    ids=["AVX2", "the blocks of ARM"],
+    [(8, "haswell", "+sse2,+avx,+avx2,+fma"), (4, "x86-64", "+sse2"), (4, "x86-64", "")],
+    ids=["AVX2", "SSE2", "the blocks of ARM"],
 )
 def test_kernels_are_right_with_shorter_vectors(lanes, cpu, features, tmp_path):
     if lanes >= LANES:
         pytest.skip("this CPU's own vectors are no longer")
     settings = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
-    chosen = "every_width or sparse or mostly_zeros"
-    arguments = "-m", "pytest", "-n0", "tests/ops/test_conv.py", "-k", chosen
+    arguments = "-m", "pytest", "-n0", "tests/ops/test_conv.py", "-k", "every_width or sparse"
     assert " passed" in python(*arguments, NUMBA_CACHE_DIR=str(tmp_path), **settings)

@@ -114,7 +114,7 @@ def test_a_bad_setting_is_named(tables, options):
 def test_kipf_reaches_the_published_accuracy(real_data, monkeypatch, name, floor):
     monkeypatch.setattr(choice, "features_only", lambda problem, attempt: None)  # For speed.
     graph = gcnkit.read(real_data / "planetoid" / name)
-    seeds = range(3 if name == "pubmed" else 5)
+    seeds = range(3 if name == "pubmed" else 10)
     scores = [gcnkit.fit(graph, "kipf", seed).metrics["test"]["accuracy"] for seed in seeds]
     assert np.mean(scores) >= floor
 
