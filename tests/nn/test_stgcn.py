@@ -104,6 +104,7 @@ def test_outputs_and_gradients_follow_the_equations(strategy, dtype, training):
     [
         (1, 7, {}),
         (4, 1, {}),
+        (3, 16, {"widths": (16, 32)}),
         (1, 2, {"widths": (1, 70)}),
         (23, 5, {"widths": (3, 3), "strides": (2, 3), "kernel_size": 1}),
     ],

@@ -7,25 +7,32 @@ import torch
 from torch import Tensor
 
 from gcnkit.kernels.activation import Activation
-from gcnkit.kernels.cpu import buffers, frame_ranges
+from gcnkit.kernels.cpu import buffers, frame_ranges, winograd_calls
 from gcnkit.kernels.cpu.arguments import as_act, as_array, as_tensor, in_order_sum
 from gcnkit.kernels.cpu.calls import MEMORY_WORK, norm_backward
 from gcnkit.kernels.cpu.frame_ranges import Plan
+from gcnkit.kernels.cpu.frame_units import even_tiles, summing_chunks
 from gcnkit.kernels.cpu.simd import BLOCK_ROWS
 from gcnkit.kernels.cpu.tiles import TILE, Array
 from gcnkit.kernels.csr import Csr, Pattern
 from gcnkit.kernels.launch import chunks, launch
 
-SUMMED_TILES = 8  # A chunk clears a weight gradient of its own, so it should add this many.
-
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int) -> Tensor:
     sources = _sources(len(x), len(weight), stride)
+    if bias is None and winograd_calls.is_quicker(len(x), weight.shape, stride):
+        result, _ = _result(len(sources), *x.shape[1:-1], weight.shape[2])
+        winograd_calls.convolve(_frames(x), as_array(weight), stride, _frames(result))
+        return result
     return _convolve(sources, x, as_array(weight), None if bias is None else as_array(bias))
 
 
 def convolve_transposed(grad: Tensor, weight: Tensor, frames: int, stride: int) -> Tensor:
     """The gradient of `convolve`'s input, which had ``frames`` frames."""
+    if winograd_calls.is_quicker(frames, weight.shape, stride):
+        result, _ = _result(frames, *grad.shape[1:-1], weight.shape[1])
+        winograd_calls.convolve_transposed(_frames(grad), as_array(weight), stride, _frames(result))
+        return result
     readers = _readers(frames, len(weight), stride)
     return _convolve(readers, grad, as_array(weight).transpose(0, 2, 1), None)
 
@@ -35,6 +42,9 @@ def convolve_backward(
 ) -> tuple[Tensor, Tensor]:
     """The gradients of `convolve`'s weight and bias."""
     depth, width = x.shape[-1], grad.shape[-1]
+    if not bias_rows and winograd_calls.is_quicker(len(x), (taps, depth, width), stride):
+        found = winograd_calls.convolve_backward(_frames(x), _frames(grad), taps, stride)
+        return as_tensor(found), torch.empty(0, width)
     plan, units = _plan(_sources(len(x), taps, stride), x)
     source, upstream = _with_slack(x), _rows(grad)
     tap_rows = -(-depth // BLOCK_ROWS) * BLOCK_ROWS
@@ -46,10 +56,7 @@ def convolve_backward(
         )
         return sums
 
-    # A power of two of chunks shares out evenly among the usual numbers of threads.
-    least = max(units >> max((units // SUMMED_TILES).bit_length() - 1, 1), 1)
-    size = taps * depth * width
-    cuts = chunks(units, plan[2] * size, partial_size=4 * size, least_rows=least)
+    cuts = summing_chunks(units, plan[2], taps * depth * width)
     weights, bias = map(in_order_sum, zip(*launch(backward, cuts), strict=True))
     return as_tensor(weights.reshape(taps, tap_rows, -1)[:, :depth, :width]), as_tensor(bias)
 
@@ -127,8 +134,8 @@ def _convolve(sources: Array, x: Tensor, weight: Array, bias: Array | None) -> T
 def _plan(sources: Array, x: Tensor) -> tuple[Plan, int]:
     """Cut each frame into tiles of about equal size. Also returns the number of units."""
     rows = x.shape[1:-1].numel()
-    tile_rows = -(-rows // (-(-rows // TILE) * BLOCK_ROWS)) * BLOCK_ROWS
-    return (sources, rows, tile_rows), len(sources) * -(-rows // tile_rows)
+    tile_rows, tiles = even_tiles(rows, TILE)
+    return (sources, rows, tile_rows), len(sources) * tiles
 
 
 @lru_cache(64)
@@ -163,6 +170,10 @@ def _with_slack(x: Tensor) -> Array:
     _, rows = _result(*x.shape)
     rows.reshape(x.shape)[:] = x.numpy(force=True)
     return rows
+
+
+def _frames(x: Tensor) -> Array:
+    return as_array(x).reshape(len(x), -1, x.shape[-1])
 
 
 def _rows(x: Tensor) -> Array:
