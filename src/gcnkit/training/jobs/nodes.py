@@ -19,6 +19,7 @@ from gcnkit.data.matrices import Matrix
 from gcnkit.data.split import sample
 from gcnkit.errors import InputError
 from gcnkit.graph.surroundings import surroundings
+from gcnkit.kernels.cpu.buffers import release_freed_memory
 from gcnkit.kernels.team import ALONE
 from gcnkit.training import together
 from gcnkit.training.baselines import constant, label_propagation
@@ -161,7 +162,11 @@ class NodeProblem(Problem):
             order = together.Order(network, recipe, self.seed, course)
             steps = together.lead(team, order, Share.dealt(recipe, *data, team.size))
         else:
-            steps = WholeGraph(network, recipe, Share.whole(recipe, *data), self.seed)
+            share = Share.whole(recipe, *data)
+            # Aggregating a reordered copy of the features can be the run's peak of memory.
+            scratch.page_out(self.features)
+            release_freed_memory()
+            steps = WholeGraph(network, recipe, share, self.seed)
         scratch.page_out(self.features)
         return steps
 
