@@ -13,14 +13,18 @@ from gcnkit import ops
 from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Activation, Dropout, Norm
 from gcnkit.kernels.cpu import calls
+from gcnkit.kernels.cpu.tiles import TILE
 from gcnkit.training import choice
 
 BF16 = torch.bfloat16
+either_product = pytest.mark.parametrize("pairs", sorted({False, calls.MULTIPLIES_PAIRS}))
 
 
-@pytest.mark.parametrize(("rows", "inputs", "outputs"), [(7, 5, 3), (101, 33, 70), (200, 131, 17)])
+@pytest.mark.parametrize(
+    ("rows", "inputs", "outputs"), [(7, 5, 3), (101, 33, 70), (200, 131, 17), (147, 70, 275)]
+)
 @pytest.mark.parametrize("rate", [0, 0.7])
-@pytest.mark.parametrize("pairs", sorted({False, calls.MULTIPLIES_PAIRS}))
+@either_product
 def test_outputs_and_gradients(monkeypatch, rows, inputs, outputs, rate, pairs):
     monkeypatch.setattr(calls, "MULTIPLIES_PAIRS", pairs)
     ends, edge_weight = dense.random_edges(rows, 4 * rows)
@@ -44,6 +48,25 @@ def test_outputs_and_gradients(monkeypatch, rows, inputs, outputs, rate, pairs):
     expected.backward(upstream.double())
     for tensor, twin in zip(fast, slow, strict=True):
         assert_near(tensor.grad, twin.grad, 0.01)
+
+
+@pytest.mark.parametrize("outputs", [31, 96, 97, 130, 161, 192, 200, 256, 257, 530])
+@either_product
+def test_small_whole_numbers_are_exact_in_full_and_empty_tiles(monkeypatch, outputs, pairs):
+    """No sum is rounded here, so that one wrong term shows. The NaNs leave the tiles dirty."""
+    monkeypatch.setattr(calls, "MULTIPLIES_PAIRS", pairs)
+    rows, inputs = 4 * TILE + 53, 67
+    filled = torch.tensor([0.3, 0.9, 0.0, 0.03, 0.2]).repeat_interleave(TILE)[:rows, None]
+    z = torch.where(torch.rand(rows, inputs) < filled, torch.randint(1, 3, (rows, inputs)), -1)
+    weight, upstream = (torch.randint(-1, 2, s) for s in ((outputs, inputs), (rows, outputs)))
+    for factor in torch.nan, 1:
+        fast = (z * factor).to(BF16).requires_grad_(), weight.float().requires_grad_()
+        out = ops.project(*fast, activation=Activation(relu=True), dtype=BF16)
+        out.backward((upstream * factor).to(BF16))
+        assert factor == 1 or out.isnan().all()
+    assert torch.equal(out.long(), z.relu() @ weight.T)
+    assert torch.equal(fast[0].grad.long(), upstream @ weight * (z > 0))
+    assert torch.equal(fast[1].grad.long(), upstream.T @ z.relu())
 
 
 def test_a_sum_is_rounded_once_and_as_pytorch_does():

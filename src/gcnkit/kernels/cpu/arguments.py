@@ -7,7 +7,9 @@ import torch
 from torch import Tensor
 
 from gcnkit.kernels.activation import Activation, Dropout
+from gcnkit.kernels.cpu import buffers
 from gcnkit.kernels.cpu.masks import Mask
+from gcnkit.kernels.cpu.paired import HALVES, WOVEN
 from gcnkit.kernels.cpu.tiles import Act, Array
 
 _NO_MASK: Mask = np.zeros(0, np.int64), np.uint64(0), np.uint32(0), np.float32(1)
@@ -25,6 +27,28 @@ def as_act(activation: Activation, z: Tensor) -> Act:
 def as_mask(dropout: Dropout, rows: int) -> Mask:
     key, cut = np.uint64(int(dropout.key) % 2**64), np.uint32(dropout.cut)
     return dropout.nodes_of(rows).numpy(), key, cut, np.float32(dropout.gain)
+
+
+def as_woven(weights: Array) -> Array:
+    """Padded, in bfloat16, for `paired`'s products that skip zeros."""
+    out = buffers.padded_halves(*weights.shape)
+    out[: len(weights), : weights.shape[1]] = _halves(weights)
+    vectors = out.reshape(-1, HALVES)
+    vectors[:] = vectors.take(WOVEN, axis=1)
+    return out
+
+
+def as_pairs(weights: Array) -> Array:
+    """Padded, in bfloat16, with each two rows as one of pairs."""
+    (rows, width), halves = weights.shape, _halves(weights)
+    out = buffers.padded(-(-rows // 2), width).view(np.uint32)
+    pairs = out.view(np.uint16)[:, : 2 * width]
+    pairs[: -(-rows // 2), 0::2], pairs[: rows // 2, 1::2] = halves[0::2], halves[1::2]
+    return out
+
+
+def _halves(weights: Array) -> Array:
+    return as_array(torch.from_numpy(weights).bfloat16())
 
 
 def in_order_sum(parts: Sequence[Array]) -> Array:

@@ -62,17 +62,27 @@ def padded(rows: int, columns: int) -> np.ndarray:
     return out[:-beyond]
 
 
-def tiles(rows: int, *widths: int) -> tuple[np.ndarray, ...]:
-    """Padded scratch matrices with any contents. A thread gets its small ones again next time."""
-    if rows * sum(widths) > _WORTH_REUSING:
-        return _new_tiles(rows, widths)
+def padded_halves(rows: int, columns: int) -> np.ndarray:
+    """`padded`, in bfloat16."""
+    return padded(rows, -(-columns // 2)).view(np.uint16)
+
+
+def tiles(rows: int, *widths: int, halves: tuple[int, ...] = ()) -> tuple[np.ndarray, ...]:
+    """Padded scratch matrices with any contents, and then those in bfloat16.
+
+    A thread gets its small ones again next time. Padding that is never written stays 0.
+    """
+    if rows * sum(widths + halves) > _WORTH_REUSING:
+        return _new_tiles(rows, widths, halves)
     if not hasattr(_local, "tiles"):
         _local.tiles = lru_cache(_KEPT_TILES)(_new_tiles)
-    return _local.tiles(rows, widths)
+    return _local.tiles(rows, widths, halves)
 
 
-def _new_tiles(rows: int, widths: tuple[int, ...]) -> tuple[np.ndarray, ...]:
-    return tuple(padded(rows, width) for width in widths)
+def _new_tiles(
+    rows: int, widths: tuple[int, ...], halves: tuple[int, ...]
+) -> tuple[np.ndarray, ...]:
+    return *(padded(rows, n) for n in widths), *(padded_halves(rows, n) for n in halves)
 
 
 def padded_copy(source: np.ndarray) -> np.ndarray:

@@ -7,7 +7,16 @@ from torch import Tensor
 from gcnkit.kernels.activation import Activation, Dropout, Norm
 from gcnkit.kernels.backend import ConvGradients
 from gcnkit.kernels.cpu import buffers, classifying, ranges
-from gcnkit.kernels.cpu.arguments import as_act, as_array, as_mask, as_tensor, in_order_sum
+from gcnkit.kernels.cpu.arguments import (
+    as_act,
+    as_array,
+    as_mask,
+    as_pairs,
+    as_tensor,
+    as_woven,
+    in_order_sum,
+)
+from gcnkit.kernels.cpu.paired import HALVES
 from gcnkit.kernels.cpu.tiles import TILE, Array
 from gcnkit.kernels.cpu.vectors import MULTIPLIES_PAIRS
 from gcnkit.kernels.csr import Csr, Pattern
@@ -40,17 +49,20 @@ def conv(
 ) -> Tensor:
     (rows, depth), (sent_width, own_width) = z.shape, _widths(weight, skip)
     source, act, width = as_array(z), as_act(activation, z), sent_width + own_width
-    weights = buffers.padded_copy(_stacked(weight, skip).T)
     shift, kind = _bias(bias, max(sent_width, own_width)), _STORED[dtype]
     sent, own = buffers.matrix(rows, sent_width, kind), buffers.matrix(rows, own_width, kind)
-    paired = _paired(weights) if _takes_pairs(z) else None
+    stacked = _stacked(weight, skip).T
+    if _takes_pairs(z):
+        weights, halves = None, (as_woven(stacked), as_pairs(stacked))
+    else:
+        weights, halves = buffers.padded_copy(stacked), None
 
     def project(lo: int, hi: int) -> None:
-        tiles, pairs = buffers.tiles(TILE, depth, width), None
-        if paired is not None:
-            h = buffers.padded(TILE, -(-depth // 2))
-            pairs = h.view(np.uint16), h.view(np.uint32), paired
-        ranges.project(lo, hi, source, act, weights, shift, sent, own, tiles, pairs)
+        if halves is None:
+            h, product = buffers.tiles(TILE, depth, width)
+        else:
+            product, h = buffers.tiles(TILE, _whole_vectors(width), halves=(depth,))
+        ranges.project(lo, hi, source, act, weights, shift, sent, own, (h, product), halves)
 
     launch(
         project, chunks(rows, depth * width + MEMORY_WORK * (depth + width), least_rows=CHUNK_ROWS)
@@ -74,19 +86,28 @@ def conv_backward(
 ) -> ConvGradients:
     (rows, depth), widths, stacked = z.shape, _widths(weight, skip), _stacked(weight, skip)
     source, upstream, act, width = as_array(z), as_array(grad), as_act(activation, z), sum(widths)
-    both = buffers.padded_copy(stacked.T * act[4][3]), buffers.padded_copy(stacked)
+    if _takes_pairs(z):
+        both, room = (as_woven(stacked.T), as_pairs(stacked)), _whole_vectors(width)
+    else:
+        both, room = (buffers.padded_copy(stacked.T), buffers.padded_copy(stacked)), width
     transposed = _NO_MATRIX if matrix is None else matrix.transposed.arrays
     grad_z = buffers.matrix(rows if to_input else 0, depth, source.dtype)
 
     def backward(lo: int, hi: int) -> tuple[Array, Array, Array]:
         bias = np.zeros(upstream.shape[1] * to_bias)
-        sums, pairs = (buffers.padded(depth, width), bias, np.zeros((2, depth))), None
-        scratch = np.zeros((1, width), np.float32), np.empty(depth, np.uint64)
-        tiles = *buffers.tiles(TILE, depth, width, depth * to_input), *scratch
+        sums = buffers.padded(depth, room), bias, np.zeros((2, depth))
+        widths_of_dh = (depth * to_input,) * 2
         if _takes_pairs(z):
-            pairs = source, *(buffers.padded(TILE // 2, n).view(np.uint32) for n in (depth, width))
+            dh, spare, h_pairs, dt_pairs, h, dt, woven = buffers.tiles(
+                TILE, *widths_of_dh, depth, width, halves=(depth, width, width)
+            )
+            plain, halves = None, (*both, woven, h_pairs.view(np.uint32), dt_pairs.view(np.uint32))
+        else:
+            dh, spare, h, dt = buffers.tiles(TILE, *widths_of_dh, depth, width)
+            plain, halves = both, None
+        tiles = h, dt, (dh, spare), np.zeros((1, width), np.float32), np.empty(depth, np.uint64)
         ranges.conv_backward(
-            lo, hi, transposed, upstream, widths, source, act, both, grad_z, sums, tiles, pairs
+            lo, hi, transposed, upstream, widths, source, act, plain, grad_z, sums, tiles, halves
         )
         return sums
 
@@ -184,12 +205,8 @@ def _takes_pairs(z: Tensor) -> bool:
     return MULTIPLIES_PAIRS and z.dtype == torch.bfloat16
 
 
-def _paired(weights: Array) -> Array:
-    """Padded weights in bfloat16, with each two rows interleaved."""
-    halves, out = as_array(torch.from_numpy(weights).bfloat16()), buffers.padded_copy(weights[::2])
-    pairs = out.view(np.uint16)[: len(weights) // 2, : 2 * weights.shape[1]]
-    pairs[:, 0::2], pairs[:, 1::2] = halves[0::2], halves[1::2]
-    return out.view(np.uint32)
+def _whole_vectors(width: int) -> int:
+    return -(-width // HALVES) * HALVES
 
 
 def _widths(weight: Tensor | None, skip: Tensor | None) -> tuple[int, int]:

@@ -1,6 +1,10 @@
-"""The dropout hash. Numba widens every integer result to 64 bits; the casts undo that."""
+"""The dropout hash."""
+
+from typing import Any
 
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from gcnkit.kernels.activation import (
     COLUMN_MIX_1,
@@ -11,8 +15,9 @@ from gcnkit.kernels.activation import (
     ROW_STEP,
 )
 from gcnkit.kernels.cpu.jit import step
+from gcnkit.kernels.cpu.vectors import I32, I64, Code
 
-U32, U64 = np.uint32, np.uint64
+U64 = np.uint64
 
 # The node of each row, the key, the cut and the gain. A cut of 0 keeps every entry.
 Mask = tuple[np.ndarray, np.uint64, np.uint32, np.float32]
@@ -26,10 +31,24 @@ def row_key(key: np.uint64, node: int) -> np.uint64:
     return bits ^ (bits >> U64(31))
 
 
-@step
-def is_kept(key: np.uint64, column: int, cut: np.uint32) -> np.bool_:
-    bits = U32(U32(key) + U32(U32(column) * U32(COLUMN_STEP)))
-    bits = U32(U32(bits ^ (bits >> U32(16))) * U32(COLUMN_MIX_1))
-    bits = U32(bits ^ U32(key >> U64(32)))
-    bits = U32(U32(bits ^ (bits >> U32(15))) * U32(COLUMN_MIX_2))
-    return U32(bits >> U32(1)) >= cut
+@intrinsic
+def is_kept(typing: Any, key: Any, column: Any, cut: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return kept(Code(context, builder), args[0], builder.trunc(args[1], I32), args[2])
+
+    return types.boolean(types.uint64, types.int64, types.uint32), generate
+
+
+def kept(code: Code, key: Any, columns: Any, cut: Any) -> Any:
+    """The code of `is_kept`, for one column or a vector of them."""
+    builder, words = code.builder, columns.type
+    low, high = (builder.trunc(builder.lshr(key, I64(shift)), I32) for shift in (0, 32))
+    if words != I32:
+        low, high, cut = map(code.spread, (low, high, cut))
+
+    def mixed(bits: Any, shift: int, factor: int) -> Any:
+        return builder.mul(builder.xor(bits, builder.lshr(bits, words(shift))), words(factor))
+
+    bits = mixed(builder.add(low, builder.mul(columns, words(COLUMN_STEP))), 16, COLUMN_MIX_1)
+    bits = mixed(builder.xor(bits, high), 15, COLUMN_MIX_2)
+    return builder.icmp_unsigned(">=", builder.lshr(bits, words(1)), cut)

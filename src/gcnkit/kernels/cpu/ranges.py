@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gcnkit.kernels.cpu import paired
 from gcnkit.kernels.cpu.jit import kernel
 from gcnkit.kernels.cpu.masks import Mask, is_kept, row_key
 from gcnkit.kernels.cpu.skipping import (
@@ -25,12 +26,10 @@ from gcnkit.kernels.cpu.tiles import (
     expect,
     gather,
     multiply,
-    pair_rows,
 )
 from gcnkit.kernels.cpu.vectors import stored, widened
 
-# For products in bfloat16: a tile as uint16, and two matrices of pairs. None keeps to float32.
-Pairs = tuple[Array, Array, Array] | None
+NEW, ADD = np.bool_(0), np.bool_(1)
 
 
 @kernel
@@ -47,32 +46,38 @@ def project(
     hi: int,
     z: Array,
     act: Act,
-    weights: Array,
+    weights: Array | None,
     bias: Array,
     sent: Array,
     own: Array,
     tiles: tuple[Array, Array],
-    pairs: Pairs,
+    halves: tuple[Array, Array] | None,
 ) -> None:
-    """``[sent | own] = act(z) @ weights + [0 | bias]``. Either part may have no columns."""
+    """``[sent | own] = act(z) @ weights + [0 | bias]``. Either part may have no columns.
+
+    The matrix comes as ``weights``, or in bfloat16 as ``halves``: woven, and in pairs. Numba
+    compiles no branch for the one that is None.
+    """
     (h, product), split, depth = tiles, sent.shape[1], z.shape[1]
     width, start = split + own.shape[1], np.int64(0)
     coming = np.zeros(4, np.int64)
-    share = FORWARD_SHARE if pairs is None else FORWARD_SHARE / 2
     for first in range(lo, hi, TILE):
         end = min(first + TILE, hi)
         rows = end - first
         activate(h, z[first:end], first, act)
         expect(coming, z[end : end + TILE], (sent if split else own)[first:end])
-        if nonzero_share(h, rows, depth) < share:
-            multiply_nonzeros(product, h, weights, rows, depth, width, coming)
-        elif pairs is None:
-            multiply(product, h, weights, rows, depth, width, np.bool_(0), coming)
-        else:
-            copy_columns(pairs[0], start, h, start, rows, depth)
-            multiply(
-                product, pairs[1], pairs[2], rows, (depth + 1) // 2, width, np.bool_(0), coming
-            )
+        share = nonzero_share(h, rows, depth)
+        if weights is not None:
+            if share < FORWARD_SHARE:
+                multiply_nonzeros(product, h, weights, rows, depth, width, coming)
+            else:
+                multiply(product, h, weights, rows, depth, width, NEW, coming)
+        if halves is not None:
+            if share < paired.FORWARD_SHARE and width >= paired.LEAST_WIDTH:
+                paired.multiply_nonzeros(product, h, halves[0], rows, depth, width, coming)
+            else:
+                factor = h.view(np.uint32)
+                multiply(product, factor, halves[1], rows, (depth + 1) // 2, width, NEW, coming)
         copy_columns(sent[first:end], start, product, start, rows, split)
         for r in range(rows):
             for j in range(own.shape[1]):
@@ -89,20 +94,20 @@ def conv_backward(
     widths: tuple[int, int],
     z: Array,
     act: Act,
-    weights: tuple[Array, Array],
+    weights: tuple[Array, Array] | None,
     grad_z: Array,
     sums: tuple[Array, Array, Array],
-    tiles: tuple[Array, Array, Array, Array, Array],
-    pairs: Pairs,
+    tiles: tuple[Array, Array, tuple[Array, Array], Array, Array],
+    halves: tuple[Array, Array, Array, Array, Array] | None,
 ) -> None:
     """Back through aggregation, weights, dropout and ReLU, in one pass over the rows.
 
-    ``widths`` are those of `project`'s two parts. ``weights`` are its matrix times dropout's gain,
-    and its transpose. ``sums`` receive the gradients of the weights and the bias, and the two
-    column sums that the norm's gradient needs. ``grad_z`` is left before the norm. What isn't
-    wanted has no rows.
+    ``widths`` are those of `project`'s two parts. ``weights`` are its matrix and the transpose.
+    ``halves`` are those in bfloat16, woven and in pairs, and then three more tiles. ``sums``
+    receive the gradients of the weights and the bias, and the two column sums that the norm's
+    gradient needs. ``grad_z`` is left before the norm. What isn't wanted has no rows.
     """
-    h, dt, dh, zeros, words = tiles
+    h, dt, (dh, spare), zeros, words = tiles
     grad_weights, grad_bias, norm_sums = sums
     (sent, own), depth, relu = widths, z.shape[1], act[3]
     width, start, coming = sent + own, np.int64(0), np.zeros(4, np.int64)
@@ -123,32 +128,37 @@ def conv_backward(
             expect(coming, z[end : end + TILE], grad_z[first:end])
         else:
             expect(coming, z[end : end + TILE], grad[end : end + TILE])
-        if relu and len(grad_z) and nonzero_share(h, rows, depth) < BACKWARD_SHARE:
-            backward_nonzeros(
-                grad_weights, dh, h, dt, weights[0], rows, depth, width, words, coming
-            )
-        else:
-            if pairs is None:
-                multiply(grad_weights, h, dt, depth, rows, width, np.bool_(1), coming)
-            else:
-                pair_rows(pairs[1], h, rows, depth, pairs[0])
-                pair_rows(pairs[2], dt, rows, width, pairs[0])
-                multiply(
-                    grad_weights,
-                    pairs[1],
-                    pairs[2],
-                    depth,
-                    (rows + 1) // 2,
-                    width,
-                    np.bool_(1),
-                    coming,
+        share = nonzero_share(h, rows, depth) if relu and len(grad_z) else 1.0
+        shape = rows, depth, width
+        if weights is not None:
+            if share < BACKWARD_SHARE:
+                backward_nonzeros(
+                    grad_weights, (dh, spare), h, dt, weights[0], *shape, words, coming
                 )
-            if not len(grad_z):
-                continue
-            multiply(dh, dt, weights[1], rows, width, depth, np.bool_(0), coming)
-            deactivate(dh[:rows], dh, h, first, act)
-        copy_columns(grad_z[first:end], start, dh, start, rows, depth)
-        add_sums(norm_sums, dh, source, act[0])
+            else:
+                multiply(grad_weights, h, dt, depth, rows, width, ADD, coming)
+                if len(grad_z):
+                    multiply(dh, dt, weights[1], rows, width, depth, NEW, coming)
+        if halves is not None:
+            woven, pairs, dt_woven, h_pairs, dt_pairs = halves
+            if share < paired.BACKWARD_SHARE and width >= paired.LEAST_WIDTH:
+                paired.weave(dt_woven, dt, rows, width)
+                paired.backward_nonzeros(
+                    grad_weights, (dh, spare), h, dt_woven, woven, *shape, words, coming
+                )
+            else:
+                paired.pair_rows(h_pairs, h, rows, depth)
+                paired.pair_rows(dt_pairs, dt, rows, width)
+                multiply(
+                    grad_weights, h_pairs, dt_pairs, depth, (rows + 1) // 2, width, ADD, coming
+                )
+                if len(grad_z):
+                    multiply(
+                        dh, dt.view(np.uint32), pairs, rows, (width + 1) // 2, depth, NEW, coming
+                    )
+        if len(grad_z):
+            deactivate(grad_z[first:end], dh, h, first, act)
+            add_sums(norm_sums, grad_z[first:end], source, act[0])
 
 
 @kernel

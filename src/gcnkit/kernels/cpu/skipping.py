@@ -44,7 +44,7 @@ def multiply_nonzeros(
 @step
 def backward_nonzeros(
     grad_b: Array,
-    dh: Array,
+    results: tuple[Array, Array],
     h: Array,
     dt: Array,
     b: Array,
@@ -54,21 +54,40 @@ def backward_nonzeros(
     words: Array,
     coming: Array,
 ) -> None:
-    """``grad_b += h.T @ dt``, and ``dh = dt @ b.T`` where h isn't 0. One load of dt serves both."""
-    for r in range(rows):
-        for k in range(depth):
-            dh[r, k] = 0
+    """``grad_b += h.T @ dt``, and ``dh = dt @ b.T`` where h isn't 0. One load of dt serves both.
+
+    ``results`` are dh, whose other entries are undefined, and a spare tile like it.
+    """
+    dh, spare = results
     for first in range(0, rows, BACKWARD_ROWS):
-        for k in range(depth):
-            words[k] = 0
-        for r in range(min(BACKWARD_ROWS, rows - first)):
-            row, bit = np.uint64(first + r), np.uint64(1) << np.uint64(r)
-            for k in range(depth):
-                words[k] |= bit if h[row, k] != 0 else np.uint64(0)
+        end = min(first + BACKWARD_ROWS, rows)
+        column_words(words, h[first:end])
         for j in range(0, width, BACKWARD_VECTORS * LANES):
             shape = depth, min(BACKWARD_VECTORS, (width - j + LANES - 1) // LANES)
             h_at, dt_at = (first * h.shape[1], h.shape[1]), (first * dt.shape[1] + j, dt.shape[1])
-            _backward(grad_b, b, (j, b.shape[1]), dh, h, h_at, dt, dt_at, words, shape, coming)
+            b_at, out = (j, b.shape[1]), spare if j else dh
+            _backward(grad_b, b, b_at, out, h, h_at, dt, dt_at, words, shape, coming)
+            if j:
+                add_spare(dh[first:end], spare[first:end], depth)
+
+
+@step
+def add_spare(total: Array, spare: Array, width: int) -> None:
+    """Adding each number in its place at once would make a product wait for its earlier stores."""
+    for r in range(len(total)):
+        for k in range(width):
+            total[r, k] += spare[r, k]
+
+
+@step
+def column_words(words: Array, h: Array) -> None:
+    """For each column, the rows in which it isn't 0."""
+    for k in range(len(words)):
+        words[k] = 0
+    for r in range(len(h)):
+        bit = np.uint64(1) << np.uint64(r)
+        for k in range(len(words)):
+            words[k] |= bit if h[r, k] != 0 else np.uint64(0)
 
 
 @step
@@ -168,7 +187,7 @@ def _backward(
                     for k in range(chains, count):
                         dots[k % chains] = code.multiply_add(weights[k], terms[k], dots[k % chains])
                     dot = code.lanes_sum(dots[0] if chains == 1 else builder.fadd(*dots))
-                    builder.store(builder.fadd(builder.load(result), dot), result)
+                    builder.store(dot, result)
                 for total, place in zip(sums, places, strict=True):
                     code.store(builder.load(total), place)
 

@@ -7,7 +7,9 @@ from gcnkit.kernels.cpu.masks import Mask, is_kept, row_key
 from gcnkit.kernels.cpu.simd import (
     BLOCK_ROWS,
     BLOCK_VECTORS,
+    LONG_STRIP,
     STRIP_VECTORS,
+    activate_row,
     gather_strip,
     multiply_block,
 )
@@ -60,10 +62,11 @@ def gather(out: Array, matrix: Sparse, first: int, x: Array, base: Array, base_r
     """``out = base + matrix[first:first + len(out)] @ x``; ``base_row`` is base's stride."""
     starts, columns, values = matrix
     width = x.shape[1]
+    strip = LANES * (STRIP_VECTORS if width % (LONG_STRIP * LANES) else LONG_STRIP)
     for r in range(len(out)):
         lo, hi = starts[first + r], starts[first + r + 1]
-        for j in range(0, width, STRIP_VECTORS * LANES):
-            row = columns, values, lo, hi, min(STRIP_VECTORS * LANES, width - j)
+        for j in range(0, width, strip):
+            row = columns, values, lo, hi, min(strip, width - j)
             gather_strip(
                 out, (r * out.shape[1] + j,), base, (r * base_row + j,), x, (j, width), row
             )
@@ -74,16 +77,8 @@ def activate(h: Array, z: Array, first: int, act: Act) -> None:
     """``h = dropout(relu(norm(z)))``, for rows that start at row ``first`` of the graph."""
     mean, scale, shift, relu, (nodes, seed, cut, gain) = act
     for r in range(len(z)):
-        if cut:
-            key = row_key(seed, nodes[first + r])
-            for j in range(z.shape[1]):
-                value = (widened(z[r, j]) - mean[j]) * scale[j] + shift[j]
-                dead = (relu & (value <= 0)) | (not is_kept(key, j, cut))
-                h[r, j] = ZERO if dead else value * gain
-        else:
-            for j in range(z.shape[1]):
-                value = (widened(z[r, j]) - mean[j]) * scale[j] + shift[j]
-                h[r, j] = ZERO if relu & (value <= 0) else value
+        mask = row_key(seed, nodes[first + r]) if cut else seed, cut, gain
+        activate_row(h, (r * h.shape[1],), z, (r * z.shape[1],), (mean, scale, shift), relu, mask)
 
 
 @step
@@ -91,10 +86,15 @@ def deactivate(out: Array, dh: Array, h: Array, first: int, act: Act) -> None:
     """The gradient before ReLU and dropout, from the gradient ``dh`` after them."""
     mean, _, _, relu, (nodes, seed, cut, gain) = act
     for r in range(len(out)):
-        key = row_key(seed, nodes[first + r]) if cut else seed
-        for j in range(len(mean)):
-            dead = (relu & (h[r, j] <= 0)) | (not is_kept(key, j, cut))
-            out[r, j] = ZERO if dead else dh[r, j] * gain
+        if relu:  # What was dropped is 0 as well.
+            for j in range(len(mean)):
+                value = dh[r, j] * gain
+                out[r, j] = stored(ZERO if h[r, j] == 0 else value, out)
+        else:
+            key = row_key(seed, nodes[first + r]) if cut else seed
+            for j in range(len(mean)):
+                value = dh[r, j] * gain
+                out[r, j] = stored(value if is_kept(key, j, cut) else ZERO, out)
 
 
 @step
@@ -113,22 +113,11 @@ def add_sums(totals: Array, a: Array, b: Array, centre: Array) -> None:
     plain, weighted = np.zeros(b.shape[1], np.float32), np.zeros(b.shape[1], np.float32)
     for r in range(len(b)):
         for j in range(b.shape[1]):
-            plain[j] += a[r, j]
-            weighted[j] += a[r, j] * (widened(b[r, j]) - centre[j])
+            plain[j] += widened(a[r, j])
+            weighted[j] += widened(a[r, j]) * (widened(b[r, j]) - centre[j])
     for j in range(b.shape[1]):
         totals[0, j] += plain[j]
         totals[1, j] += weighted[j]
-
-
-@step
-def pair_rows(out: Array, source: Array, rows: int, width: int, like: Array) -> None:
-    """Each two rows as one of bfloat16 pairs. ``like`` is any uint16 array."""
-    for r in range((rows + 1) // 2):
-        upper, lower = np.uint64(2 * r), np.uint64(2 * r + 1)
-        keep = np.uint32(0xFFFFFFFF if 2 * r + 1 < rows else 0xFFFF)
-        for j in range(width):
-            first, second = stored(source[upper, j], like), stored(source[lower, j], like)
-            out[r, j] = np.uint32(np.uint32(first) | np.uint32(second) << np.uint32(16)) & keep
 
 
 @summing_step

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic
@@ -28,11 +28,15 @@ def _registers() -> tuple[int, int]:
 
 
 LANES, REGISTERS = _registers()
-MULTIPLIES_PAIRS = LANES == 16 and "+avx512bf16" in _FEATURES
+_HAS_BFLOAT16 = LANES == 16 and "+avx512bf16" in _FEATURES
+# Only AMD's CPUs have SSE4a. On Intel's, a product of pairs is no faster than one in float32.
+MULTIPLIES_PAIRS = _HAS_BFLOAT16 and "+sse4a" in _FEATURES
+_ROUNDS = _HAS_BFLOAT16 and binding.llvm_version_info >= (20,)  # Older ones call a library.
 LINE = 64  # Bytes in a cache line.
 I16, I32, I64, FLOAT = ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
 VECTOR = ir.VectorType(FLOAT, LANES)
 ZEROS = ir.Constant(VECTOR, None)
+PLACES = ir.Constant(ir.VectorType(I32, LANES), list(range(LANES)))
 
 
 @intrinsic
@@ -59,6 +63,13 @@ def fetch_ahead(typing: Any, coming: Any) -> Any:
     return types.void(coming), generate
 
 
+class _Bfloat(ir.Type):
+    """LLVM's type, which llvmlite lacks."""
+
+    def _to_string(self) -> str:
+        return "bfloat"
+
+
 def _like(value: Any, element: Any) -> Any:
     is_vector = isinstance(value.type, ir.VectorType)
     return ir.VectorType(element, value.type.count) if is_vector else element
@@ -73,6 +84,8 @@ def _widen(builder: Any, value: Any) -> Any:
 
 def _narrow(builder: Any, value: Any) -> Any:
     """To the nearest, and to the even one of two."""
+    if _ROUNDS and isinstance(value.type, ir.VectorType):
+        return builder.bitcast(builder.fptrunc(value, _like(value, _Bfloat())), _like(value, I16))
     words = _like(value, I32)
     bits = builder.bitcast(value, words)
     odd = builder.and_(builder.lshr(bits, words(16)), words(1))
@@ -154,10 +167,14 @@ class Code:
             self.builder.store(self.multiply_add(factors, term, self.builder.load(total)), total)
 
     def add_pairs(self, sums: list[Any], factor: Any, terms: list[Any]) -> None:
-        """Only where `MULTIPLIES_PAIRS`. LLVM has no portable form of this instruction."""
+        factors = self.spread(factor)
         for total, term in zip(sums, terms, strict=True):
-            operands = self.builder.load(total), term, self.spread(factor)
-            self.builder.store(self.call("x86.avx512bf16.dpbf16ps.512", VECTOR, *operands), total)
+            added = self.multiply_add_pairs(term, factors, self.builder.load(total))
+            self.builder.store(added, total)
+
+    def multiply_add_pairs(self, a: Any, b: Any, total: Any) -> Any:
+        """Only where `MULTIPLIES_PAIRS`. LLVM has no portable form of this instruction."""
+        return self.call("x86.avx512bf16.dpbf16ps.512", VECTOR, total, a, b)
 
     def multiply_add(self, a: Any, b: Any, total: Any) -> Any:
         return self.call(f"fmuladd.v{LANES}f32", VECTOR, a, b, total)
@@ -200,9 +217,19 @@ class Code:
         else:
             taken = builder.icmp_signed("==", rest, I64(LANES))
         with builder.if_then(taken):
-            lanes = ir.Constant(ir.VectorType(I32, LANES), list(range(LANES)))
-            mask = builder.icmp_signed("<", lanes, self.spread(builder.trunc(rest, I32)))
-            yield [None] * (count - 1) + [mask if ragged else None]
+            yield [None] * (count - 1) + [self._first_lanes(rest) if ragged else None]
+
+    def each_vector(self, width: Any) -> Iterator[tuple[Any, Any]]:
+        """A loop over a row's whole vectors, and a branch for the rest. Yields offset and mask."""
+        builder, rest = self.builder, self.builder.and_(width, I64(LANES - 1))
+        whole = builder.sub(width, rest)
+        with cgutils.for_range_slice(builder, I64(0), whole, I64(LANES)) as (offset, _):
+            yield offset, None
+        with builder.if_then(builder.icmp_unsigned("!=", rest, I64(0))):
+            yield whole, self._first_lanes(rest)
+
+    def _first_lanes(self, count: Any) -> Any:
+        return self.builder.icmp_signed("<", PLACES, self.spread(self.builder.trunc(count, I32)))
 
     def spread(self, scalar: Any) -> Any:
         empty = ir.Constant(ir.VectorType(scalar.type, LANES), None)
