@@ -54,6 +54,15 @@ def test_a_buffer_is_reused_only_when_nothing_holds_it():
         assert buffers.matrix(1024, 512).ctypes.data == address
 
 
+def test_only_a_brief_matrix_borrows_a_much_larger_ones_memory():
+    with buffers.reusing_buffers():
+        address = buffers.matrix(4096, 512).ctypes.data
+        assert buffers.matrix(1024, 512).ctypes.data != address
+        brief = buffers.matrix(1024, 512, brief=True)
+        assert brief.ctypes.data == address
+        assert not np.shares_memory(brief, buffers.matrix(4096, 512))
+
+
 def test_small_buffers_are_always_reused_but_few_are_kept():
     held = [buffers.matrix(1024, 1024) for _ in range(100)]
     addresses = {matrix.ctypes.data for matrix in held}

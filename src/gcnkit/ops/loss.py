@@ -38,4 +38,4 @@ class _CrossEntropy(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, None]:
         (grad,) = ctx.saved_tensors
-        return grad if scale == 1 else grad * scale, None
+        return cpu.scaled(grad, scale), None

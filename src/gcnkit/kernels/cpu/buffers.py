@@ -39,13 +39,14 @@ def reusing_buffers() -> Iterator[None]:
         release_freed_memory()
 
 
-def matrix(rows: int, columns: int, dtype: Any = np.float32) -> np.ndarray:
+def matrix(rows: int, columns: int, dtype: Any = np.float32, brief: bool = False) -> np.ndarray:
     """An uninitialised matrix that starts on a cache line.
 
     NumPy asks Linux for huge pages and PyTorch doesn't, which makes the first write to a large
-    matrix several times as fast.
+    matrix several times as fast. A ``brief`` one is gone before a much larger one is needed, so it
+    may borrow that one's memory.
     """
-    flat = _block(rows * columns * np.dtype(dtype).itemsize // 4 + 1 + _LINE)
+    flat = _block(rows * columns * np.dtype(dtype).itemsize // 4 + 1 + _LINE, brief)
     start = -flat.__array_interface__["data"][0] // flat.itemsize % _LINE
     return flat[start:].view(dtype)[: rows * columns].reshape(rows, columns)
 
@@ -97,13 +98,16 @@ def release_freed_memory() -> None:
         trim(0)
 
 
-def _block(size: int) -> np.ndarray:
+def _block(size: int, brief: bool) -> np.ndarray:
     spare, room = _spare.get(), sys.maxsize
     if spare is None and size < _ALWAYS_KEPT // 8:
         spare, room = vars(_local).setdefault("spare", []), _ALWAYS_KEPT
     if spare is None or size < _WORTH_REUSING:
         return np.empty(size, np.float32)
-    fitting = [(len(block), k) for k, block in enumerate(spare) if size <= len(block) < 2 * size]
+    enough = [(len(block), k) for k, block in enumerate(spare) if size <= len(block)]
+    fitting = [found for found in enough if found[0] < 2 * size]
+    if brief:
+        fitting = [found for found in enough if found not in fitting] or fitting
     if not fitting and sum(map(len, spare)) > room // 2:
         del spare[0]  # Or blocks of a size that is no longer used would keep their room for ever.
     # Mini-batches vary a little in size. The part of a block that is never written takes no memory.

@@ -50,7 +50,8 @@ def conv(
     (rows, depth), (sent_width, own_width) = z.shape, _widths(weight, skip)
     source, act, width = as_array(z), as_act(activation, z), sent_width + own_width
     shift, kind = _bias(bias, max(sent_width, own_width)), _STORED[dtype]
-    sent, own = buffers.matrix(rows, sent_width, kind), buffers.matrix(rows, own_width, kind)
+    own = buffers.matrix(rows, own_width, kind)
+    sent = buffers.matrix(rows, sent_width, kind, brief=True)
     stacked = _stacked(weight, skip).T
     if _takes_pairs(z):
         weights, halves = None, (as_woven(stacked), as_pairs(stacked))
@@ -159,12 +160,20 @@ def cross_entropy(logits: Tensor, targets: Array, with_grad: bool) -> tuple[Tens
     """The mean loss of the rows whose target isn't negative, and its gradient if that is wanted."""
     source, (rows, classes) = as_array(logits), logits.shape
     count = max(int(np.count_nonzero(targets >= 0)), 1)
-    grad, share = buffers.matrix(rows * with_grad, classes), np.float32(1 / count)
+    grad, share = buffers.matrix(rows * with_grad, classes, brief=True), np.float32(1 / count)
     cuts = chunks(rows, EXP_WORK * classes * count // rows)
     sums = launch(
         lambda lo, hi: classifying.cross_entropy(lo, hi, source, targets, share, grad), cuts
     )
     return torch.tensor(sum(sums) / count, dtype=torch.float32), torch.from_numpy(grad)
+
+
+def scaled(grad: Tensor, scale: Tensor) -> Tensor:
+    """`cross_entropy`'s gradient times ``scale``, moved to the room that the logits have left."""
+    source, factor, out = as_array(grad), as_array(scale), buffers.matrix(*grad.shape)
+    cuts = chunks(len(out), MEMORY_WORK * out.shape[1])
+    launch(lambda lo, hi: np.multiply(source[lo:hi], factor, out[lo:hi]), cuts)
+    return torch.from_numpy(out)
 
 
 def best_columns(logits: Tensor) -> Tensor:
