@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
-from bs4.dammit import UnicodeDammit
 
 from gcnkit.data import limits
 from gcnkit.errors import InputError, quoted, warn
@@ -72,6 +71,8 @@ def read_bytes(path: Path, room: int = PARSING_ROOM) -> bytes:
 
 def read_text(path: Path, room: int = PARSING_ROOM) -> str:
     content = read_bytes(path, room) or b"\n"
+    from bs4.dammit import UnicodeDammit  # Imported late, as it brings all of an HTML parser.
+
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
     text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
     if "\0" in text or decoded.contains_replacement_characters:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as parquet
 import safetensors.numpy
 import safetensors.torch
 import torch
@@ -17,6 +16,7 @@ import torch
 from gcnkit.atomic import check_writable, new_folder
 from gcnkit.data.features.encoder import Encoder
 from gcnkit.data.formats.numpy_files import as_array
+from gcnkit.data.tables import parquet
 from gcnkit.errors import InputError
 from gcnkit.model import manifest
 from gcnkit.model.output import write_csv
@@ -61,7 +61,7 @@ def write_folder(
     graph, predictor = state.graph, state.predictor
     check_destination(folder, overwrite)
     with new_folder(folder) as staged:
-        parquet.write_table(stored_ids(graph), staged / NODES)
+        parquet.write(stored_ids(graph), staged / NODES)
         weights = {name: value.numpy() for name, value in predictor.network.state_dict().items()}
         data = stored_arrays(graph)
         np.save(staged / FEATURES, data.pop("x", np.zeros(0)), allow_pickle=False)
@@ -103,7 +103,7 @@ def _write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
 
 
 def _read_state(folder: Path, content: dict[str, Any], device: torch.device) -> State:
-    with parquet.ParquetFile(folder / NODES) as file:
+    with parquet.opened(folder / NODES) as file:
         ids = file.read()
     arrays = safetensors.numpy.load_file(folder / ARRAYS) | {"x": as_array(folder / FEATURES)}
     graph = restored(str(folder), content, arrays, ids)

@@ -7,10 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
-import pyarrow.parquet as parquet
 
 from gcnkit.atomic import check_writable, new_file
-from gcnkit.data.tables.sources import PARQUET_SUFFIXES
+from gcnkit.data.tables import parquet
 from gcnkit.errors import InputError, warn
 
 HEADINGS = {
@@ -25,7 +24,7 @@ _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 def check_output(path: Path, overwrite: bool, kind: str) -> None:
     """Earlier results of the same kind may be replaced. Others need ``overwrite``."""
-    if path.is_dir() or path.suffix.lower() not in (".csv", *PARQUET_SUFFIXES):
+    if path.is_dir() or path.suffix.lower() not in (".csv", *parquet.SUFFIXES):
         raise InputError(f"{path} is not the name of a table.\nEnd it with .csv or .parquet.")
     check_writable(path)
     if path.exists() and path.stat().st_size and not overwrite and not _holds(path, kind):
@@ -37,8 +36,9 @@ def check_output(path: Path, overwrite: bool, kind: str) -> None:
 
 def _holds(path: Path, kind: str) -> bool:
     try:
-        if path.suffix.lower() in PARQUET_SUFFIXES:
-            names = parquet.read_schema(path).names
+        if path.suffix.lower() in parquet.SUFFIXES:
+            with parquet.opened(path) as file:
+                names = file.schema_arrow.names
         else:
             names = list(pd.read_csv(path, nrows=0))
     except (OSError, ValueError):
@@ -48,8 +48,8 @@ def _holds(path: Path, kind: str) -> bool:
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
     with new_file(path) as staged:
-        if path.suffix.lower() in PARQUET_SUFFIXES:
-            parquet.write_table(pa.Table.from_pandas(frame, preserve_index=False), staged)
+        if path.suffix.lower() in parquet.SUFFIXES:
+            parquet.write(pa.Table.from_pandas(frame, preserve_index=False), staged)
         else:
             write_csv(frame, staged)
 

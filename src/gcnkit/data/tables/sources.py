@@ -10,19 +10,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as parquet
 
 from gcnkit.data import limits
 from gcnkit.data.files import as_path, format_of, read_text, reading
 from gcnkit.data.names import USUAL, plain
-from gcnkit.data.tables import databases, excel, records
+from gcnkit.data.tables import databases, excel, parquet, records
 from gcnkit.data.tables.delimited import read_delimited
 from gcnkit.data.tables.frames import from_frame
 from gcnkit.data.tables.table import Part, Table, concatenate, mask
 from gcnkit.errors import InputError, quoted
 
-PARQUET_SUFFIXES = ".parquet", ".pq"
-SUFFIXES = ".csv", ".tsv", ".txt", *PARQUET_SUFFIXES, *excel.SUFFIXES, *records.SUFFIXES
+SUFFIXES = ".csv", ".tsv", ".txt", *parquet.SUFFIXES, *excel.SUFFIXES, *records.SUFFIXES
 _UNNAMED = "__index_level_0__"
 _OTHER_FORMATS = ".xml .graphml .gexf .gml .mtx .npy .npz .pt .pkl .pickle .tar"
 
@@ -43,7 +41,7 @@ def read_table(source: Any, role: str, header: bool = True) -> Table:
             f"{path}: a {suffix} file is not read as a {role} table.\n"
             "Use CSV, Parquet, Excel or JSON Lines."
         )
-    if suffix in PARQUET_SUFFIXES:
+    if suffix in parquet.SUFFIXES:
         return tidy(*_read_parquet(path))
     if suffix in records.SUFFIXES:
         return tidy(*records.read_records(path))
@@ -62,7 +60,7 @@ def without_header(table: Table, role: str) -> Table:
 
 
 def _read_parquet(path: Path) -> tuple[pa.Table, Part]:
-    with reading(path, LookupError, TypeError, ValueError), parquet.ParquetFile(path) as file:
+    with reading(path, LookupError, TypeError, ValueError), parquet.opened(path) as file:
         facts = file.metadata
         limits.check_count(str(path), facts.num_columns, limits.COLUMNS, "columns")
         stored = sum(facts.row_group(k).total_byte_size for k in range(facts.num_row_groups))
