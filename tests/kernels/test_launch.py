@@ -1,8 +1,11 @@
 import threading
+import weakref
 from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import pytest
+import torch
 
 from gcnkit.kernels.cpu import buffers
 from gcnkit.kernels.launch import chunks, launch, taking_the_threads
@@ -69,3 +72,15 @@ def test_small_buffers_are_always_reused_but_few_are_kept():
     del held
     assert 0 < sum(block.nbytes for block in buffers._local.spare) <= 2**26
     assert buffers.matrix(1024, 1024).ctypes.data in addresses
+
+
+def test_no_helper_holds_a_kernel_that_has_run(monkeypatch):
+    """Its matrices would be free too late for the next, which would then take more memory."""
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    with taking_the_threads():
+        for _ in range(200):
+            kernel = partial(max, 0)
+            alive = weakref.ref(kernel)
+            launch(kernel, [0, 1, 2, 3])
+            del kernel
+            assert alive() is None

@@ -81,14 +81,14 @@ def launch(kernel: Callable[[int, int], Result], cuts: list[int]) -> list[Result
     if helpers < 1:
         return [kernel(lo, hi) for lo, hi in pairwise(cuts)]
 
-    waiting = iter(range(len(cuts) - 1))
+    waiting, held = iter(range(len(cuts) - 1)), [kernel]
     results: dict[int, Result] = {}
     errors: list[BaseException] = []
 
     def work(_: object = None) -> None:
         try:
             while (index := next(waiting, None)) is not None and not errors:
-                results[index] = kernel(cuts[index], cuts[index + 1])
+                results[index] = held[0](cuts[index], cuts[index + 1])
         except BaseException as error:  # It couldn't pass through OpenMP.
             errors.append(error)
 
@@ -99,6 +99,7 @@ def launch(kernel: Callable[[int, int], Result], cuts: list[int]) -> list[Result
         futures = [_pool(os.getpid()).submit(work) for _ in range(helpers)]
         work()
         wait([future for future in futures if not future.cancel()])
+    held.clear()  # A helper keeps `work` a little longer, which mustn't keep the kernel's matrices.
     if errors:
         raise errors[0]
     return [results[index] for index in range(len(cuts) - 1)]
