@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -83,7 +84,9 @@ def test_damage_to_any_file_is_found(saved, name, damage):
     elif damage == "cut":
         (saved / name).write_bytes(content[: len(content) // 2])
     else:
-        (saved / name).write_bytes(content[:60] + content[60:].replace(b"3", b"4", 1))
+        # A number's first digit. Another last digit of a timing may spell the very same float.
+        rest = re.sub(rb"\d", lambda d: b"2" if d[0] == b"1" else b"1", content[60:], count=1)
+        (saved / name).write_bytes(content[:60] + rest)
     changed = damage == "change" and name != "manifest.json"
     with pytest.raises(InputError, match=f"{name} has been changed" if changed else name):
         gcnkit.load(saved)
