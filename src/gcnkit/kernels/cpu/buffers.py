@@ -104,10 +104,9 @@ def _block(size: int, brief: bool) -> np.ndarray:
         spare, room = vars(_local).setdefault("spare", []), _ALWAYS_KEPT
     if spare is None or size < _WORTH_REUSING:
         return np.empty(size, np.float32)
-    enough = [(len(block), k) for k, block in enumerate(spare) if size <= len(block)]
-    fitting = [found for found in enough if found[0] < 2 * size]
+    fitting = [(len(block), k) for k, block in enumerate(spare) if size <= len(block) < 2 * size]
     if brief:
-        fitting = [found for found in enough if found not in fitting] or fitting
+        fitting = [(len(b), k) for k, b in enumerate(spare) if len(b) >= 2 * size] or fitting
     if not fitting and sum(map(len, spare)) > room // 2:
         del spare[0]  # Or blocks of a size that is no longer used would keep their room for ever.
     # Mini-batches vary a little in size. The part of a block that is never written takes no memory.

@@ -4,7 +4,7 @@ Its operands are pairs: 32-bit words with one term's factor in each half. A dens
 neighbouring rows beforehand. One that skips zeros pairs whichever two rows come next, as it goes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,14 +15,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from gcnkit.kernels.cpu.jit import step
-from gcnkit.kernels.cpu.skipping import add_spare, column_words
 from gcnkit.kernels.cpu.vectors import I16, I32, I64, LANES, VECTOR, ZEROS, Code
 
 Array = np.ndarray
 
 HALVES = 2 * LANES  # Numbers in a vector of bfloat16.
-# A block of the other factor, this many rows by this many such vectors, stays in the first cache.
-FORWARD_ROWS, BACKWARD_ROWS, VECTORS = 64, 48, 8
+BLOCKS = (64, 8, HALVES), (48, 8, HALVES)  # As in `skipping`.
 # Skipping zeros is the faster below these shares of nonzero entries, and from this width on.
 FORWARD_SHARE, BACKWARD_SHARE, LEAST_WIDTH = 0.55, 0.5, 3 * HALVES
 
@@ -53,49 +51,40 @@ def weave(out: Array, source: Array, rows: int, width: int) -> None:
             _weave(out, (r * out.shape[1] + j,), source, (r * source.shape[1] + j,))
 
 
-@step
-def multiply_nonzeros(
-    out: Array, h: Array, woven: Array, rows: int, depth: int, width: int, coming: Array
-) -> None:
-    """``out = h @ b``, from the woven b."""
-    for j in range(0, width, VECTORS * HALVES):
-        vectors = min(VECTORS, (width - j + HALVES - 1) // HALVES)
-        for k in range(0, depth, FORWARD_ROWS):
-            inside = ~np.uint64(0) >> np.uint64(64 - min(FORWARD_ROWS, depth - k))
-            out_at, h_at = (j, out.shape[1]), (k, h.shape[1])
-            b_at, shape = (k * woven.shape[1] + j, woven.shape[1]), (rows, vectors, inside)
-            _forward(out, out_at, h, h_at, woven, b_at, shape, k > 0, coming)
+class PairSteps(Code):
+    """`skipping.PlainSteps` in bfloat16. The matrices b and dt are woven."""
 
+    blocks = BLOCKS
 
-@step
-def backward_nonzeros(
-    grad_b: Array,
-    results: tuple[Array, Array],
-    h: Array,
-    dt: Array,
-    b: Array,
-    rows: int,
-    depth: int,
-    width: int,
-    words: Array,
-    coming: Array,
-) -> None:
-    """As `skipping.backward_nonzeros`. Both dt and b are woven."""
-    dh, spare = results
-    for first in range(0, rows, BACKWARD_ROWS):
-        end = min(first + BACKWARD_ROWS, rows)
-        column_words(words, h[first:end])
-        for j in range(0, width, VECTORS * HALVES):
-            dh_at = first * dh.shape[1], dh.shape[1]
-            h_at, dt_at = (first * h.shape[1], h.shape[1]), (first * dt.shape[1] + j, dt.shape[1])
-            places = (j, grad_b.shape[1]), (j, b.shape[1]), dh_at, h_at, dt_at
-            shape = depth, min(VECTORS, (width - j + HALVES - 1) // HALVES)
-            _backward((grad_b, b, spare if j else dh, h, dt), places, words, shape, coming)
-            if j:
-                add_spare(dh[first:end], spare[first:end], depth)
+    def filled(self, factors: Any) -> Iterator[Any]:
+        for some in self.halves(factors, I64(0), I64(0), BLOCKS[0][0] // HALVES):
+            yield self.builder.icmp_unsigned("!=", some, _HALVES(None))
 
+    def add_rows(self, sums: list[Any], word: Any, factors: Any, b: Any, b_row: Any) -> None:
+        with self.two_bits(word) as (two, both):
+            pair = self.pair([self.builder.gep(factors, [k]) for k in two], both)
+            terms = zip(*(self.halves(b, k, b_row, len(sums) // 2) for k in two), strict=True)
+            for k, some in enumerate(terms):
+                self.add_woven(sums[2 * k : 2 * k + 2], pair, *some)
 
-class _PairCode(Code):
+    def add_and_dot_rows(
+        self, sums: list[Any], word: Any, b: Any, dt: Any, dt_row: Any, entries: Callable[..., Any]
+    ) -> None:
+        count = len(sums) // 2
+        weights = list(map(self.as_pairs, self.halves(b, I64(0), I64(0), count)))
+        with self.two_bits(word) as (two, both):
+            factors, results = map(list, zip(*map(entries, two), strict=True))
+            pair, dots = self.pair(factors, both), [ZEROS, ZEROS]
+            terms = zip(*(self.halves(dt, r, dt_row, count) for r in two), strict=True)
+            for k, some in enumerate(terms):
+                dots = [
+                    self.now(self.multiply_add_pairs(weights[k], self.as_pairs(term), dot))
+                    for term, dot in zip(some, dots, strict=True)
+                ]
+                self.add_woven(sums[2 * k : 2 * k + 2], pair, *some)
+            for dot, result in zip(dots, results, strict=True):
+                self.builder.store(self.lanes_sum(dot), result)
+
     def halves(self, pointer: Any, row: Any, stride: Any, count: int) -> Iterator[Any]:
         """Load ``count`` vectors of bfloat16, each when it is asked for, which spares registers."""
         start = self.builder.bitcast(self.at(pointer, row, stride), _HALVES.as_pointer())
@@ -144,7 +133,7 @@ class _PairCode(Code):
 @intrinsic
 def _weave(typing: Any, out: Any, out_at: Any, source: Any, source_at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        code = _PairCode(context, builder)
+        code = PairSteps(context, builder)
         (out, _), (source, _) = (
             code.operand(signature.args[k], args[k], args[k + 1]) for k in (0, 2)
         )
@@ -153,84 +142,3 @@ def _weave(typing: Any, out: Any, out_at: Any, source: Any, source_at: Any) -> A
         builder.store(code.shuffled(plain, plain, WOVEN), place, align=2)
 
     return types.void(out, out_at, source, source_at), generate
-
-
-@intrinsic
-def _forward(
-    typing: Any,
-    out: Any,
-    out_at: Any,
-    h: Any,
-    h_at: Any,
-    b: Any,
-    b_at: Any,
-    shape: Any,
-    add: Any,
-    coming: Any,
-) -> Any:
-    """Each ``*_at`` is an offset and a row's stride. ``shape``: rows, vectors, and h's columns."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        code = _PairCode(context, builder)
-        (out, (out_row,)), (h, (h_row,)), (b, (b_row,)) = (
-            code.operand(signature.args[k], args[k], args[k + 1]) for k in (0, 2, 4)
-        )
-        rows, vectors, inside = cgutils.unpack_tuple(builder, args[6])
-        for count in code.counts(vectors, VECTORS):
-            with cgutils.for_range(builder, rows) as loop:
-                code.fetch_ahead(signature.args[8], args[8], 2)
-                factors, word = code.at(h, loop.index, h_row), I64(0)
-                for k, some in enumerate(code.halves(h, loop.index, h_row, 2)):
-                    filled = builder.icmp_unsigned("!=", some, _HALVES(None))
-                    bits = builder.zext(builder.bitcast(filled, ir.IntType(HALVES)), I64)
-                    word = builder.or_(word, builder.shl(bits, I64(k * HALVES)))
-                places = code.vectors(out, loop.index, out_row, 2 * count)
-                sums = code.variables([ZEROS] * len(places))
-                with builder.if_then(args[7]):
-                    for total, place in zip(sums, places, strict=True):
-                        builder.store(code.load(place), total)
-                with code.two_bits(builder.and_(word, inside)) as (two, both):
-                    pair = code.pair([builder.gep(factors, [k]) for k in two], both)
-                    terms = zip(*(code.halves(b, k, b_row, count) for k in two), strict=True)
-                    for k, some in enumerate(terms):
-                        code.add_woven(sums[2 * k : 2 * k + 2], pair, *some)
-                for total, place in zip(sums, places, strict=True):
-                    code.store(builder.load(total), place)
-
-    return types.void(out, out_at, h, h_at, b, b_at, shape, types.boolean, coming), generate
-
-
-@intrinsic
-def _backward(typing: Any, arrays: Any, places: Any, words: Any, shape: Any, coming: Any) -> Any:
-    """``arrays`` are grad_b, b, dh, h and dt. ``shape``: h's columns, and vectors."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        code = _PairCode(context, builder)
-        (grad_b, (grad_row,)), (b, (b_row,)), (dh, (dh_row,)), (h, (h_row,)), (dt, (dt_row,)) = map(
-            code.operand, signature.args[0], *(cgutils.unpack_tuple(builder, a) for a in args[:2])
-        )
-        words = code.array(signature.args[2], args[2]).data
-        depth, vectors = cgutils.unpack_tuple(builder, args[3])
-        for count in code.counts(vectors, VECTORS):
-            with cgutils.for_range(builder, depth) as loop:
-                code.fetch_ahead(signature.args[4], args[4], 3)
-                places = code.vectors(grad_b, loop.index, grad_row, 2 * count)
-                sums = code.variables(list(map(code.load, places)))
-                weights = list(map(code.as_pairs, code.halves(b, loop.index, b_row, count)))
-                with code.two_bits(builder.load(builder.gep(words, [loop.index]))) as (two, both):
-                    factors = [code.at(builder.gep(h, [loop.index]), r, h_row) for r in two]
-                    results = [code.at(builder.gep(dh, [loop.index]), r, dh_row) for r in two]
-                    pair, dots = code.pair(factors, both), [ZEROS, ZEROS]
-                    terms = zip(*(code.halves(dt, r, dt_row, count) for r in two), strict=True)
-                    for k, some in enumerate(terms):
-                        dots = [
-                            code.now(code.multiply_add_pairs(weights[k], code.as_pairs(term), dot))
-                            for term, dot in zip(some, dots, strict=True)
-                        ]
-                        code.add_woven(sums[2 * k : 2 * k + 2], pair, *some)
-                    for dot, result in zip(dots, results, strict=True):
-                        builder.store(code.lanes_sum(dot), result)
-                for total, place in zip(sums, places, strict=True):
-                    code.store(builder.load(total), place)
-
-    return types.void(arrays, places, words, shape, coming), generate

@@ -74,7 +74,7 @@ def project(
                 multiply(product, h, weights, rows, depth, width, NEW, coming)
         if halves is not None:
             if share < paired.FORWARD_SHARE and width >= paired.LEAST_WIDTH:
-                paired.multiply_nonzeros(product, h, halves[0], rows, depth, width, coming)
+                multiply_nonzeros(product, h, halves[0], rows, depth, width, coming)
             else:
                 factor = h.view(np.uint32)
                 multiply(product, factor, halves[1], rows, (depth + 1) // 2, width, NEW, coming)
@@ -143,7 +143,7 @@ def conv_backward(
             woven, pairs, dt_woven, h_pairs, dt_pairs = halves
             if share < paired.BACKWARD_SHARE and width >= paired.LEAST_WIDTH:
                 paired.weave(dt_woven, dt, rows, width)
-                paired.backward_nonzeros(
+                backward_nonzeros(
                     grad_weights, (dh, spare), h, dt_woven, woven, *shape, words, coming
                 )
             else:
