@@ -40,8 +40,8 @@ def run(folder: Path, command: list[str]) -> dict[str, float]:
     metrics = json.loads(done.stdout)
     key = metrics["held_out"]["score"]
     return {
-        key: metrics["test"][key],
-        **{name: scores[key] for name, scores in metrics["baselines"].items()},
+        **{name: metrics["test"][name] for name in (key, "accuracy") if name in metrics["test"]},
+        **{f"{name}, {key}": scores[key] for name, scores in metrics["baselines"].items()},
         "calibration_error": metrics["held_out"].get("calibration_error", float("nan")),
         "trials": len(metrics["trials"]),
         "seconds": seconds,
@@ -65,7 +65,7 @@ def main() -> None:
         for key in runs[0]:
             values = [one[key] for one in runs]
             spread = f"{min(values):.4f} to {max(values):.4f}"
-            print(f"  {key:18} {statistics.mean(values):9.4f}  ({spread})", flush=True)
+            print(f"  {key:28} {statistics.mean(values):9.4f}  ({spread})", flush=True)
 
 
 if __name__ == "__main__":
