@@ -208,7 +208,8 @@ def inspect(reading: Given, seed: flags.Seed = 0, as_json: flags.Json = False) -
         from gcnkit.data import inspection
 
         check_number("seed", seed, 0, 2**62)
-        found = inspection.inspect(gcnkit.read(**reading), seed)
+        with inspection.listing_questions():
+            found = inspection.inspect(gcnkit.read(**reading), seed)
     facts = asdict(found)
     facts = facts["summary"].pop("members") | facts.pop("summary") | facts | {"warnings": warnings}
     typer.echo(json.dumps(facts) if as_json else inspection_text(found, len(warnings)))

@@ -30,6 +30,11 @@ class TaskName(StrEnum):
     link = "link"
 
 
+class DateOrderName(StrEnum):
+    day = "day"
+    month = "month"
+
+
 class UnknownName(StrEnum):
     error = "error"
     drop = "drop"
@@ -109,7 +114,48 @@ Pairs = Annotated[
 TopLinks = Annotated[
     int | None, _option("top", "Links", "List each node's likeliest new links.", "K")
 ]
-Directed = Annotated[bool, _option("directed", "Data", "Tell an edge's source from its target.")]
+Directed = Annotated[
+    bool | None,
+    _option(
+        "directed/--no-directed",
+        "Data",
+        "Tell an edge's source from its target. By default, as the file declares.",
+    ),
+]
+Bipartite = Annotated[
+    bool | None,
+    _option(
+        "bipartite/--no-bipartite",
+        "Meaning",
+        "An edge's two ends are ids of different things, or of the same.",
+    ),
+]
+Transductive = Annotated[
+    bool, _option("transductive", "Meaning", "Dates don't limit which node hears from which.")
+]
+ColumnKinds = Annotated[
+    list[str] | None,
+    _option(
+        "column",
+        "Meaning",
+        "A column is a number, category, flag, date, text, list or vector. May be repeated.",
+        "NAME=KIND",
+    ),
+]
+NaValues = Annotated[
+    list[str] | None,
+    _option("na-values", "Meaning", "Another spelling of a blank. May be repeated.", "TEXT"),
+]
+RealClasses = Annotated[
+    list[str] | None,
+    _option("class", "Meaning", "A label that only looks like a blank. May be repeated.", "TEXT"),
+]
+Decimal = Annotated[
+    str | None, _option("decimal", "Meaning", 'The decimal mark in 1,234: "." or ",".', "MARK")
+]
+DateOrder = Annotated[
+    DateOrderName | None, _option("date-order", "Meaning", "Which comes first in 01/02/2024.")
+]
 Unknown = Annotated[
     UnknownName, _option("unknown-nodes", "Data", "For an edge whose end is not a known node.")
 ]

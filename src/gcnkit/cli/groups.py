@@ -6,6 +6,8 @@ from functools import wraps
 from inspect import Parameter, signature
 from typing import Any
 
+import typer
+
 from gcnkit.cli import flags
 
 
@@ -37,7 +39,17 @@ GROUPS = {
             ignore=(flags.Ignore, None),
         ),
         *_TABLES,
-        *_group(center=(flags.Center, None), directed=(flags.Directed, False)),
+        *_group(
+            center=(flags.Center, None),
+            directed=(flags.Directed, None),
+            columns=(flags.ColumnKinds, None),
+            na_values=(flags.NaValues, None),
+            classes=(flags.RealClasses, None),
+            decimal=(flags.Decimal, None),
+            date_order=(flags.DateOrder, None),
+            bipartite=(flags.Bipartite, None),
+            transductive=(flags.Transductive, False),
+        ),
     ],
     # Those of `Model.predict`.
     "joining": [*_group(nodes=(flags.Nodes, None)), *_TABLES],
@@ -58,6 +70,13 @@ GROUPS = {
 }
 
 
+def _name_and_kind(text: str) -> tuple[str, str]:
+    name, equals, kind = text.rpartition("=")
+    if not equals:
+        raise typer.BadParameter("Write NAME=KIND, as in zip=category.", param_hint="--column")
+    return name, kind.strip().lower()
+
+
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer a group's flags in the place of the parameter that has the group's name."""
     own = signature(command).parameters
@@ -65,6 +84,8 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def call(**given: Any) -> None:
         given = {name: v.value if isinstance(v, Enum) else v for name, v in given.items()}
+        if given.get("columns"):
+            given["columns"] = dict(map(_name_and_kind, given["columns"]))
         groups = {g: {p.name: given.pop(p.name) for p in GROUPS[g]} for g in own if g in GROUPS}
         command(**groups, **given)
 

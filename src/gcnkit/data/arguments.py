@@ -16,7 +16,7 @@ def described(function: Callable[..., Any], values: dict[str, Any]) -> dict[str,
         name: plain
         for name, parameter in signature(function).parameters.items()
         if values.get(name) is not None
-        and (plain := _plain(values[name])) != []
+        and (plain := _plain(values[name])) not in ([], {})
         and (plain is IN_MEMORY or plain != parameter.default)
     }
 
@@ -24,6 +24,8 @@ def described(function: Callable[..., Any], values: dict[str, Any]) -> dict[str,
 def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
+    if isinstance(value, dict) and all(isinstance(item, str) for item in value.values()):
+        return {str(key): item for key, item in value.items()}
     if isinstance(value, str | os.PathLike):
         return os.fsencode(value).decode(errors="replace")
     value = value.item() if isinstance(value, np.generic) else value

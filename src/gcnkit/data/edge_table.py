@@ -100,7 +100,7 @@ class EdgeList:
         )
 
 
-def read_edge_list(table: Table, columns: Columns, directed: bool) -> EdgeList:
+def read_edge_list(table: Table, columns: Columns, directed: bool | None) -> EdgeList:
     ends = (filled_keys(table, str(side)) for side in (columns.source, columns.target))
     with ThreadPoolExecutor(2) as pool:  # Hashing the ends is the slowest step of reading.
         (senders, source), (receivers, target) = pool.map(_coded, ends)
@@ -108,7 +108,7 @@ def read_edge_list(table: Table, columns: Columns, directed: bool) -> EdgeList:
         senders, receivers = _whole(senders), _whole(receivers)
     names, codes = _coded(joined(senders, receivers))
     weight = None if columns.weight is None else _weights(table, columns.weight)
-    edges = Edges(codes[source], codes[len(senders) :][target], weight, directed)
+    edges = Edges(codes[source], codes[len(senders) :][target], weight, bool(directed))
     return EdgeList(table, columns, names, edges)
 
 

@@ -42,6 +42,7 @@ def table_graph(found: Gathered, options: Options) -> Graph:
     if any(name and name.isdecimal() and not nodes.find(name) for name in (given.id, *given.label)):
         nodes = without_header(nodes, "node")
     nodes, id_column, keys, listed = _keys_and_edges(nodes, found, options)
+    nodes = nodes.following(options.conventions)
     edges, strangers = listed.among(keys, nodes.name, options.unknown_nodes)
     id_column, key_column = nodes.choose(given.id, "--id", ()) or id_column, id_column
     ids = keys if id_column == key_column else read_ids(nodes, id_column)
@@ -149,7 +150,7 @@ def _edge_list(
     parts = options.given.split or "split", options.given.split_by or ""
     ends = table.without([table.find(name) for name in parts]) if options.task == "link" else table
     columns = edge_columns(ends, ids, options.given, Columns(), find_weight=True)
-    return read_edge_list(table, columns, options.directed)
+    return read_edge_list(table.following(options.conventions), columns, options.directed)
 
 
 def _edge_graph(found: Gathered, options: Options) -> Graph:

@@ -110,6 +110,7 @@ class Graph:
     pairs: Edges | None = None  # They depend on the seed, so `read` leaves them to `fit`.
     # A model's graph, which this one adds to. `features` then has the new nodes' rows alone.
     base: Graph | None = None
+    transductive: bool = False  # Dates don't limit who hears from whom.
 
     @property
     def num_nodes(self) -> int:

@@ -1,5 +1,7 @@
 """How a graph would be trained on, without training."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from gcnkit.data.features.encoder import fit_encoder
 from gcnkit.data.graph import Graph
 from gcnkit.data.links import with_pairs
+from gcnkit.data.questions import collecting_questions
 from gcnkit.data.split import PARTS, TRAIN
 from gcnkit.data.summary import Summary, summarise
 from gcnkit.errors import InputError, warn
@@ -19,6 +22,17 @@ class Inspection:
     split: dict[str, int]  # The labelled rows in each part.
     columns: dict[str, str]
     edge_columns: dict[str, str]
+
+
+@contextmanager
+def listing_questions() -> Iterator[None]:
+    """The questions that would stop training become warnings."""
+    with collecting_questions() as questions:
+        try:
+            yield
+        finally:
+            for question in questions:
+                warn(question.replace("\n", " "))
 
 
 def inspect(graph: Graph, seed: int) -> Inspection:

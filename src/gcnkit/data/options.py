@@ -6,6 +6,7 @@ from typing import Any, Literal
 from gcnkit.data.edge_table import UnknownNodes
 from gcnkit.data.graph import Columns
 from gcnkit.data.label_columns import TaskName
+from gcnkit.data.tables.conventions import Conventions
 from gcnkit.errors import InputError
 
 
@@ -14,10 +15,12 @@ class Options:
     given: Columns
     ignore: list[str] = field(default_factory=list)
     features: Any = None
-    directed: bool = False
+    directed: bool | None = None  # None leaves it to the file.
     unknown_nodes: UnknownNodes = "error"
     task: TaskName | Literal["link"] | None = None
     center: str | None = None
+    conventions: Conventions = field(default_factory=Conventions)
+    bipartite: bool | None = None
 
     @property
     def label_task(self) -> TaskName | None:
@@ -26,7 +29,8 @@ class Options:
     def refuse(self, cause: str, allowed: tuple[str, ...] = (), **more: Any) -> None:
         """Fail if a flag that describes a table is set, or one of ``more``."""
         flags = vars(self.given) | {"ignore": self.ignore, "center": self.center}
-        flags |= {"unknown_nodes": self.unknown_nodes != "error"} | more
+        flags |= {"unknown_nodes": self.unknown_nodes != "error", "bipartite": self.bipartite}
+        flags |= {"column": self.conventions.kinds} | more
         used = [name for name, value in flags.items() if value and name not in allowed]
         if used:
             named = ", ".join(f"--{name.replace('_', '-')}" for name in used)

@@ -1,6 +1,6 @@
 """`read`: tells what kind of data it is given, and calls that kind's reader."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, get_args
 
@@ -21,6 +21,8 @@ from gcnkit.data.gather import gather
 from gcnkit.data.graph import Columns, Graph
 from gcnkit.data.label_columns import TaskName
 from gcnkit.data.options import Options
+from gcnkit.data.questions import asking_together
+from gcnkit.data.tables.conventions import Conventions, DateOrder, Kind
 from gcnkit.errors import InputError, quoted
 
 
@@ -38,11 +40,18 @@ def read(
     source: str | None = None,
     target: str | None = None,
     weight: str | None = None,
-    directed: bool = False,
+    directed: bool | None = None,
     unknown_nodes: UnknownNodes = "error",
     graph: str | None = None,
     time: str | None = None,
     center: str | int | None = None,
+    columns: Mapping[str, Kind] | None = None,
+    na_values: str | Sequence[str] = (),
+    classes: str | Sequence[str] = (),
+    decimal: Literal[".", ","] | None = None,
+    date_order: DateOrder | None = None,
+    bipartite: bool | None = None,
+    transductive: bool = False,
 ) -> Graph:
     """Read a graph for `fit`. The keywords are the flags of ``gcnkit train``.
 
@@ -65,11 +74,22 @@ def read(
         source: The edge column of senders.
         target: The edge column of receivers.
         weight: The edge column of weights.
-        directed: Tell an edge's source from its target.
+        directed: Tell an edge's source from its target. By default, as the file declares.
         unknown_nodes: What to do with an edge whose end is not in the node table.
         graph: The column that says which graph or clip a row is in. Each of those has one label.
         time: The column that orders a clip's frames.
         center: The id of the joint at a skeleton's centre.
+        columns: The kind of some columns, in place of the guess: ``{"zip": "category"}``.
+        na_values: More spellings of a blank, in labels too.
+        classes: Labels that look like a blank, such as ``unknown``, and are real classes.
+        decimal: The decimal mark, where the numbers don't show it.
+        date_order: Whether the ``day`` or the ``month`` comes first, where the dates don't show it.
+        bipartite: Whether the two ends of an edge are ids of different things.
+        transductive: Dates don't limit which node hears from which.
+
+    Raises:
+        InputError: The data can't be read, or can be read in two ways. The message lists every
+            such question, with the flag that settles it.
     """
     arguments = described(read, locals())
     if task not in (None, "link", *get_args(TaskName)):
@@ -87,10 +107,16 @@ def read(
         arrays, label = with_labels(arrays, label), None
     given = Columns(id, [str(name) for name in as_list(label)], *others)
     ignored = [str(name) for name in as_list(ignore)]
-    options = Options(given, ignored, features, bool(directed), unknown_nodes, task, center)
-    found = _read(sources, arrays, links, options)
+    blanks, kept = (tuple(map(str, as_list(texts))) for texts in (na_values, classes))
+    kinds = {str(name): kind for name, kind in (columns or {}).items()}
+    conventions = Conventions(kinds, blanks, kept, decimal, date_order)
+    options = Options(
+        given, ignored, features, directed, unknown_nodes, task, center, conventions, bipartite
+    )
+    with asking_together():
+        found = _read(sources, arrays, links, options)
     pa.default_memory_pool().release_unused()  # The edges' text is no longer needed.
-    return replace(found, arguments=arguments)
+    return replace(found, arguments=arguments, transductive=bool(transductive))
 
 
 def _read(sources: list[Any], arrays: Arrays | None, links: list[Any], options: Options) -> Graph:
@@ -121,7 +147,7 @@ def _whole(arrays: Arrays, split: str | None, links: list[Any], options: Options
         count = arrays.count if arrays.y is None or not arrays.y.ndim else len(arrays.y)
         arrays = replace(arrays, y=None, parts={}, count=count)
     graph = array_graph(arrays, split, options.label_task)
-    rows, edges = graph.features, replace(graph.edges, directed=options.directed)
+    rows, edges = graph.features, replace(graph.edges, directed=bool(options.directed))
     if options.features is not None:
         rows = with_features(rows, graph.ids, options.features, graph.num_nodes)
     return replace(graph, features=rows, edges=edges, for_links=for_links)

@@ -12,6 +12,7 @@ import torch
 from gcnkit.data.features.encoder import Encoded, fit_encoder
 from gcnkit.data.graph import Graph
 from gcnkit.data.links import with_pairs
+from gcnkit.data.questions import asking_together
 from gcnkit.data.split import PARTS
 from gcnkit.data.summary import Summary, summarise
 from gcnkit.errors import InputError, check_number, warn
@@ -118,7 +119,8 @@ class Runner:
         seed, device, task = int(self.seed), self.device, task_for(graph.required_labels(), split)
         sizes = ", ".join(f"{len(rows):,} {part}" for part, rows in task.rows.items())
         log.info(f"{title}: {sizes} {graph._unit}s.")
-        encoded = fit_encoder(graph, task.rows["train"], task.labels)
+        with asking_together():
+            encoded = fit_encoder(graph, task.rows["train"], task.labels)
         stored, featureless = graph.encoded(encoded.matrix, split), encoded.encoder.identities > 0
         kind, control = kind_of_problem(graph), self.control
         problem = kind(stored, task, seed, device, featureless, self.favour_rare, control)

@@ -8,6 +8,7 @@ from typing import Any
 from gcnkit.data.arguments import IN_MEMORY
 
 _COMMANDS = {"fit": "train", "tune": "tune"}
+_FLAGS = {"columns": "column", "classes": "class"}  # These are repeated, each time for one.
 _NOT_REPEATED = "graph", "progress", "study", "overwrite", "checkpoint"
 
 
@@ -21,11 +22,19 @@ def repeating(read: dict[str, Any], call: dict[str, Any]) -> str:
         return f"{graph}\nmodel = gcnkit.{function}(graph, {_keywords(given)})"
     words = ["gcnkit", _COMMANDS[function]]
     for name, values in (read | given).items():
-        flag = [] if name == "data" else [f"--{name.replace('_', '-')}"]
-        for value in _each(values):
-            words += flag if value is True else [*flag, str(value)]
+        words += _flag_words(name, values)
     words += ["--out", "repeated"]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def _flag_words(keyword: str, values: Any) -> list[str]:
+    name = _FLAGS.get(keyword, keyword.replace("_", "-"))
+    if isinstance(values, bool):
+        return [f"--{name}" if values else f"--no-{name}"]
+    if isinstance(values, dict):
+        values = [f"{column}={kind}" for column, kind in values.items()]
+    flag = [] if keyword == "data" else [f"--{name}"]
+    return [word for value in _each(values) for word in (*flag, str(value))]
 
 
 def _each(value: Any) -> list[Any]:

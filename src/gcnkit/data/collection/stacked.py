@@ -69,7 +69,7 @@ def _shared(
     nodes = numbered(0, count)
     if arrays.edges is not None:
         edges, _ = checked_edges(arrays.name, arrays.edges, arrays.weight, count)
-        return Shared(nodes, replace(edges, directed=options.directed))
+        return Shared(nodes, replace(edges, directed=bool(options.directed)))
     if not links:
         raise InputError(
             f'{arrays.name} comes without edges.\nAdd an array "edges", or pass --edges with a '

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections import defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, get_args
 
 import numpy as np
@@ -18,6 +18,7 @@ from gcnkit.data.graph import Graph, Rows
 from gcnkit.data.labels import Labels
 from gcnkit.data.matrices import Matrix, by_columns, side_by_side, zeros
 from gcnkit.data.names import TOKENS
+from gcnkit.data.tables.conventions import Conventions
 from gcnkit.data.tables.table import Table, blank_table
 from gcnkit.errors import InputError, counted, listed, quoted, warn
 
@@ -36,6 +37,7 @@ class Encoder:
     columns: list[Column]
     matrix_width: int = 0
     identities: int = 0
+    conventions: Conventions = field(default_factory=Conventions)  # New rows follow them too.
 
     @property
     def feature_names(self) -> list[str]:
@@ -83,7 +85,7 @@ class Encoder:
         return self.encode(Rows(table, matrix), count, "")
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"columns": [{"kind": c.kind, **asdict(c)} for c in self.columns]}
+        return asdict(self) | {"columns": [{"kind": c.kind, **asdict(c)} for c in self.columns]}
 
     @staticmethod
     def from_json(stored: dict[str, Any]) -> Encoder:
@@ -99,7 +101,9 @@ class Encoded:
     leaks: list[str]
 
 
-def fit_encoder(graph: Graph, train: np.ndarray, labels: Labels | None = None) -> Encoded:
+def fit_encoder(
+    graph: Graph, train: np.ndarray, labels: Labels | None = None, past: np.ndarray | None = None
+) -> Encoded:
     """Decide how each column is used, and say so. Quantities are scaled by the training rows."""
     table, matrix = graph.features.table or blank_table([], 0), graph.features.matrix
     if graph.members and graph.members.motion and matrix is not None:

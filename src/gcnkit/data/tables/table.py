@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gcnkit.data.names import plain
+from gcnkit.data.tables.conventions import Conventions
 from gcnkit.errors import InputError, counted, listed, quoted, warn
 
 
@@ -26,6 +27,7 @@ class Part:
     headed: Path | None = None  # The file, if its first row was taken for a header.
     pointed: bool = False  # The format itself writes numbers with a decimal point.
     index: np.ndarray | None = None  # A pandas frame's row labels, where they are unnamed numbers.
+    declared_text: frozenset[str] = frozenset()  # Columns that the format says are no numbers.
 
     def filter(self, keep: np.ndarray) -> Part:
         index = None if self.index is None else self.index[keep]
@@ -39,6 +41,7 @@ class Part:
 class Table:
     data: pa.Table
     parts: tuple[Part, ...]
+    conventions: Conventions = field(default_factory=Conventions)
 
     def __len__(self) -> int:
         return sum(len(part.rows) for part in self.parts)
@@ -98,6 +101,12 @@ class Table:
         """The column that a flag names, or else one with a usual name."""
         return self.find(*usual) if given is None else self.require(given, f"named by {flag}")
 
+    def is_declared_text(self, column: str) -> bool:
+        return any(column in part.declared_text for part in self.parts)
+
+    def following(self, conventions: Conventions) -> Table:
+        return replace(self, conventions=conventions)
+
     def without(self, columns: Sequence[str | None]) -> Table:
         return replace(self, data=self.data.drop_columns(list(set(columns) - {None})))
 
@@ -105,7 +114,7 @@ class Table:
         masks = np.split(keep, np.cumsum([len(part.rows) for part in self.parts[:-1]], dtype=int))
         parts = (p.filter(m) for p, m in zip(self.parts, masks, strict=True))
         cells = pa.table({name: self[name] for name in self.columns})
-        return Table(cells.filter(keep) if self.columns else cells, tuple(parts))
+        return Table(cells.filter(keep) if self.columns else cells, tuple(parts), self.conventions)
 
     def with_column(self, name: str, cells: pa.Array | pa.ChunkedArray) -> Table:
         return replace(
@@ -157,7 +166,8 @@ def concatenate(tables: Sequence[Table], varied: bool = False) -> Table:
         lacking = next(t for k, t in enumerate(tables) if k not in pieces[partial[0]])
         warn(f"{lacking.name} lacks columns of the others, so they are blank: {listed(partial)}.")
     columns = {name: _stacked(found, tables) for name, found in pieces.items()}
-    return Table(pa.table(columns), tuple(part for table in tables for part in table.parts))
+    parts = tuple(part for table in tables for part in table.parts)
+    return Table(pa.table(columns), parts, tables[0].conventions)
 
 
 def _stacked(found: dict[int, pa.ChunkedArray], tables: Sequence[Table]) -> pa.ChunkedArray:
