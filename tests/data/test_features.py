@@ -340,3 +340,35 @@ def test_names_and_spellings_that_could_mislead(name, spell, use):
 def test_a_quantity_with_a_unit_gets_a_warning():
     with pytest.warns(DataWarning, match='as in "40 kg"'):
         fitted(mass=[f"{40 + k} kg" for k in range(ROWS)])
+
+
+def timed(nodes, past=TRAIN):
+    edges = pd.DataFrame({"source": [0], "target": [1]})
+    graph = gcnkit.read(nodes.assign(id=range(len(nodes))), edges=edges)
+    return fit_encoder(graph, past[:30], None, past)
+
+
+def test_later_rows_change_no_earlier_rows_features():
+    early, late = slice(40), slice(40, None)
+    nodes = pd.DataFrame(
+        {
+            "flag, then count": np.append(rng.integers(2, size=40), rng.integers(9, size=20)),
+            "constant at first": np.append(np.ones(40), rng.random(20)),
+            "empty at first": np.append(np.full(40, np.nan), rng.random(20)),
+            "shop": np.append(rng.choice(["a", "b"], 40), rng.choice(["b", "c"], 20)),
+            "tags": [f"t{k % 3};t{k // 8}" for k in range(ROWS)],
+            "note": [f"word{k % 4} word{k // 6} and n{k}" for k in range(ROWS)],
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(ROWS) ** 1.5 // 1, "D"),
+            "vector": list(np.append(rng.integers(2, size=(40, 5)), rng.random((20, 5)), axis=0)),
+        }
+    )
+    whole, cut = timed(nodes), timed(nodes[early])
+    assert whole.encoder == cut.encoder
+    np.testing.assert_array_equal(dense(whole.matrix)[early], dense(cut.matrix))
+    assert dense(whole.matrix)[late].any() and "shop=c" not in whole.encoder.feature_names
+
+
+def test_only_past_nodes_get_a_feature_of_their_own():
+    found = timed(pd.DataFrame(index=range(5)), past=np.array([1, 4]))
+    assert dense(found.matrix).tolist() == [[0, 0], [1, 0], [0, 0], [0, 0], [0, 1]]
+    assert found.encoder.identities == 2

@@ -31,13 +31,27 @@ _WITH_UNIT = r"^[-+]?\d[\d.,]* ?[\pL°][\pL/²³]{0,7}\.?$|^\d+:\d\d(:\d\d)?$"
 
 @dataclass(frozen=True, eq=False)
 class Chooser:
-    """A column that could be read in two ways follows the table's other columns."""
+    """With ``has_times``, no row outside ``train`` has a say, except in how cells are spelled."""
 
     table: Table
     train: np.ndarray
+    has_times: bool = False
+
+    @cached_property
+    def _seen(self) -> np.ndarray | slice:
+        """The rows that decisions and statistics come from."""
+        return np.sort(self.train) if self.has_times else slice(None)
+
+    @property
+    def _train(self) -> np.ndarray:
+        """The training rows' places among those."""
+        return np.arange(len(self.train)) if self.has_times else self.train
+
+    def _seen_cells(self, name: str) -> pa.ChunkedArray:
+        return self.table[name].take(self._seen) if self.has_times else self.table[name]
 
     def choose(self, name: str) -> Choice:
-        cells = self.table[name]
+        cells = self._seen_cells(name)
         if cells.null_count == len(cells):
             return "it is empty"
         if lists.is_list(cells) and is_plain(cells.type.value_type):
@@ -82,48 +96,53 @@ class Chooser:
 
     def _number(self, name: str, has_words: bool) -> Choice:
         mark = decimal_mark(self.table, name)
-        table = quantities.without_words(self.table, name) if has_words else self.table
+        may_have_words = has_words or self.has_times
+        table = quantities.without_words(self.table, name) if may_have_words else self.table
         values = read_numbers(table, name, REMEDY, mark)
-        filled = values[~np.isnan(values)]
+        seen = values[self._seen]
+        filled = seen[~np.isnan(seen)]
         if not len(filled) or not np.ptp(filled):  # One value beside blanks is a tick mark.
-            return self._category(name) if 0 < len(filled) < len(values) else CONSTANT
+            return self._category(name) if 0 < len(filled) < len(seen) else CONSTANT
         if codes.is_key(name, filled):
             return KEY
-        return Number.fit(name, values, self.train, mark, has_words), values
+        return Number.fit(name, seen, self._train, mark, has_words), values
 
     def _date(self, name: str) -> Choice:
         order = dates.date_order(self.table, name, self._order)
         days = quantities.days_of(self.table, name, order)
-        if len(np.unique(days[~np.isnan(days)])) < 2:
-            return self._category(name) if np.isnan(days).any() else CONSTANT
-        return Date.fit(name, days, self.train, order), days
+        seen = days[self._seen]
+        if len(np.unique(seen[~np.isnan(seen)])) < 2:
+            return self._category(name) if np.isnan(seen).any() else CONSTANT
+        return Date.fit(name, seen, self._train, order), days
 
     def _list(self, name: str, separator: str | None) -> Choice:
-        rows, values = lists.items(_sample(self.table[name]), separator)
+        rows, values = lists.items(_sample(self._seen_cells(name)), separator)
         cut = values.type == pa.string() and matches(values, r"^\.\.\.$").any()
         if cut and non_numbers(values)[0].mean() < 0.5:
             warn(f'{self.table.name}: the vectors in {quoted(name)} are cut short with "...".')
             return "its vectors are cut short"
         if length := _vector_length(name, rows, values):
             vectors = quantities.vectors_of(self.table, name, length)
-            if not (np.fmax.reduce(vectors) > np.fmin.reduce(vectors)).any():
+            seen = vectors[self._seen]
+            if not (np.fmax.reduce(seen) > np.fmin.reduce(seen)).any():
                 return CONSTANT
-            return Vector.fit(name, vectors, self.train), vectors
+            return Vector.fit(name, seen, self._train), vectors
         found = terms.tokens(self.table[name], separator)
-        common, _ = found.common(terms.MAX_TERMS)
+        common, _ = found.among(self._seen).common(terms.MAX_TERMS)
         return (Tokens(name, common, separator), found) if common else "no token tells rows apart"
 
     def _text(self, name: str) -> Choice:
         found = terms.words(self.table[name])
-        column = Text.fit(name, found)
+        column = Text.fit(name, found.among(self._seen))
         return (column, found) if column.terms else KEY
 
     def _category(self, name: str) -> Choice:
         found = terms.categories(self.table[name])
-        common, rows = found.common(terms.MAX_CATEGORIES)
-        if pc.count_distinct(found.terms).as_py() == 1 and len(found.rows) == found.count:
+        seen = found.among(self._seen)
+        common, rows = seen.common(terms.MAX_CATEGORIES)
+        if pc.count_distinct(seen.terms).as_py() == 1 and len(seen.rows) == seen.count:
             return CONSTANT
-        repeating = rows.sum() >= 0.2 * len(found.rows) or len(common) == terms.MAX_CATEGORIES
+        repeating = rows.sum() >= 0.2 * len(seen.rows) or len(common) == terms.MAX_CATEGORIES
         return (Category(name, common), found) if common and repeating else KEY
 
 

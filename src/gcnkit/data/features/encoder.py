@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections import defaultdict
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, get_args
 
 import numpy as np
@@ -66,7 +66,7 @@ class Encoder:
                 f"{name} comes with a matrix of {width:,} features, but the model was trained with "
                 f"one of {self.matrix_width:,}.\nGive --features as it was given in training."
             )
-        blocks, table = [], rows.table or blank_table([], count)
+        blocks, table = [], (rows.table or blank_table([], count)).following(self.conventions)
         for column in self.columns:
             if column.name == TOKENS and TOKENS not in table.columns:
                 raise InputError("The model was trained with tokens.\nGive them with --features.")
@@ -90,7 +90,8 @@ class Encoder:
     @staticmethod
     def from_json(stored: dict[str, Any]) -> Encoder:
         columns = [_column(**column) for column in stored["columns"]]
-        return Encoder(columns, stored["matrix_width"], stored["identities"])
+        conventions = Conventions.from_json(stored.get("conventions", {}))
+        return Encoder(columns, stored["matrix_width"], stored["identities"], conventions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,20 +105,52 @@ class Encoded:
 def fit_encoder(
     graph: Graph, train: np.ndarray, labels: Labels | None = None, past: np.ndarray | None = None
 ) -> Encoded:
-    """Decide how each column is used, and say so. Quantities are scaled by the training rows."""
-    table, matrix = graph.features.table or blank_table([], 0), graph.features.matrix
+    """Decide how each column is used, and say so. Quantities are scaled by the training rows.
+
+    Where the data has times, ``past`` lists the rows that training may know of, in rising order.
+    Everything is then fitted on ``train`` alone, so later rows change no earlier row's features.
+    """
+    table, matrix = graph.features.table, graph.features.matrix
+    conventions = (table.conventions if table else Conventions()).with_sql_null()
     if graph.members and graph.members.motion and matrix is not None:
-        return Encoded(Encoder([], matrix.shape[1]), matrix, {}, [])
-    if graph.for_links:  # Every node takes part in training, and none has a label.
-        train, labels = np.arange(graph.num_nodes), None
+        return Encoded(Encoder([], matrix.shape[1], conventions=conventions), matrix, {}, [])
+    known = np.arange(graph.num_nodes) if past is None else past
+    if graph.for_links:  # Every known node takes part in training, and none has a label.
+        train, labels = known, None
     checked = train
     if graph.members:  # The nodes of one member agree anyway, so one of each is checked for leaks.
         owners = graph.members.owners
-        mixed = np.random.default_rng(0).permutation(len(owners))
-        checked = mixed[np.unique(owners[mixed], return_index=True)[1][train]]
-        labels = labels and labels.take(owners)
-        train = np.flatnonzero(np.isin(owners, train, kind="table"))
-    chooser, checks = Chooser(table, train), [] if labels is None else leak_checks(labels, checked)
+        nodes = np.flatnonzero(np.isin(owners, train, kind="table"))
+        mixed = np.random.default_rng(0).permutation(nodes)
+        checked = mixed[np.unique(owners[mixed], return_index=True)[1]]
+        train, labels = nodes, labels and labels.take(owners)
+    table = (table or blank_table([], 0)).following(conventions)
+    checks = [] if labels is None else leak_checks(labels, checked)
+    columns, blocks, uses, leaks = _fit_columns(Chooser(table, train, past is not None), checks)
+    encoder = Encoder(columns, conventions=conventions)
+    if matrix is not None:
+        log.info(f"A matrix of {matrix.shape[1]:,} features is used as it is given.")
+        encoder, blocks = replace(encoder, matrix_width=matrix.shape[1]), [*blocks, matrix]
+    if blocks:
+        return Encoded(encoder, side_by_side(blocks), uses, leaks)
+    if graph.members and graph.members.kind == "signal":
+        raise InputError(
+            f"{graph.name}: the graphs share their edges, and no column tells them apart.\n"
+            f"Add the nodes' values, or the column {quoted(graph.columns.graph)} to the edges."
+        )
+    if graph.members:
+        log.info("There are no features, so the graphs are known by their shapes alone.")
+        return Encoded(encoder, zeros(len(graph.members.owners), 0), uses, leaks)
+    log.info("There are no features, so each node gets one of its own.")
+    own = _identities(known, graph.num_nodes)
+    return Encoded(replace(encoder, identities=len(known)), own, uses, leaks)
+
+
+def _fit_columns(
+    chooser: Chooser, checks: list[LeakCheck]
+) -> tuple[list[Column], list[Matrix], dict[str, str], list[str]]:
+    """The fitted columns, their features, each column's use, and those that leak the label."""
+    table = chooser.table
     columns, blocks, uses, groups, leaks = [], [], {}, defaultdict(list), []
     for name in table.columns:
         if isinstance(choice := chooser.choose(name), str):
@@ -145,24 +178,13 @@ def fit_encoder(
             f"{table.name}: the column {quoted(name)} gives the label away, so the scores will "
             "be too good. If new nodes won't have it, leave it out with --ignore."
         )
-    if matrix is not None:
-        log.info(f"A matrix of {matrix.shape[1]:,} features is used as it is given.")
-        return Encoded(
-            Encoder(columns, matrix.shape[1]), side_by_side([*blocks, matrix]), uses, leaks
-        )
-    if columns:
-        return Encoded(Encoder(columns), side_by_side(blocks), uses, leaks)
-    if graph.members and graph.members.kind == "signal":
-        raise InputError(
-            f"{graph.name}: the graphs share their edges, and no column tells them apart.\n"
-            f"Add the nodes' values, or the column {quoted(graph.columns.graph)} to the edges."
-        )
-    if graph.members:
-        log.info("There are no features, so the graphs are known by their shapes alone.")
-        return Encoded(Encoder([]), zeros(len(graph.members.owners), 0), uses, leaks)
-    log.info("There are no features, so each node gets one of its own.")
-    own = sp.eye_array(graph.num_nodes, dtype=np.float32, format="csr")
-    return Encoded(Encoder([], identities=graph.num_nodes), own, uses, leaks)
+    return columns, blocks, uses, leaks
+
+
+def _identities(nodes: np.ndarray, count: int) -> sp.csr_array:
+    """A row for each of ``count`` nodes, in which the k-th of ``nodes`` has feature k."""
+    places = nodes.astype(np.int32), np.arange(len(nodes), dtype=np.int32)
+    return sp.csr_array((np.ones(len(nodes), np.float32), places), (count, len(nodes)))
 
 
 def _blank_rows(cells: np.ndarray | Found) -> int:

@@ -28,6 +28,13 @@ class Found:
     rows: np.ndarray
     terms: pa.ChunkedArray
 
+    def among(self, rows: np.ndarray | slice) -> Found:
+        """The terms of these sorted rows, as if there were no others."""
+        if isinstance(rows, slice):
+            return self
+        kept = np.isin(self.rows, rows)
+        return Found(len(rows), rows.searchsorted(self.rows[kept]), self.terms.filter(kept))
+
     def counts(self, vocabulary: pa.ChunkedArray | list[str]) -> sp.csr_array:
         known = (
             vocabulary
