@@ -54,9 +54,8 @@ class _Probabilities(Task):
         truth = self.truth("valid")
         # ROC AUC is blind to a shift, so an epoch that it picked may need one.
         some = self._sample(np.arange(len(logits)))
-        readout = calibrated(
-            logits[some], truth.take(some).matrix(), self.shares, self._is_lopsided
-        )
+        targets = self.targets(self.rows["valid"][some])
+        readout = calibrated(logits[some], targets, self.shares, self._is_lopsided)
         if not favour_rare or self._rarities.max() < -np.log(RARE):
             return readout
         plain, *boosted = (
@@ -69,10 +68,11 @@ class _Probabilities(Task):
         return replace(readout, rare_boost=max(good, default=0.0))
 
     def answers(self, logits: np.ndarray, readout: Readout) -> Answers:
-        values, chosen = np.empty(logits.shape, np.float32), []
+        # Classes that the network has no output for come last, with a probability of 0.
+        values, chosen = np.zeros((len(logits), len(self.labels.names)), np.float32), []
         for rows in self._blocks(np.arange(len(logits))):
             block = readout(logits[rows])
-            values[rows] = self.shares(torch.from_numpy(block)).numpy()
+            values[rows, : self.width] = self.shares(torch.from_numpy(block)).numpy()
             chosen.append(self._choose(block + readout.rare_boost * self._rarities))
         choices = np.concatenate(chosen)
         return Answers(values, choices, self._confidence(values, choices))
@@ -94,7 +94,8 @@ class _Probabilities(Task):
     @resident
     def _ranked(self, device: torch.device, part: str) -> tuple[Tensor, Tensor]:
         rows = self._sample(self.rows[part])
-        truth = self.targets(rows).T[-self._ranks(torch.zeros(1, self.width)).shape[1] :]
+        ranked = self._ranks(torch.zeros(1, self.width, device="cpu")).shape[1]
+        truth = self.targets(rows).T[-ranked:]
         return torch.from_numpy(rows.copy()).to(device), torch.from_numpy(truth.copy()).to(device)
 
 
