@@ -1,7 +1,9 @@
 """The errors and warnings that users see."""
 
+import re
 import warnings
 from collections.abc import Sequence
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,6 +14,10 @@ class GcnkitError(Exception):
 
 class InputError(GcnkitError, ValueError):
     """A file, column or argument can't be used. The message names the place and the remedy."""
+
+
+class WriteError(GcnkitError):
+    """The system refused a write. What was there before is unchanged."""
 
 
 class DataWarning(UserWarning):
@@ -38,10 +44,22 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def unknown_field(error: Exception) -> str | None:
+    """The stored field that a dataclass has refused, if that is what ``error`` says."""
+    found = re.search(r"unexpected keyword argument '(.*?)'", str(error))
+    return found[1] if found and isinstance(error, TypeError) else None
+
+
 def check_number(flag: str, value: Any, low: float, high: float, prefix: str = "--") -> None:
     """Check a setting's range. Limits that are integers ask for a whole number."""
     whole = isinstance(low, int)
-    if not isinstance(value, Integral if whole else Real) or not low <= float(value) <= high:
-        what = "a whole number" if whole else "a number"
-        limits = f"of at least {low:g}" if high >= 10**9 else f"from {low:g} to {high:,}"
-        raise InputError(f"{prefix}{flag} is {value!r}. Use {what} {limits}.")
+    is_number = isinstance(value, Integral if whole else Real)
+    if is_number and low <= value <= high:  # No conversion to float, which a long integer exceeds.
+        return
+    limits = f"from {low:g} to {high:,}"
+    if high >= 10**9 and not (is_number and value > high):
+        limits = f"of at least {low:g}"
+    is_long = isinstance(value, int) and abs(value) >= 10**30
+    shown = f"{Decimal(value):.3g}" if is_long else repr(value)
+    what = "a whole number" if whole else "a number"
+    raise InputError(f"{prefix}{flag} is {shown}. Use {what} {limits}.")

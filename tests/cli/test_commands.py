@@ -81,22 +81,24 @@ def test_new_nodes_to_parquet(write):
         assert "would be lost" in run(f"predict model new.csv --out {out} --overwrite", 2).stderr
 
 
-def test_predict_replaces_predictions_but_keeps_other_tables():
+def test_a_table_is_replaced_only_on_request_even_by_its_like():
     run(TRAIN)
-    for _ in range(2):
-        run("predict model --out scored.parquet")
-        run("predict model --out scored.csv")
-    assert "--overwrite" in run("predict model --out example/nodes.csv", 2).stderr
-    assert "label" in pd.read_csv("example/nodes.csv")
-    run("predict model --out example/nodes.csv --overwrite")
+    for command, name in ("predict", "a.csv"), ("predict", "a.parquet"), ("embed", "b.csv"):
+        line, out = f"{command} model --out {name}", Path(name)
+        run(line)
+        written = out.read_bytes()
+        out.write_bytes(written + b"checked")
+        assert "--overwrite" in run(line, 2).stderr
+        assert out.read_bytes() == written + b"checked"
+        run(f"{line} --overwrite")
+        assert out.read_bytes() == written
 
 
 def test_embed_evaluate_and_explain():
     metrics = json.loads(run(f"{TRAIN} --hidden 9 --json").stdout)
-    for _ in range(2):
-        run("embed model --out vectors.csv")
+    run("embed model --out vectors.csv")
     assert pd.read_csv("vectors.csv").shape == (1000, 10)
-    assert "--overwrite" in run("embed model --out model/predictions.csv", 2).stderr
+    assert "would be lost" in run("embed model --out model/predictions.csv", 2).stderr
     assert (
         json.loads(run("evaluate model --json").stdout)["accuracy"] == metrics["test"]["accuracy"]
     )

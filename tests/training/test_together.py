@@ -14,7 +14,7 @@ import pytest
 
 import gcnkit
 from gcnkit.cli.launching import leading
-from gcnkit.model.fit import fitted
+from gcnkit.model.fit import train_model
 from gcnkit.ops import conv, dispatch
 from gcnkit.training import choice, recipes
 
@@ -50,7 +50,7 @@ def largest_gaps(control):
         save_graph(kind, density)
         graph, given = gcnkit.read("graph.npz", directed=directed), {"preset": "arxiv", "seed": 0}
         more = {"folds": None, "progress": False, "device": "cpu", "threads": None}
-        both = fitted(graph, given | more, control), gcnkit.fit(graph, **given, device="cpu")
+        both = train_model(graph, given | more, control), gcnkit.fit(graph, **given, device="cpu")
         figures = [
             [[e["loss"], *e["valid"].values(), *e["test"].values()] for e in m.metrics["history"]]
             for m in both

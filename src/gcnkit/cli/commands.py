@@ -14,8 +14,9 @@ import gcnkit
 from gcnkit.cli import flags
 from gcnkit.cli.groups import with_groups
 from gcnkit.cli.launching import interruptible, leading
-from gcnkit.cli.messages import reporting
+from gcnkit.cli.messages import reporting, tell
 from gcnkit.cli.results import evaluation_text, explanation_text, inspection_text, training_text
+from gcnkit.cli.wildcards import expand_wildcards
 from gcnkit.errors import InputError, check_number, counted
 
 Given = dict[str, Any]  # The values of a group of flags.
@@ -45,11 +46,11 @@ def example(
 ) -> None:
     """Write a small generated nodes.csv and edges.csv to train on."""
     with reporting():
-        from gcnkit.atomic import new_file
+        from gcnkit.atomic import expand_home, new_file
         from gcnkit.data.example import example_tables
 
         files = {
-            folder / name: table.to_csv(index=False, lineterminator="\n").encode()
+            expand_home(folder) / name: table.to_csv(index=False, lineterminator="\n").encode()
             for name, table in example_tables().items()
         }
         for path, content in files.items():
@@ -79,28 +80,25 @@ def train(
 ) -> None:
     """Train a model, keep its best epoch on validation, predict every row, and write a report."""
     with reporting(), leading(machine) as control:
-        from gcnkit.model.fit import finished_metrics, fitted
-        from gcnkit.model.manifest import is_model
+        from gcnkit.cli.destination import Destination
+        from gcnkit.model.fit import train_model
+        from gcnkit.model.resuming import resume_finished_run
         from gcnkit.training import checkpoints
 
-        control.folder = saved = _beside(out, "checkpoint")
+        destination = Destination.prepare(out, overwrite, resume)
         given: Given = settings | machine | {"preset": preset, "folds": folds, "progress": True}
-        _check_early(out, overwrite or resume, machine)
-        graph, is_unfinished = gcnkit.read(**reading), checkpoints.exists(saved)
-        if resume and not overwrite and not is_unfinished and is_model(out.expanduser()):
-            metrics = finished_metrics(out.expanduser(), graph, given)
+        _check_device(machine)
+        destination.check()
+        graph, store = _read(reading), destination.checkpoint
+        if resume and not overwrite and destination.has_model and not checkpoints.exist(store.path):
+            metrics, is_saved = resume_finished_run(destination.folder, graph, given), True
         else:
-            if overwrite and not resume:
-                checkpoints.discard(saved)
             with interruptible(control):
-                model = fitted(graph, given, control)
-                model.save(out, overwrite or resume)
-            if not (metrics := model.metrics)["training"]["interrupted"]:
-                checkpoints.discard(saved)
-    typer.echo(json.dumps(metrics) if as_json else training_text(metrics, out))
-    if metrics["training"]["interrupted"]:
-        typer.echo("Interrupted. The same command with --resume goes on.", err=True)
-        raise typer.Exit(1)
+                state = train_model(graph, given, control, store)
+                metrics, is_saved = state.metrics, destination.save(state)
+            if not metrics["training"]["interrupted"]:
+                checkpoints.discard(store.path)
+    _show_training(metrics, out, is_saved, as_json)
 
 
 @app.command()
@@ -119,21 +117,23 @@ def tune(
     """Search settings on validation for some minutes, and then write a model as train does."""
     started = time.monotonic()
     with reporting(), leading(machine) as control:
-        from gcnkit.model.manifest import is_model
-        from gcnkit.model.tune import tuned
+        from gcnkit.cli.destination import Destination
+        from gcnkit.model.tune import tune_model
 
-        study = _beside(out, "study")
-        if is_model(out.expanduser()) and not overwrite and resume != study.exists():
-            remedy = "--overwrite to start afresh" + ", or --resume to go on" * study.exists()
+        destination = Destination.prepare(out, overwrite, resume)
+        store = destination.study
+        if destination.has_model and not overwrite and resume != store.path.exists():
+            remedy = "--overwrite to start afresh" + ", or --resume to go on" * store.path.exists()
             raise InputError(f"{out} holds a model already.\nPass {remedy}.")
-        _check_early(out, overwrite or resume, machine)
-        given = {"minutes": minutes, "study": study, "overwrite": overwrite and not resume}
-        graph, given = gcnkit.read(**reading), settings | machine | given | {"progress": True}
+        _check_device(machine)
+        destination.check()
+        graph, given = _read(reading), settings | machine | {"minutes": minutes, "progress": True}
         with interruptible(control):
-            model = tuned(graph, given, started, control)
-            model.save(out, overwrite or resume)
-    text = f"{training_text(model.metrics, out)}\n--resume searches on, from {study.name}."
-    typer.echo(json.dumps(model.metrics) if as_json else text)
+            state = tune_model(graph, given, started, control, store)
+            is_saved = destination.save(state)
+    _show_training(state.metrics, out, is_saved, as_json)
+    if not as_json:
+        typer.echo(f"--resume searches on, from {store.path.name}.")
 
 
 @app.command()
@@ -180,7 +180,7 @@ def evaluate(
 ) -> None:
     """Score the model on its test rows, or on the labelled rows of NODES or --pairs."""
     with reporting(), _loaded(folder, machine) as model:
-        found = model.evaluate(label=label, pairs=pairs, **joining)
+        found = model.evaluate(label=label, pairs=pairs, **expand_wildcards(joining))
     typer.echo(json.dumps(found) if as_json else evaluation_text(found))
 
 
@@ -209,7 +209,7 @@ def inspect(reading: Given, seed: flags.Seed = 0, as_json: flags.Json = False) -
 
         check_number("seed", seed, 0, 2**62)
         with inspection.listing_questions():
-            found = inspection.inspect(gcnkit.read(**reading), seed)
+            found = inspection.inspect(_read(reading), seed)
     facts = asdict(found)
     facts = facts["summary"].pop("members") | facts.pop("summary") | facts | {"warnings": warnings}
     typer.echo(json.dumps(facts) if as_json else inspection_text(found, len(warnings)))
@@ -228,22 +228,30 @@ def show(
     """Draw one graph convolution step by step, as heatmaps beside the graph."""
     with reporting():
         kind: Any = normalization or "symmetric"
-        gcnkit.show(gcnkit.read(**reading), out, node=node, normalization=kind, seed=seed)
+        gcnkit.show(_read(reading), out, node=node, normalization=kind, seed=seed)
     typer.echo(json.dumps({"out": str(out)}) if as_json else f"Wrote {out}.")
 
 
-def _beside(out: Path, suffix: str) -> Path:
-    folder = out.expanduser().resolve()
-    return folder.parent / f"{folder.name}.{suffix}"
-
-
-def _check_early(out: Path, overwrite: bool, machine: Given) -> None:
+def _check_device(machine: Given) -> None:
     """Fail before the data is read."""
     from gcnkit.model.devices import choose_device
-    from gcnkit.model.folder import check_destination
 
     choose_device(machine["device"])
-    check_destination(out.expanduser(), overwrite)
+
+
+def _read(reading: Given) -> "gcnkit.Graph":
+    return gcnkit.read(**expand_wildcards(reading))
+
+
+def _show_training(metrics: Given, out: Path, is_saved: bool, as_json: bool) -> None:
+    if as_json:
+        typer.echo(json.dumps(metrics))
+    elif is_saved:
+        typer.echo(training_text(metrics, out))
+    if metrics["training"]["interrupted"]:
+        kept = "" if is_saved else f" The finished model in {out} stays as it was."
+        tell(f"Interrupted.{kept} The same command with --resume goes on.")
+        raise typer.Exit(1)
 
 
 @contextmanager
@@ -265,21 +273,24 @@ def _write_results(
     as_json: bool,
 ) -> None:
     with reporting():
+        from gcnkit.atomic import expand_home
         from gcnkit.model.folder import NEEDED, PREDICTIONS
         from gcnkit.model.output import check_output, write_table
 
-        out, inputs = out.expanduser(), [*(joining["nodes"] or []), *(joining["edges"] or [])]
+        out, joining = expand_home(out), expand_wildcards(joining)
+        inputs = [*(joining["nodes"] or []), *(joining["edges"] or [])]
         inputs += filter(None, [joining.get("pairs"), joining["features"]])
-        check_output(out, overwrite, kind)
         own = (*NEEDED, PREDICTIONS) if inputs or method != "predict" or joining["top"] else NEEDED
         for path in (*inputs, *(folder / name for name in own)):
-            if path.expanduser().resolve() == out.resolve():
+            if expand_home(path).resolve() == out.resolve():
                 raise InputError(
                     f"{out} is an input or part of the model, and would be lost."
                     "\nChoose another --out."
                 )
+        check_output(out, overwrite)
         with _loaded(folder, machine) as model:
             table = getattr(model, method)(**joining)
+        check_output(out, overwrite)  # Another command may have written it meanwhile.
         write_table(table, out)
     text = f"Wrote {counted(len(table), 'row')} of {kind} to {out}."
     typer.echo(json.dumps({"rows": len(table), "out": str(out)}) if as_json else text)

@@ -26,7 +26,7 @@ def reporting() -> Iterator[list[str]]:
             return
         if isinstance(message, DataWarning):
             doubts.append(str(message))
-        typer.echo(f"{typer.style('Warning:', fg='yellow')} {message}", err=True)
+        tell(f"{typer.style('Warning:', fg='yellow')} {message}")
 
     log.setLevel(logging.INFO)
     log.addHandler(handler)
@@ -51,6 +51,14 @@ def reporting() -> Iterator[list[str]]:
         log.setLevel(level)
 
 
+def tell(message: str) -> None:
+    typer.echo(message, file=sys.stderr)  # `err=True` may write past a `Forgiving` stream.
+
+
+def tell_error(message: str) -> None:
+    tell(f"{typer.style('Error:', fg='red')} {message}")
+
+
 def _fail(message: str, status: int) -> NoReturn:
-    typer.echo(f"{typer.style('Error:', fg='red')} {message}", err=True)
+    tell_error(message)
     raise typer.Exit(status)

@@ -1,26 +1,27 @@
 """`fit`: a graph goes in, and a trained model comes out."""
 
-import logging
 import os
-from functools import partial
-from pathlib import Path
 from typing import Any, get_args
 
 import torch
 
+from gcnkit.atomic import expand_home
 from gcnkit.data.arguments import described
 from gcnkit.data.graph import Graph
 from gcnkit.errors import InputError, quoted
 from gcnkit.graph.normalization import Normalization
 from gcnkit.model.devices import choose_device
-from gcnkit.model.model import Model, load
+from gcnkit.model.digest import digest_data
+from gcnkit.model.model import Model
 from gcnkit.model.runs import Runner
+from gcnkit.model.state import State
 from gcnkit.model.threads import thread_limit
-from gcnkit.training.choice import choose
+from gcnkit.training.checkpoints import Checkpoints
+from gcnkit.training.choice import Chosen, choose
 from gcnkit.training.control import Control
+from gcnkit.training.problem import Problem
 from gcnkit.training.recipes import Precision, Preset, given_settings
-
-log = logging.getLogger(__name__)
+from gcnkit.training.snapshots import Identity, Store
 
 _INCIDENTAL = "graph", "checkpoint", "threads", "device", "progress"
 
@@ -52,41 +53,47 @@ def fit(
         preset: The recipe. ``layers`` to ``precision`` override its settings.
         seed: Decides the initial weights, dropout, and the split where the data has none.
         folds: Score by cross-validation, and then train the model without a test part.
-        checkpoint: A folder to keep the run in as it goes. The same call resumes from it.
+        checkpoint: A folder to keep the run in as it goes. The same call resumes from it, and
+            `Model.save` removes it. Once this returns, any other call may use the folder.
         threads: By default, as many as PyTorch uses. The result doesn't depend on it.
         device: ``cpu``, ``cuda`` or ``cuda:N``. ``auto`` takes CUDA when it is there.
         progress: Show the epochs on standard error.
     """
-    folder = None if checkpoint is None else Path(checkpoint).expanduser()
-    return fitted(graph, locals(), Control(folder=folder))
+    given = locals()
+    if checkpoint is None:
+        return Model(train_model(graph, given, Control()))
+    remedy = "Remove that folder to start afresh, or name another as checkpoint."
+    control = Control()
+    state = train_model(graph, given, control, Store(expand_home(checkpoint), False, remedy))
+    assert control.checkpoints is not None
+    control.checkpoints.mark_finished()
+    return Model(state, control.checkpoints)
 
 
-def fitted(graph: Graph, given: dict[str, Any], control: Control) -> Model:
-    """`fit` with these arguments."""
+def train_model(
+    graph: Graph, given: dict[str, Any], control: Control, store: Store | None = None
+) -> State:
+    """`fit` with these arguments, and with its checkpoints in ``store``."""
     overrides, preset, folds = given_settings(given), given["preset"], given["folds"]
     if preset not in get_args(Preset):
         raise InputError(f"--preset is {quoted(preset)}. Use auto, kipf or arxiv.")
-    chooser = partial(choose, preset=preset, overrides=overrides, progress=given["progress"])
     call, device = described(fit, given), choose_device(given["device"])
     settings = overrides | {"preset": preset, "folds": call.get("folds")}
-    runner = Runner(graph, given["seed"], device, preset == "auto", chooser, control, settings)
+
+    def choose_trial(problem: Problem) -> Chosen:
+        if store and not control.checkpoints:  # The first fold stands for them all.
+            control.checkpoints = Checkpoints(store, Identity(problem.identity(settings), data))
+        return choose(problem, preset, overrides, given["progress"])
+
+    runner = Runner(graph, given["seed"], device, preset == "auto", choose_trial, control, settings)
+    data = digest_data(graph)
     with thread_limit(given["threads"]):
         state = runner.fitted(folds, {"fit": call})
-    state.findings["call"] = _deciding(graph, call)
-    return Model(state)
+    state.findings.update(call=deciding_arguments(graph, given), data=data)
+    return state
 
 
-def finished_metrics(folder: Path, graph: Graph, given: dict[str, Any]) -> dict[str, Any]:
-    """Those of the model in ``folder``, if this call has made it, and ran to its end."""
-    stored, call = load(folder, "cpu")._state, _deciding(graph, described(fit, given))
-    if stored.findings.get("call") != call or stored.metrics["training"]["interrupted"]:
-        raise InputError(
-            f"{folder} holds a model of another run, and there is no checkpoint to resume.\n"
-            "Pass --overwrite to replace it, or choose another --out."
-        )
-    log.info(f"{folder} is finished already, so there is nothing to resume.")
-    return stored.metrics
-
-
-def _deciding(graph: Graph, call: dict[str, Any]) -> dict[str, Any]:
-    return graph.arguments | {k: v for k, v in call.items() if k not in _INCIDENTAL}
+def deciding_arguments(graph: Graph, given: dict[str, Any]) -> dict[str, Any]:
+    """Those of `read` and `fit` that bear on the model."""
+    call = described(fit, given)
+    return graph.arguments | {name: v for name, v in call.items() if name not in _INCIDENTAL}

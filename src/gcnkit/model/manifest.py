@@ -10,12 +10,13 @@ from gcnkit.errors import InputError
 
 NAME = "manifest.json"
 FORMAT = "gcnkit-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
     text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)
-    path.write_text(f"{text}\n", encoding="utf-8", newline="\n")
+    # A file's name need not be Unicode. Python's escapes for its odd bytes are JSON's too.
+    path.write_text(f"{text}\n", encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
 def write_manifest(folder: Path, content: dict[str, Any], files: Iterable[str]) -> None:
@@ -31,6 +32,14 @@ def is_model(folder: Path) -> bool:
         return False
 
 
+def is_finished_model(folder: Path) -> bool:
+    """Whether it holds a model, and not one whose training is known to have been interrupted."""
+    if not is_model(folder):
+        return False
+    training = _read_json(folder / NAME).get("training")
+    return not (isinstance(training, dict) and training.get("interrupted"))
+
+
 def read_manifest(folder: Path, files: Iterable[str]) -> dict[str, Any]:
     """The manifest's content, once it and ``files`` have been found unchanged."""
     if not (folder / NAME).is_file():
@@ -40,7 +49,7 @@ def read_manifest(folder: Path, files: Iterable[str]) -> dict[str, Any]:
         raise InputError(f"{folder} {cause}.\nName a folder that gcnkit train wrote.")
     try:
         content = _read_json(folder / NAME)
-    except (OSError, ValueError):
+    except ValueError:
         raise damaged(folder, f"{NAME} can't be read") from None
     if content.get("format") != FORMAT:
         raise InputError(f"{folder} is not a gcnkit model.\nName a folder that gcnkit train wrote.")
@@ -48,7 +57,7 @@ def read_manifest(folder: Path, files: Iterable[str]) -> dict[str, Any]:
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(
             f"{folder} was saved by a newer gcnkit, in format version {version}; this one reads "
-            f"version {FORMAT_VERSION}.\nUpgrade gcnkit."
+            f"up to version {FORMAT_VERSION}.\nUpgrade gcnkit."
         )
     checksums = content.pop("sha256", None)
     if not isinstance(checksums, dict) or checksums.get(NAME) != _json_checksum(content):
@@ -56,7 +65,7 @@ def read_manifest(folder: Path, files: Iterable[str]) -> dict[str, Any]:
     for name in files:
         try:
             found = _checksum(folder / name)
-        except (OSError, ValueError):
+        except (FileNotFoundError, IsADirectoryError, ValueError):
             raise damaged(folder, f"{name} is missing or can't be read") from None
         if found != checksums.get(name):
             raise damaged(folder, f"{name} has been changed or cut short")

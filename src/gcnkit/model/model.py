@@ -2,25 +2,26 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import torch
 
+from gcnkit.atomic import expand_home
 from gcnkit.data.edge_table import UnknownNodes
 from gcnkit.data.ids import position_of
 from gcnkit.errors import check_number, counted
 from gcnkit.model.devices import choose_device
 from gcnkit.model.evaluation import evaluation
 from gcnkit.model.explanation import explanation
-from gcnkit.model.folder import read_folder, write_folder
+from gcnkit.model.folder import check_destination, read_folder
 from gcnkit.model.frames import embedding_frame, prediction_frame
 from gcnkit.model.links import link_evaluation, link_frame
 from gcnkit.model.requests import Request
+from gcnkit.model.saving import save_model
 from gcnkit.model.state import State
 from gcnkit.report import page
-from gcnkit.report.embedding_map import embedding_map, mapped_rows
+from gcnkit.training.checkpoints import Checkpoints
 from gcnkit.training.scores import NAMES
 
 
@@ -33,8 +34,9 @@ class Model:
     are those of `read`. For a model of graphs or clips, ``nodes`` and ``edges`` describe new ones.
     """
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, checkpoints: Checkpoints | None = None) -> None:
         self._state = state
+        self._checkpoints = checkpoints  # They are kept until the model is saved.
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -116,12 +118,15 @@ class Model:
         return explanation(self._state, position_of(id, self._state.graph.ids, "the model"), top)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write the model's folder, whole or not at all. ``overwrite`` replaces only a model."""
-        state = self._state
-        rows, colours = mapped_rows(state.graph, state.task)
-        points = embedding_map(state.embeddings(state.graph, rows), colours)
-        report = page.report(state.metrics, state.findings, points)
-        write_folder(Path(path).expanduser(), state, self.predict(), report, overwrite)
+        """Write the model's folder, whole or not at all. ``overwrite`` replaces only a model.
+
+        If the system refuses, the model is kept in a temporary folder, which the error names.
+        """
+        folder = expand_home(path)
+        check_destination(folder, overwrite)
+        save_model(self._state, self.predict, folder, overwrite)
+        if self._checkpoints:
+            self._checkpoints.discard_if_finished()
 
     def __repr__(self) -> str:
         part, key = (self.metrics["held_out"][name] for name in ("part", "score"))
@@ -140,4 +145,4 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "auto") -> M
 
     It predicts on ``device``, wherever it was trained.
     """
-    return Model(read_folder(Path(path).expanduser(), choose_device(device)))
+    return Model(read_folder(expand_home(path), choose_device(device)))

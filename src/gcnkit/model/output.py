@@ -12,38 +12,20 @@ from gcnkit.atomic import check_writable, new_file
 from gcnkit.data.tables import parquet
 from gcnkit.errors import InputError, warn
 
-HEADINGS = {
-    "predictions": [["id", "prediction", "confidence"], ["source", "target", "score"]],
-    "embeddings": [["id", "dim_0"]],
-}
-
 _NEEDS_QUOTES = r'[",;\t\r\n]'  # Some spreadsheets also split at semicolons and tabs.
 _FORMULA = r"^[=+\-@\t\r]"
 _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
-def check_output(path: Path, overwrite: bool, kind: str) -> None:
-    """Earlier results of the same kind may be replaced. Others need ``overwrite``."""
+def check_output(path: Path, overwrite: bool) -> None:
+    """Refuse a place where writing a table would lose something, or can't work."""
     if path.is_dir() or path.suffix.lower() not in (".csv", *parquet.SUFFIXES):
         raise InputError(f"{path} is not the name of a table.\nEnd it with .csv or .parquet.")
     check_writable(path)
-    if path.exists() and path.stat().st_size and not overwrite and not _holds(path, kind):
+    if path.exists() and path.stat().st_size and not overwrite:
         raise InputError(
-            f"{path} exists, and holds something other than {kind}.\n"
-            "Pass --overwrite to replace it, or choose another --out."
+            f"{path} exists already.\nPass --overwrite to replace it, or choose another --out."
         )
-
-
-def _holds(path: Path, kind: str) -> bool:
-    try:
-        if path.suffix.lower() in parquet.SUFFIXES:
-            with parquet.opened(path) as file:
-                names = file.schema_arrow.names
-        else:
-            names = list(pd.read_csv(path, nrows=0))
-    except (OSError, ValueError):
-        return False
-    return any(names[: len(first)] == first for first in HEADINGS[kind])
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:

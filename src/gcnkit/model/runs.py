@@ -23,7 +23,6 @@ from gcnkit.report.findings import findings
 from gcnkit.report.skeleton import skeleton_facts
 from gcnkit.report.verdict import verdict
 from gcnkit.training.assessment import HeldOut, details, gain_intervals, mean_scores
-from gcnkit.training.checkpoints import Checkpoints
 from gcnkit.training.choice import Chosen
 from gcnkit.training.control import Control
 from gcnkit.training.jobs import kind_of_problem
@@ -124,8 +123,6 @@ class Runner:
         stored, featureless = graph.encoded(encoded.matrix, split), encoded.encoder.identities > 0
         kind, control = kind_of_problem(graph), self.control
         problem = kind(stored, task, seed, device, featureless, self.favour_rare, control)
-        if control.folder and not control.checkpoints:
-            control.checkpoints = Checkpoints(control.folder, problem.identity(self.settings))
         # Leaving inference mode also turns gradients on, whatever the caller has set.
         with (
             torch.inference_mode(False),

@@ -2,24 +2,26 @@
 
 import os
 import time
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from gcnkit.atomic import check_writable
+from gcnkit.atomic import check_writable, expand_home
 from gcnkit.data.arguments import described
 from gcnkit.data.graph import Graph
 from gcnkit.errors import check_number
 from gcnkit.graph.normalization import Normalization
 from gcnkit.model.devices import choose_device
+from gcnkit.model.digest import digest_data
 from gcnkit.model.model import Model
 from gcnkit.model.runs import Runner
+from gcnkit.model.state import State
 from gcnkit.model.threads import thread_limit
 from gcnkit.training.choice import Chosen, Trials
 from gcnkit.training.control import Control
 from gcnkit.training.problem import Problem
 from gcnkit.training.recipes import Precision, given_settings
+from gcnkit.training.snapshots import Identity, Store
 from gcnkit.training.study import Study
 from gcnkit.training.tuning import Tuner
 
@@ -49,20 +51,26 @@ def tune(
     ``layers`` to ``precision`` fix a setting. The search is kept in the file ``study`` after
     each trial, and goes on from what that holds, unless ``overwrite``. The rest is as in `fit`.
     """
-    return tuned(graph, locals(), time.monotonic(), Control())
+    given, started = locals(), time.monotonic()
+    remedy = "Pass overwrite=True to start afresh, or name another file as study."
+    store = Store(expand_home(study), overwrite, remedy) if study else None
+    return Model(tune_model(graph, given, started, Control(), store))
 
 
-def tuned(graph: Graph, given: dict[str, Any], started: float, control: Control) -> Model:
+def tune_model(
+    graph: Graph, given: dict[str, Any], started: float, control: Control, store: Store | None
+) -> State:
     """`tune` with these arguments, on a clock that may have started before the data was read."""
     check_number("minutes", given["minutes"], 0.01, 1e9)
     overrides, deadline = given_settings(given), started + 60 * given["minutes"]
-    if path := given["study"] and Path(given["study"]).expanduser():
-        check_writable(path)
+    if store:
+        check_writable(store.path)
 
     def choose(problem: Problem) -> Chosen:
-        study = Study.opened(path, problem, overrides, fresh=given["overwrite"])
+        study = Study(store, Identity(problem.identity(overrides), digest_data(graph)))
+        study.resume(problem)
         return Tuner(Trials(problem, given["progress"]), study, overrides, deadline).chosen()
 
     runner = Runner(graph, given["seed"], choose_device(given["device"]), True, choose, control, {})
     with thread_limit(given["threads"]):
-        return Model(runner.fitted(None, {"tune": described(tune, given)}))
+        return runner.fitted(None, {"tune": described(tune, given)})

@@ -1,7 +1,6 @@
 """What bears on a run apart from its data and its recipe."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from threading import Event
 
 from gcnkit.kernels.team import ALONE, Team
@@ -11,7 +10,6 @@ from gcnkit.training.checkpoints import Checkpoints
 @dataclass(eq=False)
 class Control:
     team: Team = ALONE
-    folder: Path | None = None  # For checkpoints.
     interrupt: Event = field(default_factory=Event)  # Once set, the best so far is kept.
     checkpoints: Checkpoints | None = None  # Opened once the data is known.
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -14,14 +14,10 @@ from gcnkit.training.loop import Epoch, Watcher
 @contextmanager
 def epoch_display(total: int, key: str, shown: bool, passing: bool = False) -> Iterator[Watcher]:
     """``key`` is the score to show. A ``passing`` run leaves nothing on the screen."""
-    if not shown or (passing and not sys.stderr.isatty()):
+    if not shown or sys.stderr is None or (passing and not sys.stderr.isatty()):
         yield lambda epoch: None
     elif not sys.stderr.isatty():
-        yield lambda epoch: print(
-            f"epoch {epoch.epoch:>{len(str(total))}}/{total}  {_figures(epoch, key)}",
-            file=sys.stderr,
-            flush=True,
-        )
+        yield lambda epoch: _print_line(epoch, total, key)
     else:
         count, console = MofNCompleteColumn(), Console(stderr=True)
         columns = BarColumn(), count, TextColumn("{task.description}"), TimeRemainingColumn()
@@ -31,6 +27,12 @@ def epoch_display(total: int, key: str, shown: bool, passing: bool = False) -> I
                 task, completed=epoch.epoch, description=_figures(epoch, key, parts)
             )
             bar.update(task, total=bar.tasks[0].completed)  # Training may have stopped early.
+
+
+def _print_line(epoch: Epoch, total: int, key: str) -> None:
+    line = f"epoch {epoch.epoch:>{len(str(total))}}/{total}  {_figures(epoch, key)}"
+    with suppress(OSError):  # Training matters more than a closed pipe or a full log.
+        print(line, file=sys.stderr, flush=True)
 
 
 def _figures(epoch: Epoch, key: str, parts: tuple[str, ...] = PARTS) -> str:

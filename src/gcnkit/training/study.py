@@ -1,22 +1,30 @@
 """What a search has found so far, in one file that is replaced whole after each trial."""
 
-import json
+import math
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
 
 import safetensors
-import safetensors.torch
 
-from gcnkit.atomic import new_file
-from gcnkit.errors import InputError
+from gcnkit.errors import GcnkitError, InputError, warn
 from gcnkit.training.loop import Course, Epoch
 from gcnkit.training.predictor import Predictor
 from gcnkit.training.problem import Problem, Trial
 from gcnkit.training.recipes import Recipe
+from gcnkit.training.snapshots import (
+    Damaged,
+    Identity,
+    Snapshot,
+    Store,
+    explaining_refusal,
+    read_facts,
+    read_snapshot,
+    write_snapshot,
+)
 from gcnkit.training.trial import judged_trial
+from gcnkit.training.verification import TOLERANCE, check_weights
 
-KEY, VERSION = "gcnkit-study", 1
+KEY = "gcnkit-study"
 
 
 @dataclass(frozen=True)
@@ -29,45 +37,40 @@ class Record:
 
 @dataclass
 class Study:
-    path: Path | None
-    fingerprint: str
+    store: Store | None
+    identity: Identity
     records: list[Record] = field(default_factory=list)
     best: Trial | None = None
     started: bool = False  # Whether `auto`'s own search has been run to its end.
+    _has_failed: bool = False
 
-    @staticmethod
-    def opened(
-        path: Path | None, problem: Problem, overrides: dict[str, Any], fresh: bool
-    ) -> "Study":
-        study = Study(path, problem.identity(overrides))
-        if path is None or not path.exists():
-            return study
-        try:
-            with safetensors.safe_open(path, "pt") as file:
-                stored = json.loads(file.metadata()[KEY])
-            if not fresh:
-                study._restore(problem, stored, safetensors.torch.load_file(path))
-        except InputError:
-            raise
-        except (
-            OSError,
-            ValueError,
-            LookupError,
-            TypeError,
-            RuntimeError,
-            safetensors.SafetensorError,
-        ):
+    def resume(self, problem: Problem) -> None:
+        """Take up what the store holds, unless it is to start afresh."""
+        if self.store is None or not (path := self.store.path).exists():
+            return
+        try:  # Even a fresh start replaces no file but a study.
+            read_facts(path, KEY)
+        except (ValueError, LookupError, TypeError, safetensors.SafetensorError):
             raise InputError(
-                f"{path} is damaged, or is no gcnkit study.\nRemove it, or choose another --out."
+                f"{path} is damaged, or is no gcnkit study.\nRemove it, or choose another place."
             ) from None
-        return study
+        if self.store.is_fresh:
+            return
+        with explaining_refusal(path, self.store.remedy):
+            snapshot = read_snapshot(path, KEY)
+            if snapshot.facts["fingerprint"] != self.identity.run:
+                raise InputError(
+                    f"{path} holds a search with other data or settings.\n{self.store.remedy}"
+                )
+            snapshot.check_data(self.identity)
+            self._restore(problem, snapshot)
 
     def save(self) -> None:
-        if self.path is None or (best := self.best) is None:
+        if self.store is None or (best := self.best) is None:
             return
-        stored = {
-            "version": VERSION,
-            "fingerprint": self.fingerprint,
+        facts = {
+            "fingerprint": self.identity.run,
+            "data": self.identity.data,
             "started": self.started,
             "records": [asdict(record) for record in self.records],
             "recipe": asdict(best.recipe),
@@ -75,19 +78,29 @@ class Study:
             "best_epoch": best.course.best_epoch,
         }
         weights = best.predictor.network.state_dict()
-        with new_file(self.path) as staged:
-            staged.write_bytes(safetensors.torch.save(weights, {KEY: json.dumps(stored)}))
+        try:
+            write_snapshot(self.store.path, KEY, Snapshot(facts, weights))
+        except GcnkitError as error:
+            if not self._has_failed:
+                warn(f"{error}\nThe search goes on, and any earlier study is kept.")
+            self._has_failed = True
 
-    def _restore(self, problem: Problem, stored: dict[str, Any], weights: dict[str, Any]) -> None:
-        if (stored["version"], stored["fingerprint"]) != (VERSION, self.fingerprint):
-            cause = "a newer gcnkit" if stored["version"] > VERSION else "other data or settings"
-            raise InputError(
-                f"{self.path} holds a search with {cause}.\n"
-                "Pass --overwrite to start afresh, or choose another --out."
-            )
-        self.started, self.records = stored["started"], [Record(**r) for r in stored["records"]]
-        recipe, history = Recipe(**stored["recipe"]), [Epoch(**e) for e in stored["history"]]
+    def _restore(self, problem: Problem, snapshot: Snapshot) -> None:
+        facts, weights = snapshot.facts, snapshot.tensors
+        self.started = facts["started"]
+        self.records = [Record(**record) for record in facts["records"]]
+        recipe = Recipe(**facts["recipe"])
+        course = Course([Epoch(**epoch) for epoch in facts["history"]], facts["best_epoch"])
+        if not snapshot.has_checksum:
+            check_weights(problem, recipe, weights, course.history[course.best_epoch - 1])
         network = problem.network(recipe)
         network.load_state_dict(weights)
-        course = Course(history, stored["best_epoch"])
         self.best = judged_trial(problem, Predictor(network, recipe), course)
+        if not snapshot.has_checksum:
+            self._check_error(self.best)
+
+    def _check_error(self, best: Trial) -> None:
+        """The best trial is no worse than any on record. This notices more than accuracy does."""
+        least = min((r.error for r in self.records if r.error is not None), default=math.inf)
+        if not best.valid.errors.mean() <= least * (1 + TOLERANCE["float32"]) + 1e-6:
+            raise Damaged("its weights don't give the error that it records")

@@ -69,7 +69,7 @@ class Tuner:
         alone = trials.baseline(lambda epoch: time.monotonic() > until)
         baselines = list(trials.tried)
         if study.records:
-            log.info(f"Resuming {study.path}, after {counted(len(study.records), 'trial')}.")
+            log.info(f"Resuming the study, after {counted(len(study.records), 'trial')}.")
         if not study.started:
             recipe = Search(self._problem, self._overrides, self._attempt).recipe()
             self._attempt(recipe)
@@ -85,7 +85,7 @@ class Tuner:
         trial = self._problem.polished(
             study.best, None if shapes_network(self._overrides) else alone
         )
-        return Chosen(trial, alone, tried)
+        return Chosen(trial, alone, tried, is_cut_short=self._problem.control.is_interrupted)
 
     def _explore(self) -> None:
         search, start = self._optuna_study(), self._problem.starts()[0]

@@ -1,0 +1,81 @@
+"""Finding damage in a snapshot that has no checksum: its weights must give its scores."""
+
+import math
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from gcnkit.training.control import Control
+from gcnkit.training.loop import Course, Epoch
+from gcnkit.training.problem import Problem
+from gcnkit.training.recipes import Recipe
+from gcnkit.training.scores import Scores
+from gcnkit.training.snapshots import Damaged, DataChanged
+
+TOLERANCE = {"float32": 1e-3, "bfloat16": 5e-2}  # Another machine rounds otherwise.
+# By Cauchy and Schwarz, Adam's mean squared is at most 52.9 times its mean square.
+MOMENT_RATIO, UNDERFLOW = 60, 1e-30
+
+_OTHER_SCORES = "its weights don't give the scores that it records"
+
+
+def check_course(problem: Problem, recipe: Recipe, course: Course) -> None:
+    best, last = course.best_weights, course.last_weights
+    _check_moments(course)
+    is_last_best = course.best_epoch == len(course.history)
+    if is_last_best and not all(torch.equal(best[name], last[name]) for name in best):
+        raise Damaged("its two copies of the weights differ")
+    loss = course.best_merit[0 if recipe.by_loss else 1]
+    check_weights(problem, recipe, best, course.history[course.best_epoch - 1], loss)
+    if not is_last_best:
+        check_weights(problem, recipe, last, course.history[-1])
+
+
+def check_weights(
+    problem: Problem,
+    recipe: Recipe,
+    weights: dict[str, Tensor],
+    epoch: Epoch,
+    negated_loss: float | None = None,
+) -> None:
+    """Evaluate as training did after ``epoch``. The loss is that of the validation rows."""
+    network = problem.network(recipe).to(problem.device)
+    shapes = {name: value.shape for name, value in network.state_dict().items()}
+    if shapes != {name: value.shape for name, value in weights.items()}:
+        raise Damaged("its weights don't fit its recipe")
+    network.load_state_dict(weights)
+    alone = replace(problem, control=Control())  # Other processes take no part in this.
+    steps, is_cast = alone.steps(network, recipe, Course()), recipe.precision != "float32"
+    with steps.setting():
+        with torch.autocast(problem.device.type, torch.bfloat16, is_cast, cache_enabled=False):
+            steps.prepare(epoch.epoch)
+            logits = steps.logits()
+        found, merit = steps.task.quick_scores(steps.task.figures(logits).tolist())
+    tolerance = TOLERANCE[recipe.precision]
+    if negated_loss is not None and not _is_close(merit[1], negated_loss, tolerance):
+        raise Damaged(_OTHER_SCORES)
+    if not _agree(found["train"], epoch.train, tolerance):
+        raise Damaged(_OTHER_SCORES)
+    if not _agree(found["valid"], epoch.valid, tolerance):
+        raise Damaged(_OTHER_SCORES)
+    if not _agree(found["test"], epoch.test, tolerance):
+        raise DataChanged
+
+
+def _check_moments(course: Course) -> None:
+    counts = {float(steps) for _, _, steps in course.moments.values()}
+    is_possible = len(counts) == 1 and len(course.history) <= min(counts) < math.inf
+    for mean, square, _ in course.moments.values():
+        is_bounded = mean.double() ** 2 <= MOMENT_RATIO * square.double() + UNDERFLOW
+        is_possible &= bool((is_bounded & (square >= 0)).all())
+    if not is_possible:
+        raise Damaged("no training could have left its optimizer in that state")
+
+
+def _agree(found: Scores, recorded: Scores, tolerance: float) -> bool:
+    return all(_is_close(found.get(key, math.nan), recorded[key], tolerance) for key in recorded)
+
+
+def _is_close(found: float, recorded: float, tolerance: float) -> bool:
+    return math.isclose(found, recorded, rel_tol=tolerance, abs_tol=tolerance)
