@@ -175,8 +175,7 @@ def test_a_matrix_is_matched_to_a_node_table(write):
     for edges in "a.mtx", sp.csr_matrix(MATRIX), MATRIX:
         for nodes in {"id": list("edcba")}, {"id": range(5)}, {"label": list("xyxyx")}:
             assert matrix(nodes, edges).tolist() == MATRIX.tolist()
-    with pytest.warns(DataWarning, match="taken for the row numbers"):
-        assert matrix({"id": [5, 4, 3, 2, 1]}, "a.mtx").tolist() == MATRIX[::-1, ::-1].tolist()
+    assert matrix({"id": [5, 4, 3, 2, 1]}, "a.mtx").tolist() == MATRIX[::-1, ::-1].tolist()
     assert matrix({"id": list("edcba")}, NAMED).tolist() == MATRIX[::-1, ::-1].tolist()
     with pytest.raises(InputError, match="has 5 rows, but the node table has 2"):
         matrix({"id": ["a", "b"]}, MATRIX)
@@ -277,9 +276,8 @@ def test_the_row_labels_of_frames_are_kept():
     order = np.argsort(graph.ids.to_pylist())
     assert graph.adjacency.to_dense().T[order][:, order].tolist() == MATRIX.tolist()
     nodes = pd.DataFrame({"label": list("xyxyx")})[::-1]
-    with pytest.warns(DataWarning, match="taken for the row numbers"):
-        graph = gcnkit.read(nodes, edges=MATRIX, directed=True)
-    assert graph.adjacency.to_dense().T.tolist() == MATRIX[::-1, ::-1].tolist()
+    with pytest.raises(InputError, match=r"could be the row numbers.*out of order"):
+        gcnkit.read(nodes, edges=MATRIX)
 
 
 def test_one_file_of_nodes_and_edges_from_apoc(write):

@@ -140,6 +140,51 @@ def write_ogb(folder):
     return folder
 
 
+def test_an_undirected_ogb_data_set_runs_both_ways_and_names_what_is_unused(tmp_path):
+    assert gcnkit.read(write_ogb(tmp_path), directed=True).adjacency.to_dense().sum() == 3
+    (tmp_path / "split/time").rename(tmp_path / "split/species")
+    for name in "edge-feat", "node_species":
+        shutil.copy(tmp_path / "raw/node-feat.csv.gz", tmp_path / f"raw/{name}.csv.gz")
+    graph = gcnkit.read(tmp_path, directed=True)
+    assert graph.adjacency.to_dense().equal(gcnkit.read(tmp_path).adjacency.to_dense())
+    assert graph.edge_roles == {"edge-feat": "not used"}
+    assert graph.node_roles == {"node_species": "not used"}
+
+
+def test_other_kinds_of_ogb_data_set_are_named(tmp_path):
+    labels = write_ogb(tmp_path) / "raw/node-label.csv.gz"
+    labels = labels.rename(labels.with_name("graph-label.csv.gz"))
+    with pytest.raises(InputError, match="is a graph-property data set"):
+        gcnkit.read(tmp_path)
+    labels.unlink()
+    with pytest.raises(InputError, match="is a link-property data set"):
+        gcnkit.read(tmp_path, task="link")
+    assert gcnkit.read(edges=tmp_path / "raw/edge.csv.gz", task="link").adjacency.num_edges == 3
+
+
+def test_a_split_under_another_name_is_used_or_asked_about(write):
+    renamed = {f"idx_{part}": ARRAYS[part] for part in ("train", "valid", "test")}
+    assert_is_the_sample(read_npz(train=None, valid=None, test=None, **renamed))
+    with pytest.raises(InputError, match='"test_nodes" may hold a split'):
+        read_npz(train=None, valid=None, test=None, test_nodes=[2])
+
+
+def test_minus_one_can_be_declared_a_class(write):
+    read_npz(y=[1, 5, -1, 1], test=None)
+    assert gcnkit.read("g.npz", classes="-1").labels.classes == [-1, 1, 5]
+
+
+def test_ogb_is_fetched_over_https(tmp_path, monkeypatch):
+    def refuse(url, path, sha256):
+        raise OSError(f"no answer from {url}")
+
+    monkeypatch.setattr(downloads, "_fetch", refuse)
+    monkeypatch.setenv("GCNKIT_CACHE", str(tmp_path))
+    monkeypatch.delenv("GCNKIT_MIRROR", raising=False)
+    with pytest.raises(GcnkitError, match="no answer from https://"):
+        gcnkit.read("ogbn-arxiv")
+
+
 def test_ogb_in_both_layouts(tmp_path):
     assert_is_the_sample(gcnkit.read(write_ogb(tmp_path), split="time"))
     with pytest.raises(InputError, match='no split "random"'):

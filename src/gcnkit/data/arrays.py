@@ -1,8 +1,8 @@
 """Arrays in which nodes are numbered from 0, checked and made into a `Graph`."""
 
 import logging
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +11,10 @@ import scipy.sparse as sp
 from gcnkit.data import limits
 from gcnkit.data.graph import Edges, Graph, Rows
 from gcnkit.data.ids import numbered
-from gcnkit.data.label_columns import TaskName, read_labels
+from gcnkit.data.label_columns import read_labels
 from gcnkit.data.labels import Labels
 from gcnkit.data.matrices import Matrix, copied
+from gcnkit.data.options import Options
 from gcnkit.data.split import NO_PART, split_from_indices
 from gcnkit.data.tables.numbers import LARGEST
 from gcnkit.data.tables.table import Part, Table
@@ -36,6 +37,10 @@ class Arrays:
     parts: Mapping[int, np.ndarray] = field(default_factory=dict)
     weight: np.ndarray | None = None
     count: int | None = None
+    borrowed: bool = False  # The caller still holds ``x``, and may change it.
+    undirected: bool = False  # The format says that each listed edge runs both ways.
+    unused: Sequence[str] = ()  # What else the source holds.
+    unused_of_edges: Sequence[str] = ()
 
     @property
     def is_stacked(self) -> bool:
@@ -43,13 +48,12 @@ class Arrays:
         return self.x is not None and self.x.ndim > 2
 
 
-def array_graph(arrays: Arrays, choice: str | None = None, task: TaskName | None = None) -> Graph:
-    """``choice`` is the number of one of several splits."""
+def array_graph(arrays: Arrays, options: Options) -> Graph:
     name, x, y = arrays.name, arrays.x, arrays.y
     if arrays.edges is None:
         raise InputError(f'{name} has no array "edges".\nAdd it, with the shape (2, edges).')
     y = _checked_labels(name, y)
-    x = None if x is None else checked_features(name, x)
+    x = None if x is None else checked_features(name, x, arrays.borrowed)
     sizes = {
         what: a.shape[0] for what, a in (("labels", y), ("rows of features", x)) if a is not None
     }
@@ -61,22 +65,36 @@ def array_graph(arrays: Arrays, choice: str | None = None, task: TaskName | None
         name, arrays.edges, arrays.weight, next(iter(sizes.values()), None)
     )
     limits.check_memory(f"{name}, with {count:,} nodes,", NODE_BYTES * count)
-    labels, split = labels_and_split(arrays, count, choice, task)
-    return Graph(name, numbered(0, count), edges, Rows(matrix=x), labels, split)
+    labels, split = labels_and_split(arrays, count, options)
+    if options.directed and arrays.undirected:
+        back = Edges(edges.target, edges.source, edges.weight)
+        edges += back.select(edges.source != edges.target)
+    return Graph(
+        name,
+        numbered(0, count),
+        replace(edges, directed=bool(options.directed)),
+        Rows(matrix=x),
+        labels,
+        split,
+        node_roles=dict.fromkeys(arrays.unused, "not used"),
+        edge_roles=dict.fromkeys(arrays.unused_of_edges, "not used"),
+    )
 
 
 def labels_and_split(
-    arrays: Arrays, count: int, choice: str | None, task: TaskName | None
+    arrays: Arrays, count: int, options: Options
 ) -> tuple[Labels | None, np.ndarray | None]:
-    name, y, parts = (
-        arrays.name,
-        _checked_labels(arrays.name, arrays.y),
-        _chosen(arrays, count, choice),
-    )
+    """The split that ``options`` gives is the number of one of several."""
+    name = arrays.name
+    y = _checked_labels(name, arrays.y)
+    parts = _chosen(arrays, count, options.given.split)
     if y is not None and len(y) != count:
         raise InputError(f"{name} has {len(y):,} labels for {count:,} rows.\nGive each row one.")
     split = split_from_indices(parts, count, name) if parts else None
-    return None if y is None else _labels(name, y, split, task), split
+    if y is None:
+        return None, split
+    table, options = tabulate_labels(name, y, options, split)
+    return read_labels(table, table.columns, options.label_task), split
 
 
 def _checked_labels(name: str, y: np.ndarray | None) -> np.ndarray | None:
@@ -111,7 +129,8 @@ def _chosen(arrays: Arrays, count: int, choice: str | None) -> dict[int, np.ndar
     return {k: nodes[number if len(nodes) > 1 else 0] for k, nodes in parts.items() if len(nodes)}
 
 
-def checked_features(name: str, x: Matrix) -> Matrix:
+def checked_features(name: str, x: Matrix, borrowed: bool = True) -> Matrix:
+    """In float32. A ``borrowed`` array is copied, since a model must outlast any change to it."""
     if x.ndim != 2 or x.dtype.kind not in "biuf" or not x.shape[1]:
         raise InputError(
             f"{name}: the features are {x.dtype} values of shape {x.shape}.\n"
@@ -130,7 +149,8 @@ def checked_features(name: str, x: Matrix) -> Matrix:
         )
     if sp.issparse(x):
         return x.astype(np.float32)
-    return x if x.dtype == np.float32 and x.flags.carray else copied([x], axis=0)
+    is_ready = x.dtype == np.float32 and x.flags.carray and not borrowed
+    return x if is_ready else copied([x], axis=0)
 
 
 def checked_edges(
@@ -164,12 +184,18 @@ def checked_edges(
     return Edges(source.astype(np.int32), target.astype(np.int32), weight), count
 
 
-def _labels(name: str, y: np.ndarray, split: np.ndarray | None, task: TaskName | None) -> Labels:
+def tabulate_labels(
+    name: str, y: np.ndarray, options: Options, split: np.ndarray | None = None
+) -> tuple[Table, Options]:
+    """The labels to train on, and the options with the task that their form implies."""
+    y = np.asarray(_checked_labels(name, y))
     if y.ndim == 2 and np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all():
         log.info("Each row of the labels has a single 1, so its position is taken as the class.")
-        y, task = y.argmax(axis=1), task or "classify"
-    table = label_table(name, y, split)
-    return read_labels(table, table.columns, task)
+        y = y.argmax(axis=1)
+        options = replace(options, task=options.task or "classify")
+    may_be_blank = "-1" not in options.conventions.classes
+    table = label_table(name, y, split if may_be_blank else None)
+    return table.following(options.conventions), options
 
 
 def label_table(name: str, y: np.ndarray, split: np.ndarray | None = None) -> Table:
@@ -183,6 +209,6 @@ def _with_blanks(y: np.ndarray, split: np.ndarray | None) -> np.ndarray:
     """NaN and "" are blanks. So is -1, where the file's split leaves all those nodes out."""
     if y.dtype.kind == "U":
         return np.where(y == "", np.array(None), y)
-    y = y.astype(np.float64 if y.dtype.kind == "f" else y.dtype.newbyteorder("="), copy=False)
+    y = y.astype(np.float64 if y.dtype.kind == "f" else y.dtype.newbyteorder("="))
     unknown = y.dtype.kind in "if" and split is not None and (split[y == -1] == NO_PART).all()
     return np.where(y == -1, np.nan, y) if unknown and (y == -1).any() else y

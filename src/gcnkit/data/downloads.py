@@ -16,7 +16,7 @@ PLANETOID = "cora", "citeseer", "pubmed"
 PLANETOID_URL = "https://github.com/kimiyoung/planetoid/raw/master/data"
 CHECKSUMS = Path(__file__).with_name("planetoid.sha256")
 OGB = {"ogbn-arxiv": "arxiv", "ogbn-products": "products"}  # The zip file's name, and its folder's.
-OGB_URL = "http://snap.stanford.edu/ogb/data/nodeproppred"
+OGB_URL = "https://snap.stanford.edu/ogb/data/nodeproppred"
 NAMES = (*PLANETOID, *OGB)
 
 
@@ -55,7 +55,7 @@ def _fetch_planetoid(name: str, url: str, scratch: Path) -> Path:
 
 
 def _fetch_ogb(name: str, url: str, scratch: Path) -> Path:
-    # OGB publishes no checksums. Unpacking checks each member's CRC.
+    # OGB publishes no checksums. TLS vouches for the sender, and each member's CRC for the rest.
     path = scratch / f"{OGB[name]}.zip"
     _fetch(f"{url}/{path.name}", path, None)
     with zipfile.ZipFile(path) as archive:

@@ -24,7 +24,8 @@ def with_features(rows: Rows, ids: pa.ChunkedArray, source: Any, listed: int | N
     path = as_path(source)
     name = str(path or "features")
     if (array := as_array(source)) is not None:
-        x = checked_features(name, array[:, None] if array.ndim == 1 else array)
+        matrix = array[:, None] if array.ndim == 1 else array
+        x = checked_features(name, matrix, borrowed=path is None)
         if listed is None:
             raise InputError(
                 f"{name} has a row for each node, but only edges name the nodes, in no order.\n"

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, get_args
 
+import numpy as np
 import pyarrow as pa
 
 from gcnkit.data import folders
 from gcnkit.data.arguments import described
 from gcnkit.data.arrays import Arrays, array_graph
-from gcnkit.data.collection.opening import is_collection, read_collection, with_labels
+from gcnkit.data.collection.opening import is_collection, read_collection
+from gcnkit.data.collection.shared import skeleton_name
 from gcnkit.data.edge_table import UnknownNodes
 from gcnkit.data.extra_features import with_features
 from gcnkit.data.files import as_list, as_path
@@ -19,6 +21,7 @@ from gcnkit.data.formats.planetoid import planetoid_files, read_planetoid
 from gcnkit.data.from_tables import table_graph
 from gcnkit.data.gather import gather
 from gcnkit.data.graph import Columns, Graph
+from gcnkit.data.label_arrays import attach_to_nodes, read_label_array
 from gcnkit.data.label_columns import TaskName
 from gcnkit.data.options import Options
 from gcnkit.data.questions import asking_together
@@ -57,15 +60,15 @@ def read(
 
     Args:
         data: A node table (a file or a data frame), a graph file, or a list of them; a NetworkX
-            graph, a SciPy matrix or a PyG ``Data``; a folder; an array of clips or
-            signals; or the name of a data set to download.
+            graph, a SciPy matrix or a PyG ``Data``; a list of NetworkX or PyG graphs, each with one
+            label; a folder; an array of clips or signals; or the name of a data set to download.
             Without it, the nodes are those that ``edges`` names.
         edges: An edge table, a graph file or an adjacency matrix, or a list of them. For
             clips, also a skeleton's name: ``openpose``, ``ntu`` or ``coco``.
         features: More features: a matrix in the order of the nodes, or each id's tokens.
         id: The column of node ids.
-        label: The column to predict, or several columns of 0 and 1. Beside an array of clips or
-            signals, an array of labels.
+        label: The column to predict, or several columns of 0 and 1. Or an array of labels, in the
+            order of the nodes, graphs, clips or signals.
         split: A column of ``train``, ``valid`` and ``test``, or one of a file's several splits.
         split_by: Keep the rows with one value of this column together. For dates and numbers,
             test on the latest.
@@ -103,9 +106,8 @@ def read(
     if not sources and not links:
         raise InputError("No data is given.\nName a node table, a graph file or a data set.")
     arrays = open_arrays(sources[0]) if len(sources) == 1 else None
-    if arrays and arrays.is_stacked and label is not None:
-        arrays, label = with_labels(arrays, label), None
-    given = Columns(id, [str(name) for name in as_list(label)], *others)
+    y = read_label_array(label, sources, has_columns=not (arrays and arrays.is_stacked))
+    given = Columns(id, [str(name) for name in as_list(label)] if y is None else [], *others)
     ignored = [str(name) for name in as_list(ignore)]
     blanks, kept = (tuple(map(str, as_list(texts))) for texts in (na_values, classes))
     kinds = {str(name): kind for name, kind in (columns or {}).items()}
@@ -114,40 +116,67 @@ def read(
         given, ignored, features, directed, unknown_nodes, task, center, conventions, bipartite
     )
     with asking_together():
-        found = _read(sources, arrays, links, options)
+        found = _read(sources, arrays, links, y, options)
     pa.default_memory_pool().release_unused()  # The edges' text is no longer needed.
     return replace(found, arguments=arguments, transductive=bool(transductive))
 
 
-def _read(sources: list[Any], arrays: Arrays | None, links: list[Any], options: Options) -> Graph:
+def _read(
+    sources: list[Any],
+    arrays: Arrays | None,
+    links: list[Any],
+    y: np.ndarray | None,
+    options: Options,
+) -> Graph:
+    """``y`` holds the labels, where they are given as an array."""
     given = options.given
-    if is_collection(sources, arrays, given):
+    if is_collection(sources, arrays, given, y):
         if options.task == "link":
             raise InputError("Links are predicted in one graph, not in many.\nLeave out --task.")
-        return read_collection(sources, arrays, links, options)[0]
+        return read_collection(sources, arrays, links, options, y=y)[0]
+    if skeleton := skeleton_name(links):
+        raise InputError(
+            f"{skeleton} names a skeleton, but the data is not read as clips."
+            "\nGive a table with a row for each joint in each frame, and name its columns with "
+            "--graph, --time and --id; or give an array (N, C, T, V)."
+        )
     if given.time or options.center:
         raise InputError("--time and --center describe clips.\nName their column with --graph.")
     if arrays is not None:
-        return _whole(arrays, given.split, links, options)
+        return _whole(arrays, links, y, options)
     if len(sources) == 1 and (folder := as_path(sources[0])) is not None and folder.is_dir():
         if is_ogb(folder) and not folders.table_in(folder, "nodes"):
-            return _whole(read_ogb(folder, given.split), None, links, options)
+            arrays = read_ogb(folder, given.split)
+            return _whole(arrays, links, y, options, is_split_chosen=True)
         if planetoid_files(folder) and not folders.table_in(folder, "nodes"):
-            return _whole(read_planetoid(folder), given.split, links, options)
+            return _whole(read_planetoid(folder), links, y, options)
         sources, links = folders.tables_of(folder, links)
-    return table_graph(gather(sources, links, given), options)
+    found = gather(sources, links, given)
+    if y is not None:
+        found, options = attach_to_nodes(found, y, options)
+    return table_graph(found, options)
 
 
-def _whole(arrays: Arrays, split: str | None, links: list[Any], options: Options) -> Graph:
+def _whole(
+    arrays: Arrays,
+    links: list[Any],
+    y: np.ndarray | None,
+    options: Options,
+    is_split_chosen: bool = False,
+) -> Graph:
     """The graph of a file or folder that holds its own edges, labels and split."""
     for_links = options.task == "link"
     allowed = () if for_links else ("split",)
     options.refuse(f"{arrays.name} is a whole graph, not a table", allowed, edges=links)
+    if y is not None:
+        arrays = replace(arrays, y=y)
+    if is_split_chosen:
+        options = replace(options, given=replace(options.given, split=None))
     if for_links:
         count = arrays.count if arrays.y is None or not arrays.y.ndim else len(arrays.y)
         arrays = replace(arrays, y=None, parts={}, count=count)
-    graph = array_graph(arrays, split, options.label_task)
-    rows, edges = graph.features, replace(graph.edges, directed=bool(options.directed))
+    graph = array_graph(arrays, options)
+    rows = graph.features
     if options.features is not None:
         rows = with_features(rows, graph.ids, options.features, graph.num_nodes)
-    return replace(graph, features=rows, edges=edges, for_links=for_links)
+    return replace(graph, features=rows, for_links=for_links)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gcnkit.data import limits, names
+from gcnkit.data.collection.coordinates import count_coordinates
 from gcnkit.data.collection.listing import Listing
 from gcnkit.data.collection.shared import Shared
 from gcnkit.data.holdout import read_groups
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 # A row number or a timestamp would tell the network where in the file a clip stands.
 _COUNTERS = "column1", "unnamed:0", "index", "row", "time", "timestamp", "frame", "t"
+_CONFIDENCE = re.compile("conf|score|visib|likelihood|prob|presence")
 _AXIS = re.compile(r"(?:pos(?:ition)?|coord(?:inate)?|loc(?:ation)?|world|joint)?([xyz])(?:pos)?")
 
 
@@ -45,15 +47,20 @@ def listed_clips(
 
     if known:
         channels = [rest.require(name, "which the model was trained on") for name in known.channels]
-        motion = replace(known, people=people)
     else:
-        channels, coordinates = _channels(listing, rest.without([column]), uses, shared, center)
-        motion = motion_of(shared, channels, coordinates, center, people)
+        channels = _channels(listing, rest.without([column]), uses)
     limits.check_memory(table.name, 8 * len(frames) * people * joints * len(channels))
     values = np.full((len(frames) * people * joints, len(channels)), np.nan, np.float32)
     remedy = "Correct the cell, or leave it blank where the joint wasn't seen."
     for k, name in enumerate(channels):
         values[places, k] = read_numbers(table, name, remedy, decimal_mark(table, name))
+    if known:
+        motion = replace(known, people=people)
+    else:
+        coordinates = _count_position(channels, values, shared, center)
+        uses |= dict.fromkeys(channels, "channel")
+        uses |= dict.fromkeys(channels[:coordinates], "coordinate")
+        motion = motion_of(shared, channels, coordinates, center, people)
     sizes = np.bincount(frames // len(moments))
     times = moments[frames % len(moments)]
     times = times - times[starts_of(sizes)[:-1]].repeat(sizes)
@@ -124,26 +131,53 @@ def _people(listing: Listing, column: str) -> np.ndarray:
     return (np.arange(len(pairs)) - clips.searchsorted(clips))[pair]
 
 
-def _channels(
-    listing: Listing, rest: Table, uses: dict[str, str], shared: Shared, center: str | None
-) -> tuple[list[str], int]:
-    """The columns of numbers, with the coordinates first, and how many of them those are."""
+def _channels(listing: Listing, rest: Table, uses: dict[str, str]) -> list[str]:
+    """The columns of numbers: first those named as axes, and last those named as confidences."""
     for name in rest.columns:
-        words, filled = non_numbers(rest[name]) if is_plain(rest[name].type) else (np.ones(1), 0)
-        if not filled or words.sum() > 0.1 * filled:
-            uses[name] = "left out: it holds no numbers"
-        elif listing.is_constant(name):
-            uses[name] = "left out: it doesn't change within a clip"
-        elif names.plain(name) in _COUNTERS:
-            uses[name] = "left out: it counts the rows or the frames"
+        if reason := _reason_to_leave_out(listing, rest, name):
+            uses[name] = f"left out: {reason}"
     if left_out := [name for name in rest.columns if name in uses]:
         warn(f"{rest.name}: {listed(left_out)} can't be channels of a joint, and are left out.")
     channels = [name for name in rest.columns if name not in uses]
     if not channels:
         raise InputError(f"{rest.name} has no column of numbers.\nAdd each joint's x and y.")
+    position = _find_axes(channels)
+    others = [name for name in channels if name not in position]
+    return position + (others if position else sorted(others, key=_is_confidence))
+
+
+def _reason_to_leave_out(listing: Listing, rest: Table, name: str) -> str | None:
+    """A column of numbers with some words in it stays, so that the words are refused."""
+    if kind := rest.conventions.kind_of(name):
+        return None if kind == "number" else f"--column calls it a {kind}"
+    cells = rest[name]
+    if not is_plain(cells.type):
+        return "it holds no numbers"
+    words, filled = non_numbers(rest.conventions.blanked(cells))
+    if words.sum() >= (filled if _AXIS.fullmatch(names.plain(name)) else filled / 2):
+        return "it holds no numbers"
+    if listing.is_constant(name):
+        return "it doesn't change within a clip"
+    return "it counts the rows or the frames" if names.plain(name) in _COUNTERS else None
+
+
+def _find_axes(channels: list[str]) -> list[str]:
     axes = {found[1]: name for name in channels if (found := _AXIS.fullmatch(names.plain(name)))}
-    position = [axes[axis] for axis in sorted(axes)] if len(axes) > 1 else []
-    if not position and (center is not None or shared.skeleton) and len(channels) in (2, 3):
-        position = channels
-    uses |= dict.fromkeys(channels, "channel") | dict.fromkeys(position, "coordinate")
-    return position + [name for name in channels if name not in position], len(position)
+    return [axes[axis] for axis in sorted(axes)] if len(axes) > 1 else []
+
+
+def _is_confidence(name: str) -> bool:
+    return _CONFIDENCE.search(names.plain(name)) is not None
+
+
+def _count_position(
+    channels: list[str], values: np.ndarray, shared: Shared, center: str | None
+) -> int:
+    if position := _find_axes(channels):
+        return len(position)
+    if center is None and not shared.skeleton:
+        return 0
+    unnamed = sum(not _is_confidence(name) for name in channels)
+    if unnamed < len(channels):
+        return unnamed if unnamed in (2, 3) else 0
+    return count_coordinates(values, shared, is_skeleton=True)

@@ -54,6 +54,9 @@ class Listing:
                         f"{table.name} and {heads.name} both have {quoted(name)}.\nRename one."
                     )
                 table = table.with_column(name, heads[name].take(owner))
+            text = {name for name in heads.columns if heads.is_declared_text(name)}
+            parts = [replace(part, declared_text=part.declared_text | text) for part in table.parts]
+            table = replace(table, parts=tuple(parts))
         else:
             first = positions(keys, keys) == np.arange(len(keys))
             heads, ids = table.filter(first), keys.filter(first)

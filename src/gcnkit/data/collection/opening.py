@@ -1,28 +1,41 @@
 """Telling a collection's form, and calling its reader."""
 
+import logging
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gcnkit.data import folders
 from gcnkit.data.arrays import Arrays, label_table
+from gcnkit.data.collection import objects
 from gcnkit.data.collection.listing import Listing
 from gcnkit.data.collection.stacked import stacked_collection
 from gcnkit.data.collection.tables import listed_collection
 from gcnkit.data.files import as_list, as_path
-from gcnkit.data.formats.numpy_files import as_array
-from gcnkit.data.formats.tu import read_tu, tu_files
+from gcnkit.data.formats.tu import ATTRIBUTE, read_tu, tu_files
 from gcnkit.data.graph import Columns, Graph
+from gcnkit.data.label_arrays import attach_labels
+from gcnkit.data.names import KEY
 from gcnkit.data.options import Options
+from gcnkit.data.questions import ask
 from gcnkit.data.tables.sources import read_table
 from gcnkit.data.tables.table import Table
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, listed
+
+log = logging.getLogger(__name__)
+
+Opened = tuple[list[Table], list[Any], Options]  # The tables, the edges, and how to read them.
 
 
-def is_collection(sources: list[Any], arrays: Arrays | None, given: Columns) -> bool:
+def is_collection(
+    sources: list[Any], arrays: Arrays | None, given: Columns, y: np.ndarray | None
+) -> bool:
     if arrays is not None:
         return arrays.is_stacked
+    if objects.are_objects(sources) and objects.are_separate(sources, given, y):
+        return True
     return bool(given.graph) or any(tu_files(path) for path in map(as_path, sources[:1]) if path)
 
 
@@ -32,35 +45,28 @@ def read_collection(
     links: list[Any],
     options: Options,
     like: Graph | None = None,
+    y: np.ndarray | None = None,
 ) -> tuple[Graph, Table | None]:
     """The collection, and a table of its labels if it has any. ``like`` is a model's collection.
 
     New members' labels are left in that table, since they must be read as the model's were.
     """
-    if arrays is not None:
-        graph = stacked_collection(
-            replace(arrays, y=None) if like else arrays, links, options, like
-        )
+    path = as_path(sources[0]) if len(sources) == 1 else None
+    if objects.are_objects(sources) and not (arrays and arrays.is_stacked):
+        tables, links, options = _open_objects(sources, links, options, like, y)
+    elif arrays is not None:
+        arrays = arrays if y is None else replace(arrays, y=y)
+        unlabelled = replace(arrays, y=None)
+        graph = stacked_collection(unlabelled if like else arrays, links, options, like)
         fits = arrays.y is not None and arrays.y.shape[:1] == (len(graph.ids),)
         return graph, label_table(arrays.name, np.asarray(arrays.y)) if fits else None
-    if not sources:
-        raise InputError("--graph names a column of the nodes.\nName their table too.")
-    path = as_path(sources[0]) if len(sources) == 1 else None
-    if path and (files := tu_files(path)):
-        options.refuse(f"{path} is a TU data set", ("label", "ignore"), edges=links)
-        tables, edges = read_tu(path)
-        task = options.task or ("classify" if "graph_labels" in files else "regress")
-        options = replace(
-            options, given=Columns("id", options.given.label, graph="graph"), task=task
-        )
-        links = [edges]
+    elif y is not None:
+        raise InputError("The labels of these graphs go in a table.\nName their column instead.")
+    elif path and tu_files(path):
+        tables, links, options = _open_tu(path, links, options, like)
     else:
-        if path and path.is_dir():
-            graphs = as_list(folders.table_in(path, "graphs"))
-            shares_edges = like and like.members and like.members.kind != "graph"
-            sources, found = folders.tables_of(path, links)
-            sources, links = sources + graphs, links if shares_edges else found
-        tables = [read_table(source, "node") for source in sources]
+        tables, links, options = _open_tables(sources, links, options, like)
+    tables = [table.following(options.conventions) for table in tables]
     listing = Listing.of(tables, options, like.columns if like else Columns())
     if options.center and not listing.columns.time:
         raise InputError("--center describes clips.\nName the column of frames with --time.")
@@ -69,17 +75,62 @@ def read_collection(
         return replace(graph, name=str(path)) if path and tu_files(path) else graph, None
     named = options.given.label or like.columns.label
     labels = listing.per_member([name for name in map(listing.table.find, named) if name])
-    unlabelled = replace(listing, columns=replace(listing.columns, label=(), split=None))
-    return listed_collection(unlabelled, links, options, like), labels
+    listing = replace(listing, columns=replace(listing.columns, label=(), split=None))
+    return listed_collection(listing, links, options, like), labels
 
 
-def with_labels(arrays: Arrays, label: Any) -> Arrays:
-    """``label`` is an array or a list of labels, or an ``.npy`` file of them."""
-    given = label[0] if isinstance(label, list) and len(label) == 1 else label
-    if (y := as_array(given)) is None and as_path(given):
-        raise InputError(
-            f"{arrays.name} is an array, which has no column {quoted(given)}.\n"
-            'Give the labels as an .npy file, or in an .npz beside x as "y".'
-        )
-    y = np.asarray(given if y is None else y)
-    return replace(arrays, y=y.astype(str) if y.dtype == object else y)
+def _open_tables(
+    sources: list[Any], links: list[Any], options: Options, like: Graph | None
+) -> Opened:
+    if not sources:
+        raise InputError("--graph names a column of the nodes.\nName their table too.")
+    path = as_path(sources[0]) if len(sources) == 1 else None
+    if path and path.is_dir():
+        graphs = as_list(folders.table_in(path, "graphs"))
+        shares_edges = like and like.members and like.members.kind != "graph"
+        sources, found = folders.tables_of(path, links)
+        sources, links = sources + graphs, links if shares_edges else found
+    return [read_table(source, "node") for source in sources], links, options
+
+
+def _open_objects(
+    sources: list[Any], links: list[Any], options: Options, like: Graph | None, y: np.ndarray | None
+) -> Opened:
+    allowed = "label", "split", "split_by", "weight", "ignore", "column"
+    options.refuse("Each of these graphs has its own nodes and edges", allowed, edges=links)
+    found = objects.read_objects(
+        sources, options.given if options.given.label or not like else like.columns
+    )
+    given = replace(options.given, id=KEY, graph=objects.GRAPH)
+    options = replace(options, given=replace(given, label=given.label or found.label))
+    if found.x is not None:
+        if options.features is not None:
+            raise InputError("The graphs have features of their own, x.\nLeave out --features.")
+        options = replace(options, features=found.x)
+    graphs, y = found.graphs, found.y if y is None else y
+    if y is not None:
+        graphs, options = attach_labels(graphs, y, options)
+    return [found.nodes, graphs], [found.edges], options
+
+
+def _open_tu(path: Path, links: list[Any], options: Options, like: Graph | None) -> Opened:
+    options.refuse(f"{path} is a TU data set", ("label", "ignore", "column"), edges=links)
+    nodes, graphs, edges = read_tu(path)
+    given = Columns("id", options.given.label, graph="graph")
+    if graphs is None:
+        return [nodes], [edges], replace(options, given=given)
+    targets = graphs.without(["graph"]).columns
+    named = given.label or (like.columns.label if like else ["label"])
+    chosen = [name for name in map(graphs.find, named) if name]
+    if not (chosen or given.label or like):
+        ask(f"{path} has several targets: {listed(targets, 12)}.", "Choose with --label.")
+        chosen = targets[:1]
+        given = replace(given, label=chosen)
+    # One target tells much of another, and a new graph has neither. A model knows its own features.
+    others = [name for name in targets if name not in chosen]
+    if others and not like:
+        log.info(f"Other targets, which are left out: {listed(others)}.")
+        options = replace(options, ignore=[*options.ignore, *others])
+    are_classes = "graph_labels" in tu_files(path) and not any(ATTRIBUTE in c for c in chosen)
+    task = options.task or ("classify" if are_classes else "regress")
+    return [nodes, graphs], [edges], replace(options, given=given, task=task)

@@ -11,6 +11,7 @@ from gcnkit.data.edge_table import EdgeList, UnknownNodes
 from gcnkit.data.graph import Edges, Graph
 from gcnkit.data.ids import joined, numbered, positions
 from gcnkit.data.members import Members
+from gcnkit.data.questions import ask
 from gcnkit.data.tables.table import as_text
 from gcnkit.errors import InputError, listed, quoted, warn
 from gcnkit.graph.skeletons import SKELETONS
@@ -39,7 +40,12 @@ class Shared:
         fits = [0 if given is None else (positions(given, form) >= 0).sum() for form in forms]
         nodes = forms[int(np.argmax(fits))]
         if given is not None and fits[0] == fits[1] == len(given):
-            warn(f"The joints of {name} are taken to be numbered from 0, though 0 is never seen.")
+            ask(
+                f"The joints of {name} could be numbered from 0 or from 1, as neither 0 nor "
+                f"{count} is among them.",
+                f"Call the joints by their names, such as {quoted(skeleton.joints[0])}; or add one "
+                f"row with blank values, for joint 0 or for joint {count}.",
+            )
         is_text = given is not None and given.type == pa.string()
         return Shared(as_text(nodes) if is_text else nodes, Edges(source, target), name)
 

@@ -7,7 +7,9 @@ import numpy as np
 
 from gcnkit.data import limits
 from gcnkit.data.arrays import Arrays, checked_edges, checked_features, labels_and_split
+from gcnkit.data.collection.axes import SHAPES, check_clip_axes, check_node_axis
 from gcnkit.data.collection.clips import motion_of, without_unseen
+from gcnkit.data.collection.coordinates import count_coordinates
 from gcnkit.data.collection.shared import Shared, skeleton_name
 from gcnkit.data.edge_columns import edge_columns
 from gcnkit.data.edge_table import read_edge_list
@@ -18,8 +20,6 @@ from gcnkit.data.members import Members, starts_of
 from gcnkit.data.options import Options
 from gcnkit.data.tables.numbers import LARGEST
 from gcnkit.errors import InputError
-
-SHAPES = "clips (N, C, T, V) or (N, C, T, V, M), or signals (N, V, C)"
 
 
 def stacked_collection(
@@ -48,11 +48,11 @@ def stacked_collection(
     ids = numbered(0, len(x))
     if x.ndim == 3:
         members = Members("signal", np.arange(len(x) + 1) * nodes, shared.nodes)
-        values = checked_features(name, x.reshape(-1, channels))
+        values = checked_features(name, x.reshape(-1, channels), arrays.borrowed)
     else:
         members, values = _clips(name, x, shared, options.center, like)
         values = without_unseen(values, members, ids, name)
-    labels, split = labels_and_split(arrays, len(x), options.given.split, options.label_task)
+    labels, split = labels_and_split(arrays, len(x), options)
     return Graph(name, ids, shared.edges, Rows(matrix=values), labels, split, members=members)
 
 
@@ -67,7 +67,10 @@ def _shared(
     if skeleton := skeleton_name(links):
         return Shared.of_skeleton(skeleton)
     nodes = numbered(0, count)
+    shape = np.asarray(arrays.x).shape
     if arrays.edges is not None:
+        if arrays.edges.size and arrays.edges.dtype.kind in "iu":
+            check_node_axis(arrays.name, shape, int(arrays.edges.max()) + 1)
         edges, _ = checked_edges(arrays.name, arrays.edges, arrays.weight, count)
         return Shared(nodes, replace(edges, directed=bool(options.directed)))
     if not links:
@@ -78,13 +81,20 @@ def _shared(
     table = gather([], links, options.given).edge_table(nodes, options.given, qualify=False)
     columns = edge_columns(table, nodes, options.given, Columns(), find_weight=True)
     place = f"{arrays.name}, whose nodes are 0 to {count - 1:,}"
-    edges, _ = read_edge_list(table, columns, options.directed).among(nodes, place, "error")
+    listed = read_edge_list(table.following(options.conventions), columns, options.directed)
+    ends = listed.positions(numbered(0, max(shape[1:])))
+    if len(ends) and ends.min() >= 0:
+        check_node_axis(arrays.name, shape, int(ends.max()) + 1)
+    edges, _ = listed.among(nodes, place, "error")
     return Shared(nodes, edges)
 
 
 def _clips(
     name: str, x: np.ndarray, shared: Shared, center: str | None, like: Graph | None
 ) -> tuple[Members, np.ndarray]:
+    is_skeleton = bool(shared.skeleton) or center is not None
+    if not like:
+        check_clip_axes(name, x, is_skeleton)
     x = x if x.ndim == 5 else x[..., None]
     channels, people = x.shape[1], x.shape[4]
     limits.check_count(name, people, limits.PEOPLE, "people in one clip")
@@ -99,16 +109,8 @@ def _clips(
     if like and like.members and like.members.motion:
         motion = replace(like.members.motion, people=people)
     else:
-        coordinates = channels if channels in (2, 3) else 0
-        if channels == 3 and shared.skeleton != "ntu" and _is_confidence(values):
-            coordinates = 2
+        coordinates = count_coordinates(values, shared, is_skeleton)
         names = [*"xyz"[:coordinates], *(f"channel {k}" for k in range(coordinates, channels))]
         motion = motion_of(shared, names, coordinates, center, people)
     starts = starts_of(sizes) * people * len(shared.nodes)
     return Members("clip", starts, shared.nodes, motion, frames.astype(float)), values
-
-
-def _is_confidence(values: np.ndarray) -> bool:
-    """Pose trackers write x, y and a score from 0 to 1."""
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    return bool(low[2] >= 0 and high[2] <= 1 and (low[:2].min() < 0 or high[:2].max() > 1))

@@ -83,7 +83,7 @@ def _edge_list(
         )
     given, tables = options.given, all(isinstance(link, Table) for link in links)
     found = Gathered([], links) if tables else gather([], links, given)
-    table = found.edge_table(listing.names, given, qualify=False)
+    table = found.edge_table(listing.names, given, qualify=False).following(options.conventions)
     column = table.find(str(listing.columns.graph))
     if column and listing.columns.time:
         raise InputError(

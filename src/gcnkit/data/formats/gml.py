@@ -8,7 +8,14 @@ from typing import Any
 
 from gcnkit.data import limits
 from gcnkit.data.files import read_text
-from gcnkit.data.formats.graph_tables import Element, GraphTables, from_elements
+from gcnkit.data.formats.attributes import read_number
+from gcnkit.data.formats.graph_tables import (
+    Element,
+    GraphTables,
+    edge_table,
+    node_table,
+    spell_direction,
+)
 from gcnkit.data.names import DIRECTION, FROM, KEY, TO
 from gcnkit.data.tables.records import OBJECT_ROOM
 from gcnkit.errors import InputError, quoted
@@ -16,7 +23,7 @@ from gcnkit.errors import InputError, quoted
 _TOKEN = re.compile(r'"[^"]*"?|#[^\r\n]*|[\[\]]|[^\s\[\]"]+|\r\n?|\n')
 _ENTITY = re.compile(r"&#?\w{1,10};")
 _DRAWING = "graphics", "LabelGraphics"
-_LIST_MARK = "_networkx_list_start"  # It makes a list of a key that has one value.
+_LIST_MARK = '"_networkx_list_start"'  # It makes a list of a key that has one value.
 
 Block = dict[str, list[tuple[int, Any]]]  # Each key's values, with their lines.
 
@@ -26,12 +33,15 @@ def read_gml(path: Path) -> GraphTables:
     if len(graphs) != 1:
         raise InputError(f"{path} holds {len(graphs):,} graphs.\nSave one graph in each file.")
     graph = graphs[0][1]
-    nodes, edges = ([(k, _values(b)) for k, b in _blocks(graph, key)] for key in ("node", "edge"))
+    nodes, node_text = _elements(graph, "node")
+    edges, edge_text = _elements(graph, "edge")
     names = _names(nodes)
     for _, node in nodes:
         node[KEY] = node.pop("label" if names else "id", None)
         node |= {"gml_id": node.pop("id")} if "id" in node else {}
-    direction = "directed" if any(v == "1" for _, v in graph["directed"]) else "undirected"
+    direction = spell_direction(
+        any(value.strip('"') == "1" for value in _scalars(graph, "directed"))
+    )
     for line, edge in edges:
         for end, column in ("source", FROM), ("target", TO):
             key = edge.pop(end, None)
@@ -42,7 +52,27 @@ def read_gml(path: Path) -> GraphTables:
                 )
             edge[column] = names.get(str(key), key)
         edge[DIRECTION] = direction
-    return from_elements(str(path), nodes, edges)
+    return GraphTables(
+        node_table(str(path), nodes, text=node_text), edge_table(str(path), edges, text=edge_text)
+    )
+
+
+def _elements(graph: Block, kind: str) -> tuple[list[Element], set[str]]:
+    """The nodes or the edges, and their attributes that hold strings but no numbers."""
+    elements, strings, numbers = [], set[str](), set[str]()
+    for line, block in _blocks(graph, kind):
+        values = _values(block, of_node=kind == "node")
+        elements.append((line, values))
+        for key, value in values.items():
+            if isinstance(value, str):
+                is_string = block[key][0][1].startswith('"')
+                (strings if is_string else numbers).add(key)
+    # NetworkX puts every label in quotes, whatever its type.
+    return elements, strings - numbers - {"label"}
+
+
+def _scalars(block: Block, key: str) -> list[str]:
+    return [value for _, value in block[key] if isinstance(value, str)]
 
 
 def _names(nodes: list[Element]) -> dict[str, str]:
@@ -55,13 +85,21 @@ def _blocks(block: Block, key: str) -> list[tuple[int, Block]]:
     return [(line, value) for line, value in block[key] if isinstance(value, dict)]
 
 
-def _values(block: Block) -> dict[str, Any]:
+def _values(block: Block, of_node: bool) -> dict[str, Any]:
     values = {}
     for key, held in block.items():
-        items = [_values(v) if isinstance(v, dict) else v for _, v in held if v != _LIST_MARK]
+        items = [_value(token, of_node) for _, token in held if token != _LIST_MARK]
         if key not in _DRAWING:
             values[key] = items if len(held) > 1 or not items else items[0]
     return values
+
+
+def _value(token: Block | str, of_node: bool) -> Any:
+    if isinstance(token, dict):
+        return _values(token, of_node)
+    if not token.startswith('"'):
+        return read_number(token, of_node)
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), token.strip('"'))
 
 
 def _parse(path: Path) -> Block:
@@ -81,7 +119,7 @@ def _parse(path: Path) -> Block:
                 "Check the brackets and quotes there, or export the graph again."
             )
         else:
-            value = defaultdict(list) if token == "[" else _text(token)
+            value: Block | str = defaultdict(list) if token == "[" else token
             open_blocks[-1][key].append((key_line, value))
             key, line = None, line + token.count("\n")
             if isinstance(value, dict):
@@ -91,7 +129,3 @@ def _parse(path: Path) -> Block:
     if len(open_blocks) > 1 or key is not None:
         raise InputError(f"{path} ends in the middle of a list.\nExport the graph again.")
     return open_blocks[0]
-
-
-def _text(token: str) -> str:
-    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), token.strip('"'))

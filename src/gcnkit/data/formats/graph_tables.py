@@ -1,13 +1,13 @@
 """What a graph file or object holds, as a node table and an edge table."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from gcnkit.data.names import FROM, KEY, TO
+from gcnkit.data.names import DIRECTION, FROM, KEY, TO
 from gcnkit.data.tables.records import from_records
 from gcnkit.data.tables.sources import tidy
 from gcnkit.data.tables.table import Part, Table
@@ -24,18 +24,30 @@ class GraphTables:
     numbered: bool = False  # The nodes have no names: their keys count the rows of a matrix.
 
 
-def from_elements(
-    name: str, nodes: Sequence[Element], edges: Sequence[Element], unit: str | None = "line"
-) -> GraphTables:
-    """Without a ``unit``, places are counts of nodes and of edges."""
-    return GraphTables(
-        _table(name, nodes, unit or "node", [KEY]), _table(name, edges, unit or "edge", [FROM, TO])
-    )
+def node_table(
+    name: str, nodes: Sequence[Element], unit: str = "line", text: Collection[str] = ()
+) -> Table:
+    """``text`` names the attributes that the format declares as text."""
+    return _table(name, nodes, unit, text, [KEY])
 
 
-def _table(name: str, elements: Sequence[Element], unit: str, needed: list[str]) -> Table:
+def edge_table(
+    name: str, edges: Sequence[Element], unit: str = "line", text: Collection[str] = ()
+) -> Table:
+    """``text`` names the attributes that the format declares as text."""
+    return _table(name, edges, unit, text, [FROM, TO])
+
+
+def spell_direction(directed: bool) -> str:
+    return "directed" if directed else "undirected"
+
+
+def _table(
+    name: str, elements: Sequence[Element], unit: str, text: Collection[str], needed: list[str]
+) -> Table:
     part = Part(name, np.array([place for place, _ in elements], int), unit, pointed=True)
     if not elements:
         return Table(pa.table({column: pa.nulls(0, pa.string()) for column in needed}), (part,))
     records = [dict.fromkeys(needed) | values for _, values in elements]
-    return tidy(from_records(records, part), part)
+    declared = frozenset(column.strip() for column in text) - {KEY, FROM, TO, DIRECTION}
+    return tidy(from_records(records, part), replace(part, declared_text=declared))

@@ -1,9 +1,7 @@
-"""Adjacency matrices: Matrix Market, SciPy, NumPy and square tables. A row is an edge's source."""
+"""Adjacency matrices: SciPy, NumPy and square tables. A row is an edge's source."""
 
-import io
 import logging
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,29 +10,18 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from gcnkit.data import limits
-from gcnkit.data.files import read_bytes, reading
 from gcnkit.data.formats.graph_tables import GraphTables
 from gcnkit.data.ids import as_keys, numbered, positions
 from gcnkit.data.names import FROM, KEY, TO
+from gcnkit.data.questions import ask
 from gcnkit.data.tables.marks import shared_mark
 from gcnkit.data.tables.numbers import non_numbers, read_numbers
 from gcnkit.data.tables.table import Part, Table, as_text
-from gcnkit.errors import InputError, quoted, warn
+from gcnkit.errors import InputError, quoted
 
 log = logging.getLogger(__name__)
 
 NODE_BYTES, ENTRY_BYTES = 150, 100
-
-
-def read_matrix_market(path: Path) -> GraphTables:
-    from scipy.io import mminfo, mmread
-
-    content = read_bytes(path).removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
-    content = content.replace(b"\r", b"\n").strip() + b"\n"
-    with reading(path, ValueError, OverflowError, RuntimeError):
-        rows, columns, entries, *_ = mminfo(io.BytesIO(content))
-        _check_size(str(path), (rows, columns), entries)
-        return from_matrix(str(path), mmread(io.BytesIO(content)), first=1)
 
 
 def from_array(name: str, array: Any) -> GraphTables | Table:
@@ -48,7 +35,7 @@ def from_array(name: str, array: Any) -> GraphTables | Table:
 
 def from_matrix(name: str, matrix: Any, first: int = 0) -> GraphTables:
     """The nodes are numbered from ``first``."""
-    _check_size(name, matrix.shape, matrix.nnz if sp.issparse(matrix) else 0)
+    check_size(name, matrix.shape, matrix.nnz if sp.issparse(matrix) else 0)
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"{name} holds {matrix.dtype} values.\nUse real numbers as weights.")
     rows = Part(name, np.arange(matrix.shape[0]) + first)
@@ -120,10 +107,13 @@ def numbered_like(graph: GraphTables, ids: pa.ChunkedArray, nodes_name: str) -> 
         found = positions(ids, numbered(start, start + count))
         if (found >= 0).all() and (start == first or len(ids) == count):
             keys = numbered(start, start + count)
-            if len(ids) == count and (found != np.arange(count)).any():
-                warn(
-                    f"The ids in {nodes_name} are taken for the row numbers of {graph.edges.name}. "
-                    "If its rows follow the table's instead, number the table's rows in order."
+            is_spelled_out = start == first == 1  # Matrix Market writes each row's number.
+            if len(ids) == count and (found != np.arange(count)).any() and not is_spelled_out:
+                ask(
+                    f"The ids in {nodes_name} could be the row numbers of {graph.edges.name}, but "
+                    "they are out of order, and the rows could also follow the table's.",
+                    "If they are the row numbers, sort the table by them. If the rows follow the "
+                    "table's, number its rows in order, or name another column with --id.",
                 )
             break
     else:
@@ -149,7 +139,7 @@ def _tables(rows: Part, ids: pa.ChunkedArray, entries: sp.coo_array) -> GraphTab
     return GraphTables(Table(pa.table({KEY: ids}), (Part(rows.name, rows.rows),)), edges)
 
 
-def _check_size(name: str, shape: tuple[int, ...], entries: int) -> None:
+def check_size(name: str, shape: tuple[int, ...], entries: int) -> None:
     if len(shape) != 2 or shape[0] != shape[1] or not shape[0]:
         raise InputError(
             f"{name} has the shape {shape}, but an adjacency matrix is square.\n"

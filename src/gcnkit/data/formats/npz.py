@@ -1,6 +1,7 @@
 """A graph in one ``.npz`` file: gcnkit's own layout, and those of two public collections."""
 
 import logging
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import scipy.sparse as sp
 
 from gcnkit.data.arrays import Arrays
 from gcnkit.data.formats.numpy_files import checked_sparse, open_npz
+from gcnkit.data.questions import ask
 from gcnkit.data.split import SPELLINGS
 from gcnkit.errors import InputError, listed, warn
 
@@ -21,7 +23,11 @@ _NAMES = {
     "y": ("y", "node_labels", "labels", "label"),
     "weight": ("weight", "edge_weight"),
 }
-_PART_ENDINGS = "", "_mask", "_masks", "_idx"
+_PART_NAMES = (
+    *(f"{{}}{ending}" for ending in ("", "_mask", "_masks", "_idx", "_index", "_indices", "_ids")),
+    *("idx_{}", "mask_{}"),
+)
+_SPLIT = re.compile(r"(?<![a-z])(train|test|split)", re.IGNORECASE)
 _CSR_PARTS = "data", "indices", "indptr", "shape"
 
 
@@ -36,7 +42,7 @@ def read_npz(path: Path) -> Arrays:
         parts = {
             part: nodes
             for name, part in SPELLINGS.items()
-            if (nodes := members.take(*(name + ending for ending in _PART_ENDINGS))) is not None
+            if (nodes := members.take(*(form.format(name) for form in _PART_NAMES))) is not None
         }
     if "node_features" in members.taken and np.shape(found["edges"]) == (2, 2):
         found["edges"] = found["edges"].T
@@ -45,7 +51,13 @@ def read_npz(path: Path) -> Arrays:
     if adjacency is not None:
         found |= {"edges": np.array(adjacency.coords), "count": adjacency.shape[0]}
         found["weight"] = adjacency.data if (adjacency.data != 1).any() else None
-    if unused := [name for name in members.names if name not in members.taken]:
+    unused = [name for name in members.names if name not in members.taken]
+    if not parts and (splits := [name for name in unused if _SPLIT.search(name)]):
+        ask(
+            f"{path}: {listed(splits)} may hold a split, whose test nodes would be trained on.",
+            'Call its parts "train", "valid" and "test"; or remove it, for a random split.',
+        )
+    if unused:
         # The files with a sparse adjacency also hold pickled descriptions, as a rule.
         say = warn if adjacency is None else log.info
         if found["edges"] is not None or found["x"] is not None:
@@ -55,7 +67,7 @@ def read_npz(path: Path) -> Arrays:
             f'{path} has no array "edges" or "x"; it has {listed(members.names) or "none"}.\n'
             'Save it with the arrays "edges", "x" and "y".'
         )
-    return Arrays(str(path), parts=parts, **found)
+    return Arrays(str(path), parts=parts, unused=unused, **found)
 
 
 class _Members:

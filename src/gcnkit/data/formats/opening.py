@@ -1,31 +1,40 @@
 """Telling a graph file's or object's format, and calling its reader."""
 
+import re
 from pathlib import Path
 from typing import Any
 
+from gcnkit.data import limits
 from gcnkit.data.arrays import Arrays
-from gcnkit.data.files import as_path, format_of
+from gcnkit.data.files import as_path, format_of, read_text, reading
 from gcnkit.data.formats import matrix, node_link, numpy_files
 from gcnkit.data.formats.gexf import from_gexf
 from gcnkit.data.formats.gml import read_gml
 from gcnkit.data.formats.graph_tables import GraphTables
 from gcnkit.data.formats.graphml import from_graphml
+from gcnkit.data.formats.matrix_market import read_matrix_market
+from gcnkit.data.formats.networkx_graphs import from_networkx
 from gcnkit.data.formats.npz import read_npz
-from gcnkit.data.formats.pyg import from_pyg
+from gcnkit.data.formats.pyg import from_pyg, holds_graphs
 from gcnkit.data.formats.xml_tree import read_xml
+from gcnkit.data.tables.records import OBJECT_ROOM
 from gcnkit.data.tables.table import Table
 from gcnkit.errors import InputError
+
+_PAJEK = re.compile(r"(?:\s*+%.*+)*+\s*+\*(network|vertices)\b", re.IGNORECASE)
+_ADJACENCY_LIST = re.compile(r"#.*\n# GMT ")  # NetworkX's header.
+_EDGE_LIST = re.compile(r"(?:\s*+#.*+(?<!\}))*+\s*+[^{\n]+[ \t,;|]\{('.*)?\}\s*?(\n|$)")
 
 
 def open_arrays(source: Any) -> Arrays | None:
     """A graph whose nodes are numbered and whose features are a matrix, if the source is one."""
-    if _is_from(source, "torch_geometric"):
-        return from_pyg(source)
+    if is_pyg(source):
+        return None if holds_graphs(source) else from_pyg(source)
     path = as_path(source)
     if path is not None and format_of(path) == ".npz" and not numpy_files.is_one_matrix(path):
         return read_npz(path)
     if format_of(path) != ".npz" and (x := numpy_files.as_array(source)) is not None and x.ndim > 2:
-        return Arrays(str(path or "the array"), None, x, None)
+        return Arrays(str(path or "the array"), None, x, None, borrowed=path is None)
     return None
 
 
@@ -35,9 +44,42 @@ def open_graph(source: Any) -> GraphTables | Table | None:
     if (array := numpy_files.as_array(source)) is not None:
         return matrix.from_array(str(path or "the adjacency matrix"), array)
     if path is None:
-        is_graph = _is_from(source, "networkx") and hasattr(source, "is_directed")
-        return node_link.from_networkx(source) if is_graph else None
-    return _READERS[suffix](path) if suffix in _READERS else None
+        return from_networkx(source) if is_networkx(source) else None
+    return _READERS[suffix](path) if suffix in _READERS else _open_text_graph(path)
+
+
+def is_networkx(source: Any) -> bool:
+    return _is_from(source, "networkx") and hasattr(source, "is_directed")
+
+
+def is_pyg(source: Any) -> bool:
+    return _is_from(source, "torch_geometric")
+
+
+def _open_text_graph(path: Path) -> GraphTables | Table | None:
+    """The formats of lines have no fixed suffixes, so the first lines are looked at too."""
+    suffix, start = format_of(path), _read_start(path)
+    is_pajek = suffix in (".net", ".paj", ".pajek") or _PAJEK.match(start)
+    is_adjacency_list = suffix == ".adjlist" or _ADJACENCY_LIST.match(start)
+    if not (is_pajek or is_adjacency_list or suffix == ".edgelist" or _EDGE_LIST.match(start)):
+        return None
+    text = read_text(path, OBJECT_ROOM) if is_pajek or is_adjacency_list else read_text(path)
+    # Imported late, as they bring NetworkX.
+    from gcnkit.data.formats import networkx_text, pajek
+
+    if _PAJEK.match(text):
+        return pajek.read_pajek(path, text)
+    if _EDGE_LIST.match(text):
+        limits.check_memory(f"Reading {path}", 2 * OBJECT_ROOM * len(text))
+        return networkx_text.read_edge_list(path, text)
+    return networkx_text.read_adjacency_list(path, text) if is_adjacency_list else None
+
+
+def _read_start(path: Path) -> str:
+    if not path.is_file():  # A pipe can be read only once.
+        return ""
+    with reading(path), path.open("rb") as file:
+        return file.read(4096).decode("utf-8-sig", errors="replace")
 
 
 def _read_xml_graph(path: Path) -> GraphTables:
@@ -54,6 +96,6 @@ def _is_from(source: Any, package: str) -> bool:
 _READERS = {
     **dict.fromkeys([".graphml", ".gexf", ".xml"], _read_xml_graph),
     ".gml": read_gml,
-    ".mtx": matrix.read_matrix_market,
+    ".mtx": read_matrix_market,
     ".json": node_link.read_node_link,
 }

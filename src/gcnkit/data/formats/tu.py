@@ -17,6 +17,7 @@ from gcnkit.errors import InputError, listed
 log = logging.getLogger(__name__)
 
 MARK = "_graph_indicator.txt"
+ATTRIBUTE = "graph attribute"
 _USED = "A", "graph_indicator", "graph_labels", "graph_attributes", "node_labels", "node_attributes"
 
 
@@ -41,8 +42,8 @@ def tu_files(path: Path) -> dict[str, str]:
     }
 
 
-def read_tu(path: Path) -> tuple[list[Table], Table]:
-    """A table of the nodes and perhaps one of the graphs, and one of the edges."""
+def read_tu(path: Path) -> tuple[Table, Table | None, Table]:
+    """The tables of the nodes, of the graphs' targets, and of the edges."""
     files = tu_files(path)
     if "A" not in files:
         raise InputError(f"{path} has no file of edges, whose name ends in _A.txt.\nAdd it.")
@@ -63,12 +64,25 @@ def read_tu(path: Path) -> tuple[list[Table], Table]:
                 if kind == "node_labels":  # These numbers name kinds, and measure nothing.
                     cells = pc.binary_join_element_wise("type", cells, "-")
                 nodes = nodes.with_column(stem + f" {name}" * (len(table.columns) > 1), cells)
-    tables, edges = [nodes], _named(found["A"], ["source", "target"])
-    if table := found.get("graph_labels") or found.get("graph_attributes"):
-        several = len(table.columns) > 1
-        table = _named(table, [f"label {name}" for name in table.columns] if several else ["label"])
-        tables.append(table.with_column("graph", pa.array(np.arange(1, len(table) + 1))))
-    return tables, edges
+    return nodes, _targets(found), _named(found["A"], ["source", "target"])
+
+
+def _targets(found: dict[str, Table]) -> Table | None:
+    """The format calls a graph's classes its labels, and its regression targets its attributes."""
+    tables = [found[kind] for kind in ("graph_labels", "graph_attributes") if kind in found]
+    if not tables:
+        return None
+    count = len(tables[0])
+    cells = {"graph": pa.array(np.arange(1, count + 1))}
+    for table, stem in zip(tables, ("label", ATTRIBUTE), strict=False):
+        if len(table) != count:
+            raise InputError(
+                f"{table.name} has {len(table):,} rows, but there are {count:,} graphs.\n"
+                "Give it a row for each."
+            )
+        for name in table.columns:
+            cells[stem + f" {name}" * (len(table.columns) > 1)] = table[name]
+    return Table(pa.table(cells), tables[0].parts)
 
 
 def _table(path: Path, name: str) -> Table:

@@ -1,6 +1,5 @@
 """An XML file as a tree with line numbers. No entity is expanded, and nothing is fetched."""
 
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder
@@ -54,22 +53,3 @@ def only_graph(path: Path, root: Element) -> Element:
     if len(graphs) != 1:
         raise InputError(f"{path} holds {len(graphs):,} graphs.\nSave one graph in each file.")
     return graphs[0]
-
-
-class Declared:
-    """The attributes that a file declares for its nodes, or for its edges."""
-
-    def __init__(self, declarations: Sequence[Element], *titles: str) -> None:
-        """``titles`` are the XML attributes that may hold a declaration's name."""
-        self.names = {
-            d.get("id"): next(filter(None, map(d.get, titles)), None) for d in declarations
-        }
-        defaults = ((d.get("id"), d.findtext("default")) for d in declarations)
-        self.defaults = self._named(pair for pair in defaults if pair[1] is not None)
-
-    def values(self, held: Iterable[tuple[str | None, str | None]]) -> dict[str, Any]:
-        """An element's values by name, from those that it holds by id."""
-        return self.defaults | self._named(held)
-
-    def _named(self, held: Iterable[tuple[str | None, str | None]]) -> dict[str, Any]:
-        return {self.names.get(key) or str(key): value for key, value in held}
