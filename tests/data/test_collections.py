@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from members import clips
+from members import clips, rings_and_chains
 
 import gcnkit
 from gcnkit import InputError
@@ -183,3 +183,10 @@ def test_joints_that_could_count_from_0_or_from_1():
 def test_a_skeleton_beside_a_table_that_is_not_clips():
     with pytest.raises(InputError, match=r"(?s)coco names a skeleton.*--graph"):
         gcnkit.read(pd.DataFrame({"label": ["a"], "nose_x": [1.0]}), edges="coco")
+
+
+@pytest.mark.filterwarnings("ignore:.*have no row")
+def test_edges_that_name_their_graphs_under_another_heading_are_not_shared():
+    nodes, edges = rings_and_chains(6)
+    with pytest.raises(InputError, match='"molecule" seems to say which graph'):
+        gcnkit.read(nodes, edges=edges.rename(columns={"graph": "molecule"}), graph="graph")

@@ -16,10 +16,11 @@ from gcnkit.data.extra_features import with_features
 from gcnkit.data.features.choice import KEY, Chooser
 from gcnkit.data.gather import Gathered, gather
 from gcnkit.data.graph import Columns, Graph, Rows
-from gcnkit.data.ids import numbered
+from gcnkit.data.ids import as_keys, numbered, positions
 from gcnkit.data.members import Members
 from gcnkit.data.options import Options
-from gcnkit.data.tables.table import Table
+from gcnkit.data.questions import ask
+from gcnkit.data.tables.table import Table, is_plain
 from gcnkit.errors import InputError, quoted
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,8 @@ def listed_collection(
                 f"{edge_list.table.name} doesn't say which graph each edge is in.\n"
                 f"Add the column {quoted(listing.columns.graph)}."
             )
+        if column is None and repeating and not listing.columns.time:
+            _doubt_sharing(listing, edge_list)
         if listing.columns.time or (column is None and repeating):
             shared = Shared.of_edges(listing, edge_list, options.unknown_nodes)
 
@@ -94,6 +97,22 @@ def _edge_list(
     columns = edge_columns(table.without([column]), listing.names, given, known, weighted)
     directed = like.edges.directed if like else options.directed
     return read_edge_list(table, columns, directed), column
+
+
+def _doubt_sharing(listing: Listing, edge_list: EdgeList) -> None:
+    """Edges that each name a graph, under another heading, are not those of all the graphs."""
+    table, columns, edges = edge_list.table, edge_list.columns, edge_list.edges
+    if len(np.unique([edges.source, edges.target], axis=1).T) == len(table):
+        return
+    for name in table.without([columns.source, columns.target, columns.weight]).columns:
+        if is_plain(table[name].type):
+            owners = positions(as_keys(table[name]), listing.ids)
+            if 0 <= owners.min() < owners.max():
+                ask(
+                    f"{table.name}: {quoted(name)} seems to say which graph each edge is in.",
+                    f"If it does, call it {quoted(listing.columns.graph)}, as among the nodes. If "
+                    "all graphs share these edges, remove it.",
+                )
 
 
 def _keys(listing: Listing) -> dict[str, str]:
