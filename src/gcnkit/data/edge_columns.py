@@ -10,13 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gcnkit.data import names
+from gcnkit.data.files import format_of
 from gcnkit.data.graph import Columns
 from gcnkit.data.ids import as_keys, joined, numbered, positions
+from gcnkit.data.questions import ask
 from gcnkit.data.tables import databases
 from gcnkit.data.tables.numbers import non_numbers
 from gcnkit.data.tables.sources import without_header
 from gcnkit.data.tables.table import Table, as_text, is_plain, matches
-from gcnkit.errors import InputError, listed, warn
+from gcnkit.errors import InputError, listed, quoted, warn
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +27,11 @@ _END_WORDS = (
     {"from", "source", "src", "sender", "origin"},
     {"to", "target", "dst", "dest", "destination", "receiver", "recipient"},
 )
+_NAMES_OF_ENDS = """
+    account actor address author buyer child cited citing city company customer drug end entity
+    follower followee followed friend gene head id item left member merchant movie name node object
+    page paper parent person product protein right seller start subject tail u user v word
+"""
 _ROW_NUMBERS = "column 1", "unnamed: 0", "index", "id", "edge id"
 
 
@@ -39,17 +46,73 @@ def usual_pair(table: Table, first: Sequence[tuple[str, str]] = ()) -> tuple[str
 def with_all_rows(table: Table, ids: pa.ChunkedArray | None, given: Columns) -> Table:
     """A first row that names a node is an edge, and not a header."""
     named = usual_pair(table) or table.find(given.source or "", given.target or "")
-    if named or databases.is_export(table) or not table.parts[0].headed or len(table.columns) < 2:
+    if not table.parts[0].headed:
+        return _without_pandas_header(table, ids, given)
+    if named or databases.is_export(table) or len(table.columns) < 2:
         return table
     if (first := table.columns[:2])[0] == "column 1":  # pandas leaves its index without a name.
         return table
     nodes = joined(*(as_text(table[column]) for column in first)) if ids is None else ids
     if (given.source or "").isdecimal() or (positions(pa.chunked_array([first]), nodes) >= 0).any():
         return without_header(table, "edge")
-    if ids is None and non_numbers(nodes[:SAMPLE])[0].any():
+    if ids is None and _could_be_an_edge(table):
+        ask(
+            f"{table.parts[0].name}: {listed(first)} could be column names, or the first edge.",
+            f"For names, pass --source {quoted(first[0])} --target {quoted(first[1])}. For an "
+            "edge, pass --source 1 --target 2.",
+        )
+    return table
+
+
+def _could_be_an_edge(table: Table) -> bool:
+    """Whether the header is spelled like the cells below it, with no word that names an end."""
+    first = table.columns[:2]
+    words = {word for name in first for word in _words_of(name)}
+    is_named = words & {*_NAMES_OF_ENDS.split(), *_END_WORDS[0], *_END_WORDS[1]}
+    if (
+        is_named
+        or first[1] == f"{first[0]}.1"
+        or not non_numbers(table[first[0]][:SAMPLE])[0].any()
+    ):
+        return False
+    for name in table.columns:
+        shapes = set(map(_shape_of, as_text(table[name][:1000]).drop_null().to_pylist()))
+        if shapes and _shape_of(name) not in shapes and (len(shapes) == 1 or name in first):
+            return False
+    return True
+
+
+def _shape_of(text: str) -> str:
+    """``Ann_12`` and ``Bo_7`` have one shape."""
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d_]+", "a", text))
+
+
+def _without_pandas_header(table: Table, ids: pa.ChunkedArray | None, given: Columns) -> Table:
+    """A first row of 0, 1 and so on is an edge, or the names that pandas gives by default."""
+    numbers = [str(k) for k in range(len(table.columns))]
+    if len(table) < 2 or table.columns[:2] != ["1", "2"] or table["1"].type != pa.string():
+        return table
+    if [table[column][0].as_py() for column in table.columns] != numbers:
+        return table
+    if given.source and "0" not in (given.source, given.target):
+        return table
+    ends = pa.chunked_array([["0", "1"]])
+    if given.source or (ids is not None and (positions(ends, ids) < 0).all()):
+        starts = np.cumsum([0, *(len(part.rows) for part in table.parts[:-1])])
+        rest = table.filter(~np.isin(np.arange(len(table)), starts))
+        return replace(rest, data=rest.data.rename_columns(numbers))
+    # A list that starts with this edge is sorted, or numbers its nodes as it meets them.
+    following = {table[column][1].as_py() for column in ("1", "2")}
+    sources = [(len(source), source) for source in table["1"][:SAMPLE].drop_null().to_pylist()]
+    place = f"{table.place(0)}: {','.join(numbers)}"
+    if not following & {"0", "1", "2"} and sources != sorted(sources):
+        ask(
+            f"{place} could be an edge, or the column names that pandas gives by default.",
+            "For names, pass --source 0 --target 1. For an edge, pass --source 1 --target 2.",
+        )
+    elif format_of(table.parts[0].name) == ".csv":
         warn(
-            f"{table.name}: {listed(first)} are taken for column names. If they are an edge, add "
-            "the header source,target."
+            f"{place} is read as an edge. If pandas wrote it as names, pass --source 0 --target 1."
         )
     return table
 
@@ -104,9 +167,20 @@ def edge_roles(table: Table, columns: Columns) -> dict[str, str]:
     return {column: roles.get(column, "not used") for column in table.columns}
 
 
+def _are_twins(first: str, second: str) -> bool:
+    """Whether two names are one word twice, as in ``gene1`` and ``gene2``."""
+    first, second = names.plain(first), names.plain(second)
+    stems_agree = len(first) > 1 and first[:-1] == second[:-1]
+    return second == f"{first}.1" or (stems_agree and first[-1] + second[-1] in ("12", "ab", "01"))
+
+
+def _words_of(name: str) -> set[str]:
+    return set(re.findall("[a-z]+", re.sub("(?=[A-Z][a-z])", " ", name).lower()))
+
+
 def _by_words(columns: list[str]) -> list[str] | None:
     """One column with a word for a source in its name, and one with a word for a target."""
-    words = [set(re.findall("[a-z]+", re.sub("(?=[A-Z][a-z])", " ", c).lower())) for c in columns]
+    words = list(map(_words_of, columns))
     ends = [[c for c, w in zip(columns, words, strict=True) if w & side] for side in _END_WORDS]
     return (
         [*ends[0], *ends[1]] if len(ends[0]) == len(ends[1]) == 1 and ends[0] != ends[1] else None
@@ -117,8 +191,8 @@ def _likely_ends(table: Table, spare: list[str], ids: pa.ChunkedArray | None) ->
     """The first two of several columns, where nothing suggests another choice."""
     if len(spare) > 2 and spare[0].lower() in _ROW_NUMBERS:
         spare = spare[1:]
-    if len(spare) <= 2:
-        return spare
+    if len(spare) <= 2 or (ids is None and _are_twins(*spare[:2])):
+        return spare[:2]
     samples = [table[column][:SAMPLE] for column in spare]
     samples = [as_keys(cells) for cells in samples if is_plain(cells.type)]
     if spare[:2] == ["1", "2"]:  # Unless the first only counts the rows.

@@ -14,6 +14,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
+from gcnkit.atomic import expand_home
 from gcnkit.data import limits
 from gcnkit.errors import InputError, quoted, warn
 
@@ -28,7 +29,7 @@ def as_list(value: Any) -> list[Any]:
 
 
 def as_path(source: Any) -> Path | None:
-    return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    return expand_home(source) if isinstance(source, str | os.PathLike) else None
 
 
 def format_of(source: Any) -> str:
@@ -67,6 +68,13 @@ def read_bytes(path: Path, room: int = PARSING_ROOM) -> bytes:
                 limits.check_unpacked(path, size := size + len(block))
                 limits.check_memory(job, (room - 1) * size)
         return b"".join(blocks)
+
+
+def read_start(path: Path, size: int) -> bytes:
+    """The first bytes, after any decompression."""
+    opener = _OPENERS.get(path.suffix.lower(), lambda plain: plain.open("rb"))
+    with reading(path), opener(path) as file:
+        return file.read(size)
 
 
 def read_text(path: Path, room: int = PARSING_ROOM) -> str:
@@ -109,6 +117,6 @@ _OPENERS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": lambda path: pa.input_stream(path, compression="zstd"),
+    ".zst": lambda path: pa.input_stream(pa.OSFile(os.fsencode(path)), compression="zstd"),
     ".zip": _open_only_member,
 }

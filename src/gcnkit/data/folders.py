@@ -8,6 +8,7 @@ from gcnkit.data.files import as_list, as_path, format_of
 from gcnkit.data.formats.ogb import is_ogb
 from gcnkit.data.formats.planetoid import planetoid_files
 from gcnkit.data.formats.tu import tu_files
+from gcnkit.data.tables.datasets import tables_in
 from gcnkit.data.tables.sources import SUFFIXES
 from gcnkit.errors import InputError
 
@@ -43,6 +44,8 @@ def tables_of(folder: Path, links: list[Any]) -> tuple[list[Any], list[Any]]:
     """Its node table, and its edge table unless ``links`` names others."""
     if nodes := table_in(folder, "nodes"):
         return [nodes], links or as_list(table_in(folder, "edges"))
+    if found := tables_in(folder):
+        return list(found), links
     inner = [
         sub
         for sub in sorted(folder.glob("*/"))

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -15,8 +16,10 @@ from gcnkit.data.formats.matrix import from_square, numbered_like
 from gcnkit.data.formats.opening import open_graph
 from gcnkit.data.graph import Columns
 from gcnkit.data.names import KEY
-from gcnkit.data.tables import databases, excel
-from gcnkit.data.tables.sources import combine, read_table
+from gcnkit.data.side_by_side import join_on_ids
+from gcnkit.data.tables import databases, datasets, excel
+from gcnkit.data.tables.conventions import Conventions
+from gcnkit.data.tables.sources import combine, read_table, read_under_header
 from gcnkit.data.tables.table import Table, concatenate
 from gcnkit.errors import listed, warn
 
@@ -27,6 +30,7 @@ log = logging.getLogger(__name__)
 class Gathered:
     tables: list[Table]  # Of nodes.
     links: list[Table | GraphTables]
+    id_column: str | None = None  # As --id names it.
 
     @property
     def graphs(self) -> list[GraphTables]:
@@ -40,7 +44,7 @@ class Gathered:
         """The node tables as one; or else the nodes of the graph files."""
         if not self.tables:
             return concatenate([g.nodes for g in self.graphs], varied=True) if self.graphs else None
-        nodes = combine(self.tables, qualify)
+        nodes = join_on_ids(self.tables, self.id_column) or combine(self.tables, qualify)
         for graph in self.graphs:
             if unused := graph.nodes.without([KEY]).columns:
                 warn(
@@ -62,17 +66,23 @@ class Gathered:
         return combine(tables, qualify)
 
 
-def gather(data: Sequence[Any], edges: Sequence[Any], given: Columns) -> Gathered:
+def gather(
+    data: Sequence[Any],
+    edges: Sequence[Any],
+    given: Columns,
+    conventions: Conventions | None = None,
+) -> Gathered:
     """Without ``edges``, those of ``data`` that list edges are taken for the edge tables."""
-    found = Gathered([], [])
-    for source in data:
+    found, conventions = Gathered([], [], given.id), conventions or Conventions()
+    for source, header_file in datasets.pair_with_headers(data):
         if (graph := open_graph(source)) is not None:
             found.links.append(graph)
             continue
-        table = read_table(source, "node")
+        table = _read(source, header_file, "node").following(conventions)
+        halves = databases.split_apoc(table)
         if edges:
-            found.tables.append(table)
-        elif halves := databases.split_apoc(table):
+            found.tables.append(halves[0] if halves else table)
+        elif halves:
             found.tables.append(halves[0])
             found.links.append(halves[1])
         elif _has_both_sheets(source):
@@ -85,12 +95,17 @@ def gather(data: Sequence[Any], edges: Sequence[Any], given: Columns) -> Gathere
             found.links.append(table)
         else:
             found.tables.append(table)
-    for source in edges:
+    for source, header_file in datasets.pair_with_headers(edges):
         if (link := open_graph(source)) is None:
-            link = read_table(source, "edge")
+            link = _read(source, header_file, "edge").following(conventions)
+            link = halves[1] if (halves := databases.split_apoc(link)) else link
             link = link if given.source or given.target else from_square(link) or link
         found.links.append(link)
     return found
+
+
+def _read(source: Any, header_file: Path | None, role: str) -> Table:
+    return read_under_header(source, header_file) if header_file else read_table(source, role)
 
 
 def _has_both_sheets(source: Any) -> bool:
@@ -105,6 +120,8 @@ def _lists_edges(table: Table, given: Columns) -> bool:
     if (pair := usual_pair(table)) is not None:
         # A node table may have a column for each node's source, and one for its target class.
         return all(table.find(label) not in pair for label in given.label)
+    if table.columns[1:2] == [f"{table.columns[0]}.1"] and len(table.columns) == 2:
+        return True  # Both ends have one name.
     # No node table has an id twice.
     headless = table.columns[:2] == ["1", "2"] and not given.label
     return headless and pc.count_distinct(table["1"]).as_py() < len(table)

@@ -4,8 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gcnkit.data.tables.table import Table, as_text, mask
+from gcnkit.data.tables.table import Table, as_text, mask, matches
 from gcnkit.errors import InputError, quoted
+
+_FORMULA_START = "[-=+@]"
 
 
 def as_keys(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -28,8 +30,25 @@ def numbered(start: int, stop: int) -> pa.ChunkedArray:
 
 
 def positions(keys: pa.ChunkedArray, ids: pa.ChunkedArray) -> np.ndarray:
-    """Where each key is among the ids, or -1."""
+    """Where each key is among the ids, or -1.
+
+    Results in CSV have an apostrophe before an id such as ``@ann``, lest a spreadsheet run it.
+    Either spelling finds the other, unless it is an id itself.
+    """
     keys, ids = _comparable(keys, ids)
+    found = _find_exactly(keys, ids)
+    if keys.type != pa.string() or not (missing := found < 0).any():
+        return found
+    if not matches(keys.filter(missing), f"^'?{_FORMULA_START}").any():
+        return found
+    return np.where(missing, _find_exactly(_unescape(keys), _unescape(ids)), found)
+
+
+def _unescape(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.replace_substring_regex(text, f"^'({_FORMULA_START})", r"\1")
+
+
+def _find_exactly(keys: pa.ChunkedArray, ids: pa.ChunkedArray) -> np.ndarray:
     if len(keys) < len(ids) / 16:  # A hash table of all the ids would take much longer.
         wanted = mask(pc.is_in(ids, keys.combine_chunks()))
         places = np.append(np.flatnonzero(wanted), -1).astype(np.int32)

@@ -33,7 +33,7 @@ PAIRS = (
 )
 # Neo4j and Neptune write a property's type after its name.
 TYPE_SUFFIX = re.compile(
-    r"(?<=.):(string|char|int|long|short|byte|float|double|bool|boolean|point|duration|"
+    r"(?<=.):(string|char|int|long|short|byte|float|double|bool|boolean|point|duration|vector|"
     r"(local)?(date|time|datetime))(\((single|set)\))?(?P<list>\[\])?(\{.*\})?$",
     re.IGNORECASE,
 )
@@ -41,7 +41,9 @@ TYPE_SUFFIX = re.compile(
 
 def plain(name: str) -> str:
     """A column name without letter case, spaces, hyphens, underscores, a type or a comment mark."""
-    name = TYPE_SUFFIX.sub("", name).casefold().removeprefix("# ")
+    name = TYPE_SUFFIX.sub("", name).casefold()
+    name = re.sub(r"^#+ ?(?=\w)", "", name)
+    name = name.removesuffix(".values")  # A Spark vector also goes by the name of its numbers.
     return "".join(name.replace("_", " ").replace("-", " ").split())
 
 

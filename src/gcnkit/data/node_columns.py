@@ -1,5 +1,6 @@
 """Which columns of a node table are its ids, its labels and its split."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +11,15 @@ from gcnkit.data import names
 from gcnkit.data.edge_table import EdgeList
 from gcnkit.data.graph import Columns
 from gcnkit.data.ids import as_keys
+from gcnkit.data.questions import ask, collecting_questions
 from gcnkit.data.split import names_parts
-from gcnkit.data.tables.table import Table, matches
-from gcnkit.errors import InputError, quoted, warn
+from gcnkit.data.tables.numbers import non_numbers, read_numbers
+from gcnkit.data.tables.table import Table, is_plain, matches
+from gcnkit.errors import InputError, quoted
 
-_TOTALS = "total", "totals", "grand total", "sum"
+log = logging.getLogger(__name__)
+
+_TOTALS = "total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"
 
 
 def could_be_ids(nodes: Table, column: str) -> bool:
@@ -44,13 +49,35 @@ def confirm_ids(nodes: Table, column: str, named: bool, listed: EdgeList) -> Non
 
 
 def without_totals(nodes: Table, column: str, listed: EdgeList) -> Table:
-    """A spreadsheet may end in a row of sums, which no edge names."""
+    """A last row called Total, which no edge names, is a spreadsheet's sums or else a node."""
     last = as_keys(nodes[column][-1:])
     if str(last[0]).casefold().rstrip(":") not in _TOTALS or (listed.positions(last) >= 0).any():
         return nodes
-    place = nodes.place(len(nodes) - 1)
-    warn(f"{place}: {quoted(last[0])} is taken for a row of sums. If it is a node, move it up.")
+    place, rest = nodes.place(len(nodes) - 1), nodes.without([column])
+    filled = [name for name in rest.columns if rest[name][-1].is_valid]
+    numeric = [n for n in filled if is_plain(rest[n].type) and not non_numbers(rest[n])[0].any()]
+    sums = [name for name in numeric if _ends_in_sum(rest, name)]
+    if not sums and len(numeric) < len(filled):
+        return nodes
+    if sums and sums == filled:
+        log.info(f"{place} holds the sums of the rows above it, and is no node.")
+    else:
+        ask(
+            f"{place}: {quoted(last[0])} could be a node, or a row of sums.",
+            "If it is a node, move it up. If not, remove the row.",
+        )
     return nodes.filter(np.arange(len(nodes)) < len(nodes) - 1)
+
+
+def _ends_in_sum(nodes: Table, column: str) -> bool:
+    """Whether the last number is the sum of several above it, allowing for their rounding."""
+    with collecting_questions():  # A doubtful column is asked about where it is used.
+        try:
+            numbers = read_numbers(nodes, column, "")
+        except InputError:
+            return False
+    terms, total = np.nan_to_num(numbers[:-1]), numbers[-1]
+    return np.count_nonzero(terms) > 1 and bool(np.isclose(terms.sum(), total, rtol=1e-3))
 
 
 def with_label_and_split(

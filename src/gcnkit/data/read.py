@@ -151,7 +151,7 @@ def _read(
         if planetoid_files(folder) and not folders.table_in(folder, "nodes"):
             return _whole(read_planetoid(folder), links, y, options)
         sources, links = folders.tables_of(folder, links)
-    found = gather(sources, links, given)
+    found = gather(sources, links, given, options.conventions)
     if y is not None:
         found, options = attach_to_nodes(found, y, options)
     return table_graph(found, options)

@@ -2,19 +2,26 @@
 
 import csv
 import io
+import logging
 import re
 import zipfile
 from datetime import timedelta
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from gcnkit.data import limits
 from gcnkit.data.files import check_archive, reading
+from gcnkit.data.names import plain
+from gcnkit.data.questions import ask
 from gcnkit.errors import listed, quoted, warn
+
+log = logging.getLogger(__name__)
 
 SUFFIXES = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
 CELL_BYTES = 100
+_DECLARED_CORNER = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)><(?!/)')
 _SHEET_WORDS = {
     "node": {"node", "nodes", "nodelist", "vertex", "vertices"},
     "edge": {"edge", "edges", "edgelist", "link", "links", "relations", "relationships"},
@@ -32,21 +39,50 @@ def sheet_as_csv(path: Path, role: str) -> str:
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         named = [name for name in shown if _is_for(name, role)]
         exact = [name for name in named if name.strip().lower() == f"{role}s"]
-        plain = [name for name in shown if not any(_is_for(name, r) for r in _SHEET_WORDS)]
-        sheets = [book.get_sheet_by_name(name) for name in exact or named or plain or shown]
+        others = [name for name in shown if not any(_is_for(name, r) for r in _SHEET_WORDS)]
+        sheets = [book.get_sheet_by_name(name) for name in exact or named or others or shown]
         sheets = [sheet for sheet in sheets if sheet.height]
         # A cover sheet may come before the table.
         largest = max((sheet.height * sheet.width for sheet in sheets), default=0)
-        sheets.sort(key=lambda sheet: 20 * sheet.height * sheet.width < largest or sheet.width < 2)
+        sheets.sort(key=lambda sheet: _is_cover(sheet, largest))
         rows = sheets[0].to_python(skip_empty_area=False) if sheets else []
-    if len(sheets) > 1:
-        warn(
-            f"{path}: the {role}s are read from the sheet {quoted(sheets[0].name)}, and not from "
-            f'{listed([sheet.name for sheet in sheets[1:]])}. To use another, call it "{role}s".'
-        )
+        if len(sheets) > 1:
+            _account_for_sheets(path, role, sheets, largest)
     text = io.StringIO()
     csv.writer(text).writerows(map(_spelled, row) for row in rows)
     return text.getvalue()
+
+
+def _is_cover(sheet: CalamineSheet, largest: int) -> bool:
+    return 20 * sheet.height * sheet.width < largest or sheet.width < 2
+
+
+def _account_for_sheets(path: Path, role: str, sheets: list[CalamineSheet], largest: int) -> None:
+    """Only the first is read. Another that is named or headed like it may hold more of its rows."""
+    chosen, *others = sheets
+    names = _find_header(chosen)
+    rivals = [
+        sheet.name
+        for sheet in others
+        if _is_for(sheet.name, role) or 2 * len(names & _find_header(sheet)) > len(names)
+    ]
+    if rivals:
+        ask(
+            f"{path}: the sheets {listed([chosen.name, *rivals])} could each hold the {role}s.",
+            f'Call the right one "{role}s", or put all the rows in one sheet.',
+        )
+        return
+    say = log.info if all(_is_cover(sheet, largest) for sheet in others) else warn
+    say(
+        f"{path}: the {role}s are read from the sheet {quoted(chosen.name)}, and not from "
+        f'{listed([sheet.name for sheet in others])}. To use another, call it "{role}s".'
+    )
+
+
+def _find_header(sheet: CalamineSheet) -> set[str]:
+    """The cells of the first of its fullest rows, near the top."""
+    top = ({plain(str(cell)) for cell in row} - {""} for row in sheet.to_python(nrows=10))
+    return max(top, key=len)
 
 
 def _is_for(sheet: str, role: str) -> bool:
@@ -71,11 +107,22 @@ def _check_extent(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
             with archive.open(name) as sheet:
-                corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', sheet.read(4096))
-            if corner:
-                width = sum(26**k * (c - ord("A") + 1) for k, c in enumerate(corner[1][::-1]))
-                limits.check_memory(
-                    f"Reading {path}, which has a cell at {(corner[1] + corner[2]).decode()},",
-                    CELL_BYTES * width * int(corner[2]),
-                    "Use a copy with only the table",
-                )
+                declared = _DECLARED_CORNER.search(sheet.read(4096))
+            size = CELL_BYTES * _column_number(declared[1]) * int(declared[2]) if declared else None
+            if size is not None and size < limits.free_memory():
+                continue
+            # The declared corner counts cells that are only formatted, which are never read.
+            letters, height = set(), 0
+            for cell in _FILLED_CELL.finditer(archive.read(name)):
+                letters.add(cell[1])
+                height = int(cell[2])  # Rows are stored in order.
+            last = max(letters, key=_column_number, default=b"A")
+            limits.check_memory(
+                f"Reading {path}, whose cells reach column {last.decode()} and row {height:,},",
+                CELL_BYTES * _column_number(last) * height,
+                "Use a copy with only the table",
+            )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum(26**k * (letter - ord("A") + 1) for k, letter in enumerate(letters[::-1]))

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gcnkit.data.tables.arrow_types import find_declared_text
 from gcnkit.data.tables.records import as_cells
 from gcnkit.data.tables.table import Part
 from gcnkit.errors import InputError
@@ -16,8 +17,14 @@ def from_frame(frame: Any, role: str) -> tuple[pa.Table, Part]:
     name, index = f"the {role} table", None
     if hasattr(frame, "collect_schema") and hasattr(frame, "collect"):  # A lazy Polars frame.
         frame = frame.collect()
+    if isinstance(frame, pd.Index):
+        frame = pd.DataFrame(index=frame)
+    if isinstance(frame, pd.Series):
+        frame = frame.to_frame()
     if isinstance(frame, pd.DataFrame):
-        columns = [*_index_columns(frame), *frame.items()]
+        columns = [*_index_columns(frame), *frame.items()] or [("id", pd.Series(frame.index))]
+        # Plain text declares nothing here: it is what `read_csv(dtype=str)` makes of any column.
+        declared = frozenset(str(n) for n, v in columns if isinstance(v.dtype, pd.CategoricalDtype))
         cells = pa.table([_cells(values) for _, values in columns], [str(n) for n, _ in columns])
         if frame.index.name is None and frame.index.dtype.kind in "iu":
             index = np.array(frame.index, np.int64)
@@ -28,11 +35,12 @@ def from_frame(frame: Any, role: str) -> tuple[pa.Table, Part]:
             raise InputError(
                 f"A column of {name} has an unusual type ({error}).\nCast it to numbers or text."
             ) from None
+        declared = find_declared_text(cells)
     else:
         raise InputError(
             f"The {role} table must be a path or a data frame, not a {type(frame).__name__}."
         )
-    return cells, Part(name, np.arange(cells.num_rows) + 1, index=index)
+    return cells, Part(name, np.arange(cells.num_rows) + 1, index=index, declared_text=declared)
 
 
 def _index_columns(frame: pd.DataFrame) -> list[tuple[Any, pd.Series]]:

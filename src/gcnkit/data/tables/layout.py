@@ -10,8 +10,9 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from gcnkit.data import limits, names
+from gcnkit.data.questions import ask
 from gcnkit.data.tables.numbers import BLANKS
-from gcnkit.errors import InputError, quoted, warn
+from gcnkit.errors import InputError, quoted
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,8 @@ def find_separator(text: str) -> str:
     share = shapes[separator][1]
     if spaced > share and re.match(r'"[^"\n]*" "', head):
         return " "
+    if spaced > 0.9 and separator not in re.sub(r'(?<= )"[^"\n]*"', "", head):
+        return " "  # The other separator is only within quoted cells.
     return " " if spaced > max(share, 0.9) and (separator == "\t" or share < 0.5) else separator
 
 
@@ -79,7 +82,10 @@ def find_layout(path: Path, text: str, separator: str, header: bool) -> Layout:
         commented = re.sub(COMMENT, "", separator.join(marked)).split(separator)
         if _is_comment(marked) and len(marked) == len(first) and separator != " ":
             # It may be a header whose first name is "#" or "% share".
-            plainly = marked[0].strip() == "#" or not _is_header(first, below)
+            is_like_data = any(map(is_number, marked[1:])) or any(
+                cell == row[k] for row in (first, *below) for k, cell in enumerate(marked)
+            )
+            plainly = marked[0].strip() == "#" or not (_is_header(first, below) or is_like_data)
             if plainly or _has_usual_name(commented, below):
                 return Layout(separator, len(first), above, sample[above - 1][1], marked)
         elif len(commented) == len(first) and _has_usual_name(commented, below):
@@ -97,22 +103,51 @@ def find_layout(path: Path, text: str, separator: str, header: bool) -> Layout:
             log.info(f"{path}: the header is in row {above + 1}; the text above it is passed over.")
         return Layout(separator, len(first), above + 1, sample[above][1], first)
 
-    # Without a header, only an empty row after it tells a title from a row with blanks.
-    gap = max((k for k in range(above) if not "".join(rows[k]).strip()), default=0)
-    shaped = [k for k, row in enumerate(rows) if len(row) == len(first) and not _is_comment(row)]
-    if title := next(filter(None, (rows[k][0].strip() for k in shaped if k < gap)), None):
-        warn(f"{path}: {quoted(title)} is taken for a title. If it is data, add a header.")
-    above = next(k for k in shaped if k >= gap)
+    if header and _is_numbering(first, below) and len(rows) != len(first) + 1:
+        return Layout(separator, len(first), above + 1, sample[above][1], first)
     if header:
         log.info(f"{path} has no header, so its columns are called 1 to {len(first)}.")
-    counted = first == [str(k) for k in range(max(len(first), 2))] and len(rows) != len(first) + 1
-    # In an edge list with blanks between its cells, "0 1" is the most ordinary first edge.
-    if counted and separator not in " \t":
-        warn(
-            f"{path}: the first row, {separator.join(first)[:20]}, is read as data. If these "
-            "are the column names that pandas gives by default, use other names."
-        )
+    above = _find_first_data(path, rows, above, separator)
     return Layout(separator, len(first), above, sample[above - 1][1] if above else 0, None)
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def is_filled(cell: str) -> bool:
+    return cell.strip().lower() not in ("", *BLANKS)
+
+
+def _find_first_data(path: Path, rows: list[Row], first_full: int, separator: str) -> int:
+    """Without a header, only an empty row after it tells a title from a row with blanks."""
+    width = len(rows[first_full])
+    gap = max((k for k in range(first_full) if not "".join(rows[k]).strip()), default=0)
+    shaped = [k for k, row in enumerate(rows) if len(row) == width and not _is_comment(row)]
+    ids = [rows[k][0] for k in shaped if k >= first_full]
+    # Whether a title could be a node: ids don't repeat, and are numbers throughout or not.
+    for k in (k for k in shaped if k < gap and rows[k][0].strip()):
+        if len(set(ids)) == len(ids) and is_number(rows[k][0]) == all(map(is_number, ids)):
+            ask(
+                f"{path}, row {k + 1}: {quoted(rows[k][0])} could be a title or a row of data.",
+                "Put a row of column names above the data.",
+            )
+    first = next(k for k in shaped if k >= gap)
+    # A marked row as wide as the table may be data, which only the other rows can show.
+    while first and separator != " " and _is_comment(above := rows[first - 1]):
+        if len(above) != width or not "".join(above[1:]).strip():
+            break
+        first -= 1
+    return first
+
+
+def _is_numbering(first: Row, below: list[Row]) -> bool:
+    """Whether the row is 0, 1, 2 and so on, as pandas names columns, over cells of other kinds."""
+    if first != [str(k) for k in range(max(len(first), 2))] or not below:
+        return False
+    if not any(is_number(cell) for row in below for cell in row[:2]):
+        return True
+    return len(first) > 3 and not any(row[-1].strip().lstrip("-").isdecimal() for row in below)
 
 
 def _head(text: str) -> str:
@@ -181,14 +216,14 @@ def _is_header(first: Row, below: list[Row]) -> bool:
         return True
     numbers, recurs = [], False
     for column, name in enumerate(first):
-        values = [row[column] for row in below if row[column].strip().lower() not in ("", *BLANKS)]
-        if not values or not all(_NUMBER.fullmatch(value) for value in values):
+        values = [row[column] for row in below if is_filled(row[column])]
+        if not values or not all(map(is_number, values)):
             recurs |= name in values
-        elif _NUMBER.fullmatch(name):
+        elif is_number(name):
             numbers.append(name.strip())
-        elif name.strip().lower() not in ("", *BLANKS):
+        elif is_filled(name):
             return True
-    if _NUMBER.fullmatch(first[0]) or recurs or first == first[:1] * 2:
+    if is_number(first[0]) or recurs:
         return False
     if len(numbers) < 2:
         return not numbers

@@ -1,5 +1,8 @@
 """Parquet files. Arrow's module for them is imported late, as it loads three clouds' clients."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +11,16 @@ import pyarrow as pa
 SUFFIXES = ".parquet", ".pq"
 
 
-def opened(path: Path) -> Any:
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
     from pyarrow.parquet import ParquetFile
 
-    return ParquetFile(path)
+    with pa.OSFile(os.fsencode(path)) as file:  # Arrow takes a str only if it is valid UTF-8.
+        yield ParquetFile(file)
 
 
 def write(table: pa.Table, path: Path) -> None:
     from pyarrow.parquet import write_table
 
-    write_table(table, path)
+    with pa.OSFile(os.fsencode(path), "wb") as file:
+        write_table(table, file)

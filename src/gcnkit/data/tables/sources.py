@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from gcnkit.data import limits
 from gcnkit.data.files import as_path, format_of, read_text, reading
 from gcnkit.data.names import USUAL, plain
-from gcnkit.data.tables import databases, excel, parquet, records
+from gcnkit.data.tables import arrow_types, databases, datasets, excel, parquet, records
 from gcnkit.data.tables.delimited import read_delimited
 from gcnkit.data.tables.frames import from_frame
 from gcnkit.data.tables.table import Part, Table, concatenate, mask
@@ -22,6 +22,7 @@ from gcnkit.errors import InputError, quoted
 
 SUFFIXES = ".csv", ".tsv", ".txt", *parquet.SUFFIXES, *excel.SUFFIXES, *records.SUFFIXES
 _UNNAMED = "__index_level_0__"
+_Column = tuple[str, pa.ChunkedArray]
 _OTHER_FORMATS = ".xml .graphml .gexf .gml .mtx .npy .npz .pt .pkl .pickle .tar"
 
 
@@ -35,20 +36,36 @@ def read_table(source: Any, role: str, header: bool = True) -> Table:
     """``role`` is "node" or "edge". Without ``header``, a text file's first row is data."""
     path, suffix = as_path(source), format_of(source)
     if path is None:
-        return tidy(*from_frame(source, role))
+        return tidy(*from_frame(source, role), role)
+    if path.is_dir() and (files := datasets.find_parts(path)):
+        parts = (datasets.with_partitions(read_table(f, role, header), f, path) for f in files)
+        return concatenate(list(parts), varied=True)
     if suffix in _OTHER_FORMATS.split():
         raise InputError(
             f"{path}: a {suffix} file is not read as a {role} table.\n"
             "Use CSV, Parquet, Excel or JSON Lines."
         )
     if suffix in parquet.SUFFIXES:
-        return tidy(*_read_parquet(path))
+        return tidy(*_read_parquet(path), role)
     if suffix in records.SUFFIXES:
         return tidy(*records.read_records(path))
     if suffix in excel.SUFFIXES:
-        cells, part = read_delimited(path, excel.sheet_as_csv(path, role), header, ",")
-        return tidy(cells, replace(part, pointed=True))
-    return tidy(*read_delimited(path, read_text(path), header))
+        text = excel.sheet_as_csv(path, role)
+        cells, part = read_delimited(path, text, header, ",", well_formed=True)
+        return tidy(cells, replace(part, pointed=True), role)
+    return tidy(*read_delimited(path, read_text(path), header), role)
+
+
+def read_under_header(path: Path, header_file: Path) -> Table:
+    """Neo4j's import tool keeps the column names in a file of their own."""
+    names = read_table(header_file, "node").columns
+    cells, part = read_delimited(path, read_text(path), header=False)
+    if cells.num_columns != len(names):
+        raise InputError(
+            f"{part.place(0)}: there are {cells.num_columns} cells, but {header_file} names "
+            f"{len(names)} columns.\nName each header file just before its files of data."
+        )
+    return tidy(cells.rename_columns(names), part)
 
 
 def without_header(table: Table, role: str) -> Table:
@@ -66,6 +83,7 @@ def _read_parquet(path: Path) -> tuple[pa.Table, Part]:
         stored = sum(facts.row_group(k).total_byte_size for k in range(facts.num_row_groups))
         limits.check_memory(f"Reading {path}", stored + 8 * facts.num_rows * facts.num_columns)
         cells = file.read()
+        declared = arrow_types.find_declared_text(cells)
         rows, index = np.arange(cells.num_rows), None
         # pandas saves an index that is a range as a description, and any other as a column.
         for level in (cells.schema.pandas_metadata or {}).get("index_columns", ()):
@@ -75,10 +93,12 @@ def _read_parquet(path: Path) -> tuple[pa.Table, Part]:
                     cells, index = cells.add_column(0, str(level["name"]), [index]), None
             elif level == _UNNAMED and pa.types.is_integer(cells[level].type):
                 cells, index = cells.drop_columns(level), np.asarray(cells[level], np.int64)
-    return cells, Part(str(path), rows + 1, index=index)
+    if not cells.num_columns and index is not None:
+        cells = pa.table({"id": index})
+    return cells, Part(str(path), rows + 1, index=index, declared_text=declared)
 
 
-def tidy(cells: pa.Table, part: Part) -> Table:
+def tidy(cells: pa.Table, part: Part, role: str = "node") -> Table:
     """Trim names and text, make blanks null, and drop empty rows and empty unnamed columns."""
     name, columns = part.name, []
     limits.check_count(name, cells.num_rows, limits.EDGES, "rows")
@@ -87,6 +107,8 @@ def tidy(cells: pa.Table, part: Part) -> Table:
             break
         cells = cells.flatten()
     limits.check_count(name, cells.num_columns, limits.COLUMNS, "columns")
+    cells = arrow_types.with_spark_vectors(cells, part)
+    cells = cells.rename_columns(databases.rename_apoc_columns(cells.column_names))
     for position, (title, column) in enumerate(zip(cells.column_names, cells.columns, strict=True)):
         try:
             column = _tidy_column(column)
@@ -99,6 +121,7 @@ def tidy(cells: pa.Table, part: Part) -> Table:
             columns.append((title.strip() or f"column {position + 1}", column))
     if not columns:
         raise InputError(f"{name} has no columns.\nIt needs column names, and then the data.")
+    columns = _with_distinct_ends(columns, role)
     title, count = Counter(title for title, _ in columns).most_common(1)[0]
     if count > 1:
         raise InputError(f"{name} has {count} columns called {quoted(title)}.\nRename all but one.")
@@ -109,7 +132,21 @@ def tidy(cells: pa.Table, part: Part) -> Table:
     return table
 
 
+def _with_distinct_ends(columns: list[_Column], role: str) -> list[_Column]:
+    """Both ends of an edge may have one name. The second then gets ``.1``, as in pandas."""
+    if len(columns) < 2 or columns[0][0] != columns[1][0]:
+        return columns
+    first, (title, cells), *rest = columns
+    if role == "edge" or not (rest or cells.equals(first[1])):
+        return [first, (f"{title}.1", cells), *rest]
+    return columns
+
+
 def _tidy_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if column.type in (pa.uuid(), pa.binary(16)):
+        return arrow_types.spell_uuids(column)
+    if isinstance(column.type, pa.FixedShapeTensorType):
+        return column.cast(column.type.storage_type)
     if pa.types.is_dictionary(column.type):
         values = column.type.value_type
         values = pa.string() if pa.types.is_string_view(values) else values

@@ -28,13 +28,16 @@ class Part:
     pointed: bool = False  # The format itself writes numbers with a decimal point.
     index: np.ndarray | None = None  # A pandas frame's row labels, where they are unnamed numbers.
     declared_text: frozenset[str] = frozenset()  # Columns that the format says are no numbers.
+    beside: tuple[Part, ...] = ()  # Files that were joined on; row 0 stands for none.
 
     def filter(self, keep: np.ndarray) -> Part:
         index = None if self.index is None else self.index[keep]
-        return replace(self, rows=self.rows[keep], index=index)
+        beside = tuple(part.filter(keep) for part in self.beside)
+        return replace(self, rows=self.rows[keep], index=index, beside=beside)
 
     def place(self, index: int) -> str:
-        return f"{self.name}, {self.unit} {self.rows[index]:,}"
+        others = [part.place(index) for part in self.beside if part.rows[index]]
+        return " and ".join([f"{self.name}, {self.unit} {self.rows[index]:,}", *others])
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +58,8 @@ class Table:
 
     @property
     def name(self) -> str:
-        first, *others = [part.name for part in self.parts if part.name] or [""]
+        files = (one.name for part in self.parts for one in (part, *part.beside) if one.name)
+        first, *others = list(dict.fromkeys(files)) or [""]
         return " + ".join([first, *others] if len(others) < 3 else [first, f"{len(others)} more"])
 
     @property
@@ -192,12 +196,22 @@ def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         cells = cells.cast(pa.float64())
         cells = pc.if_else(pc.is_nan(cells), None, cells)
     try:
+        if pa.types.is_timestamp(cells.type) and cells.type.tz:
+            return _spell_zoned(cells)
         return cells.cast(pa.string())
     except pa.ArrowException:
         raise InputError(
             f"A column of {cells.type} values can't be read as text.\n"
             "Convert it to numbers or text, or leave it out with --ignore."
         ) from None
+
+
+def _spell_zoned(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    try:
+        return cells.cast(pa.string())
+    except pa.ArrowInvalid:  # On Windows, Arrow may have no database of time zones.
+        in_utc = cells.cast(pa.timestamp(cells.type.unit)).cast(pa.string())
+        return pc.binary_join_element_wise(in_utc, "Z", "")
 
 
 def mask(flags: pa.ChunkedArray) -> np.ndarray:
