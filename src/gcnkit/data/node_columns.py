@@ -48,10 +48,12 @@ def confirm_ids(nodes: Table, column: str, named: bool, listed: EdgeList) -> Non
                 )
 
 
-def without_totals(nodes: Table, column: str, listed: EdgeList) -> Table:
+def without_totals(nodes: Table, column: str, listed: EdgeList | None) -> Table:
     """A last row called Total, which no edge names, is a spreadsheet's sums or else a node."""
     last = as_keys(nodes[column][-1:])
-    if str(last[0]).casefold().rstrip(":") not in _TOTALS or (listed.positions(last) >= 0).any():
+    if not len(last) or str(last[0]).casefold().rstrip(":") not in _TOTALS:
+        return nodes
+    if listed is not None and (listed.positions(last) >= 0).any():
         return nodes
     place, rest = nodes.place(len(nodes) - 1), nodes.without([column])
     filled = [name for name in rest.columns if rest[name][-1].is_valid]
