@@ -13,7 +13,7 @@ from gcnkit import InputError
 WRITERS = {
     "g.edgelist": nx.write_edgelist,
     "g.txt": nx.write_edgelist,
-    "g.edgelist.gz": nx.write_edgelist,
+    "g.txt.gz": nx.write_edgelist,
     "commas.csv": lambda graph, path: nx.write_edgelist(graph, path, delimiter=","),
     "lines.adjlist": nx.write_multiline_adjlist,
     "g.net": nx.write_pajek,

@@ -78,10 +78,11 @@ def _shared(
             f'{arrays.name} comes without edges.\nAdd an array "edges", or pass --edges with a '
             "table or a skeleton: openpose, ntu or coco."
         )
-    table = gather([], links, options.given).edge_table(nodes, options.given, qualify=False)
+    found = gather([], links, options.given, options.conventions)
+    table = found.edge_table(nodes, options.given, qualify=False)
     columns = edge_columns(table, nodes, options.given, Columns(), find_weight=True)
     place = f"{arrays.name}, whose nodes are 0 to {count - 1:,}"
-    listed = read_edge_list(table.following(options.conventions), columns, options.directed)
+    listed = read_edge_list(table, columns, options.directed)
     ends = listed.positions(numbered(0, max(shape[1:])))
     if len(ends) and ends.min() >= 0:
         check_node_axis(arrays.name, shape, int(ends.max()) + 1)

@@ -85,7 +85,7 @@ def _edge_list(
             "--edges" + ", or a skeleton: openpose, ntu or coco." * bool(listing.columns.time)
         )
     given, tables = options.given, all(isinstance(link, Table) for link in links)
-    found = Gathered([], links) if tables else gather([], links, given)
+    found = Gathered([], links) if tables else gather([], links, given, options.conventions)
     table = found.edge_table(listing.names, given, qualify=False).following(options.conventions)
     column = table.find(str(listing.columns.graph))
     if column and listing.columns.time:

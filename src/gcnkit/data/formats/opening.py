@@ -4,9 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from gcnkit.data import limits
 from gcnkit.data.arrays import Arrays
-from gcnkit.data.files import as_path, format_of, read_text, reading
+from gcnkit.data.files import as_path, format_of, read_start, read_text
 from gcnkit.data.formats import matrix, node_link, numpy_files
 from gcnkit.data.formats.gexf import from_gexf
 from gcnkit.data.formats.gml import read_gml
@@ -21,9 +20,10 @@ from gcnkit.data.tables.records import OBJECT_ROOM
 from gcnkit.data.tables.table import Table
 from gcnkit.errors import InputError
 
+START_BYTES = 2**17  # More than the longest line of an edge list.
 _PAJEK = re.compile(r"(?:\s*+%.*+)*+\s*+\*(network|vertices)\b", re.IGNORECASE)
 _ADJACENCY_LIST = re.compile(r"#.*\n# GMT ")  # NetworkX's header.
-_EDGE_LIST = re.compile(r"(?:\s*+#.*+(?<!\}))*+\s*+[^{\n]+[ \t,;|]\{('.*)?\}\s*?(\n|$)")
+_EDGE_LIST = re.compile(r"(?:\s*+#.*+(?<!\}))*+\s*+[^{\r\n]+[ \t,;|]\{('.*)?\}[ \t]*([\r\n]|$)")
 
 
 def open_arrays(source: Any) -> Arrays | None:
@@ -57,29 +57,23 @@ def is_pyg(source: Any) -> bool:
 
 
 def _open_text_graph(path: Path) -> GraphTables | Table | None:
-    """The formats of lines have no fixed suffixes, so the first lines are looked at too."""
-    suffix, start = format_of(path), _read_start(path)
-    is_pajek = suffix in (".net", ".paj", ".pajek") or _PAJEK.match(start)
-    is_adjacency_list = suffix == ".adjlist" or _ADJACENCY_LIST.match(start)
-    if not (is_pajek or is_adjacency_list or suffix == ".edgelist" or _EDGE_LIST.match(start)):
+    """The formats of lines have no fixed suffixes, so they are known by their first lines."""
+    if not path.is_file():  # A pipe can be read only once.
         return None
-    text = read_text(path, OBJECT_ROOM) if is_pajek or is_adjacency_list else read_text(path)
+    start = read_start(path, START_BYTES).decode("utf-8-sig", errors="replace")
+    is_pajek, is_edge_list = _PAJEK.match(start), _EDGE_LIST.match(start)
+    is_adjacency_list = format_of(path) == ".adjlist" or _ADJACENCY_LIST.match(start)
+    if not (is_pajek or is_edge_list or is_adjacency_list):
+        return None
+    text = read_text(path, 2 * OBJECT_ROOM)
     # Imported late, as they bring NetworkX.
     from gcnkit.data.formats import networkx_text, pajek
 
-    if _PAJEK.match(text):
+    if is_pajek:
         return pajek.read_pajek(path, text)
-    if _EDGE_LIST.match(text):
-        limits.check_memory(f"Reading {path}", 2 * OBJECT_ROOM * len(text))
+    if is_edge_list:
         return networkx_text.read_edge_list(path, text)
-    return networkx_text.read_adjacency_list(path, text) if is_adjacency_list else None
-
-
-def _read_start(path: Path) -> str:
-    if not path.is_file():  # A pipe can be read only once.
-        return ""
-    with reading(path), path.open("rb") as file:
-        return file.read(4096).decode("utf-8-sig", errors="replace")
+    return networkx_text.read_adjacency_list(path, text)
 
 
 def _read_xml_graph(path: Path) -> GraphTables:
