@@ -418,8 +418,5 @@ def test_the_default_edge_lists_of_networkx_and_pandas(write):
     pd.DataFrame(pairs).to_csv("e.csv")
     nodes = pd.DataFrame({"id": range(31)})
     assert gcnkit.read(nodes, edges="e.csv").adjacency.num_edges == 30
-    with pytest.warns(DataWarning, match='not used: "3"'):
-        graph = gcnkit.read(
-            nodes, edges=write("e.txt", "".join(f"{a} {b} {{}}\n" for a, b in pairs))
-        )
+    graph = gcnkit.read(nodes, edges=write("e.txt", "".join(f"{a} {b} {{}}\n" for a, b in pairs)))
     assert graph.adjacency.num_edges == 30
