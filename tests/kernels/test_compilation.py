@@ -62,3 +62,20 @@ def test_kernels_are_right_with_shorter_vectors(lanes, cpu, features, tmp_path):
     settings = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
     arguments = "-m", "pytest", "-n0", "tests/ops/test_conv.py", "-k", "every_width or sparse"
     assert " passed" in python(*arguments, NUMBA_CACHE_DIR=str(tmp_path), **settings)
+
+
+WITHOUT_JIT = """
+import numpy as np, gcnkit
+from gcnkit.training import choice
+choice.features_only = lambda *arguments: None
+rng = np.random.default_rng(0)
+np.savez(PATH, x=rng.random((30, 4)), y=np.arange(30) % 2, edges=rng.integers(30, size=(2, 60)))
+model = gcnkit.fit(gcnkit.read(PATH), "arxiv", hidden=8, epochs=2, device="cpu")
+print(*(epoch["loss"] for epoch in model.metrics["history"]))
+"""
+
+
+def test_training_without_the_compiler_gives_the_same_losses(tmp_path):
+    program = f"PATH = {str(tmp_path / 'graph.npz')!r}{WITHOUT_JIT}"
+    plain, compiled = (python("-c", program, NUMBA_DISABLE_JIT=flag).split() for flag in "10")
+    assert list(map(float, plain)) == pytest.approx(list(map(float, compiled)), abs=1e-4)

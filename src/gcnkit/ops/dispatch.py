@@ -13,6 +13,7 @@ from gcnkit.errors import GcnkitError
 from gcnkit.kernels import reference
 from gcnkit.kernels.backend import FusedKernels, Kernels
 from gcnkit.kernels.cpu import calls as cpu
+from gcnkit.kernels.cpu import jit
 
 TRITON_SWITCH = "GCNKIT_TRITON"
 _PLAIN_TYPES: tuple[type, ...] = Tensor, nn.Parameter
@@ -38,7 +39,7 @@ def fused_kernels(
         ):
             return None
     if first.is_cpu:
-        return cpu
+        return cpu if jit.IS_ENABLED else None
     return _triton_kernels() if uses_triton(device) else None
 
 
