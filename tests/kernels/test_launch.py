@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 import weakref
 from contextlib import nullcontext
@@ -84,3 +86,21 @@ def test_no_helper_holds_a_kernel_that_has_run(monkeypatch):
             launch(kernel, [0, 1, 2, 3])
             del kernel
             assert alive() is None
+
+
+UNJOINED = """
+import threading, torch
+from gcnkit.kernels.launch import launch, taking_the_threads
+def run():
+    torch.set_num_threads(2)
+    with taking_the_threads():
+        launch(max, [0, 1, 2])
+        threading.main_thread().join()
+        print(launch(max, [0, 1, 2]))
+threading.Thread(target=run).start()
+"""
+
+
+def test_kernels_run_in_a_thread_that_outlives_the_main_one():
+    done = subprocess.run([sys.executable, "-c", UNJOINED], capture_output=True, text=True)
+    assert done.stdout == "[1, 2]\n", done.stderr

@@ -8,10 +8,11 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
+from threading import Thread
 from typing import TypeVar
 
 import numpy as np
@@ -22,6 +23,7 @@ MAX_CHUNKS = 48
 CHUNK_WORK = 10_000_000  # Multiply-adds that are worth waking a thread for.
 PARTIAL_SUMS = 2**21  # The most numbers that all chunks' partial sums may hold together.
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _REGION = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
@@ -96,13 +98,46 @@ def launch(kernel: Callable[[int, int], Result], cuts: list[int]) -> list[Result
     if not _taken.get() and os.getpid() == _FIRST_PROCESS and (parallel := _parallel_region()):
         parallel(_REGION(work), None, torch.get_num_threads(), 0)
     else:
-        futures = [_pool(os.getpid()).submit(work) for _ in range(helpers)]
-        work()
-        wait([future for future in futures if not future.cancel()])
+        _share_out(work, helpers)
     held.clear()  # A helper keeps `work` a little longer, which mustn't keep the kernel's matrices.
     if errors:
         raise errors[0]
     return [results[index] for index in range(len(cuts) - 1)]
+
+
+def map_at_once(function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+    """A thread for each item. Unlike a pool's ``map``, it works after the main thread has ended."""
+    token = _taken.set(len(items))
+    try:
+        return launch(lambda index, _: function(items[index]), list(range(len(items) + 1)))
+    finally:
+        _taken.reset(token)
+
+
+def _share_out(work: Callable[[], None], helpers: int) -> None:
+    """Run ``work`` on this thread and on some of our own, until one of them finds none left."""
+    futures = []
+    try:
+        for _ in range(helpers):
+            futures.append(_pool(os.getpid()).submit(work))
+    except RuntimeError:  # Python closes every pool when the main thread ends, while others go on.
+        _share_out_once(work, helpers)
+    else:
+        work()
+    wait([future for future in futures if not future.cancel()])
+
+
+def _share_out_once(work: Callable[[], None], helpers: int) -> None:
+    """With new threads, as far as the system still starts any."""
+    started = []
+    with suppress(RuntimeError):
+        for _ in range(helpers):
+            thread = Thread(target=work)
+            thread.start()
+            started.append(thread)
+    work()
+    for thread in started:
+        thread.join()
 
 
 @cache
