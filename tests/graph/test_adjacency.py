@@ -133,3 +133,27 @@ def test_the_community_order_brings_planted_groups_together():
     order = community_order(Adjacency.from_edges(source, target, 4010))
     assert sorted(order) == list(range(4010))
     assert np.count_nonzero(np.diff(order[order < 4000] % 8)) < 200
+
+
+def test_a_product_of_graphs_is_the_matrix_product():
+    path = Adjacency.from_edges([0, 1], [1, 2])
+    mean = path.degree_power(-1) @ path.normalized("sum")
+    assert (mean @ X).tolist() == pytest.approx([1.5, 7 / 3, 3])
+    assert mean.normalization  # Or a layer would normalise it again.
+
+    ends, weight = dense.random_edges(9, 30)
+    weight.requires_grad_()
+    left = Adjacency.from_edges(*ends, 9, weight, directed=True)
+    right = Adjacency.from_edges(*ends[:, :12], 9)
+    found, expected = (left @ right).to_dense(), left.to_dense() @ right.to_dense()
+    assert_near(found, expected)
+    to_weight = [torch.autograd.grad(m.sin().sum(), weight, None, True) for m in (found, expected)]
+    assert_near(to_weight[0][0], to_weight[1][0])
+
+
+def test_a_product_that_cannot_be_made_names_the_remedy():
+    star = Adjacency.from_edges(np.zeros(20_000, int), np.arange(1, 20_001))
+    with pytest.raises(InputError, match=r"a @ \(b @ x\)"):
+        star @ star
+    with pytest.raises(InputError, match="same num_nodes"):
+        star @ Adjacency.from_edges([0], [1])

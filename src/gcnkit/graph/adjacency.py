@@ -13,7 +13,7 @@ from torch import Tensor
 from gcnkit import ops
 from gcnkit.errors import InputError, check_number
 from gcnkit.graph.edge_list import edge_list_matrix
-from gcnkit.graph.hops import all_distances, distances_from, within_hops
+from gcnkit.graph.hops import MAX_PAIRS, all_distances, distances_from, within_hops
 from gcnkit.graph.normalization import Normalization, add_missing_loops, normalize, power, row_sums
 from gcnkit.graph.partitions import Strategy, partition
 from gcnkit.kernels.csr import Csr
@@ -143,9 +143,16 @@ class Adjacency:
     def __matmul__(self, x: Tensor) -> Tensor: ...
     @overload
     def __matmul__(self, x: np.ndarray) -> np.ndarray: ...
+    @overload
+    def __matmul__(self, x: Adjacency) -> Adjacency: ...
     @ops.untraced
-    def __matmul__(self, x: Tensor | np.ndarray) -> Tensor | np.ndarray:
-        """Each node's weighted sum of x over its neighbours; x is (nodes,) or (..., nodes, C)."""
+    def __matmul__(self, x: Tensor | np.ndarray | Adjacency) -> Tensor | np.ndarray | Adjacency:
+        """Each node's weighted sum of x over its neighbours; x is (nodes,) or (..., nodes, C).
+
+        With another `Adjacency`, the matrix product. If either is normalised, so is the result.
+        """
+        if isinstance(x, Adjacency):
+            return self._multiply(x)
         if not isinstance(x, Tensor):
             return (self @ torch.from_numpy(np.array(x))).numpy(force=True)
         if x.dim() == 1:
@@ -162,6 +169,21 @@ class Adjacency:
 
     def _with(self, matrix: Csr) -> Adjacency:
         return Adjacency(matrix, self._directed, self._normalization)
+
+    def _multiply(self, right: Adjacency) -> Adjacency:
+        if right.num_nodes != self.num_nodes:
+            raise InputError(
+                f"A graph of {self.num_nodes:,} nodes can't multiply one of {right.num_nodes:,}. "
+                "Give both the same num_nodes."
+            )
+        degrees = np.diff(right._matrix.pattern.starts)
+        if (paths := int(degrees[self._matrix.pattern.columns].sum())) > MAX_PAIRS:
+            raise InputError(
+                f"That could be {paths:,} pairs of nodes, over {MAX_PAIRS:,}. "
+                "Multiply the features first: a @ (b @ x)."
+            )
+        is_raw = self._normalization is None and right.normalization is None
+        return Adjacency(self._matrix.multiply(right._matrix), True, None if is_raw else "sum")
 
     def _raw_matrix(self) -> Csr:
         if self._normalization is not None:

@@ -150,7 +150,8 @@ class Csr:
     @staticmethod
     def of_scipy(matrix: sp.csr_array, device: torch.device) -> Csr:
         entries = matrix.tocoo()
-        found = Csr.of_entries(entries.row, entries.col, torch.tensor(entries.data), matrix.shape)
+        values = torch.tensor(entries.data, device="cpu")
+        found = Csr.of_entries(entries.row, entries.col, values, matrix.shape)
         return Csr(found.pattern, found.values.to(device))
 
     @property
@@ -183,6 +184,18 @@ class Csr:
         if width != self.shape[1]:
             _check_bounds(columns, width)
         return Csr(Pattern(starts - starts[0], columns, (len(starts) - 1, width)), values)
+
+    def multiply(self, right: Csr) -> Csr:
+        """``self @ right``. It takes memory for each path of two entries, and passes gradients."""
+        starts, right_slots = right.pattern.slots_of(self.pattern.columns)
+        left_slots = np.arange(len(self.values)).repeat(np.diff(starts))
+        left_values = self.values[torch.from_numpy(left_slots)]
+        right_values = right.values[torch.from_numpy(right_slots)]
+        # A graph without weights has its values on the host, wherever the other one's are.
+        device = (right_values if left_values.is_cpu else left_values).device
+        values = left_values.to(device) * right_values.to(device)
+        rows, columns = self.pattern.rows()[left_slots], right.pattern.columns[right_slots]
+        return Csr.of_entries(rows, columns, values, (self.shape[0], right.shape[1]))
 
     def to_dense(self, dtype: torch.dtype) -> Tensor:
         values = self.values.to(dtype)
