@@ -1,5 +1,6 @@
 """Tensors, in the forms that PyTorch Geometric takes and by its rules, as kernel matrices."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -34,14 +35,7 @@ AS_GIVEN = Scheme(normalize=False, loop_weight=0)
 def graph_matrix(graph: Any, weight: Tensor | None, num_nodes: int, scheme: Scheme) -> Csr:
     """The matrix by which a layer multiplies, for any form of graph."""
     if is_edge_index(graph):
-        if weight is not None and weight.shape not in ((graph.shape[1],), (graph.shape[1], 1)):
-            raise InputError(
-                f"There are {graph.shape[1]:,} edges, but edge_weight has shape "
-                f"{tuple(weight.shape)}."
-            )
-        weight = None if weight is None else weight.flatten()
-        graph = getattr(graph, "as_tensor", lambda: graph)()  # PyG's EdgeIndex wraps a tensor.
-        return _matrix(_EdgeList(graph, (num_nodes, num_nodes), "keep"), weight, scheme)
+        return edge_matrix(_unwrap(graph), None, weight, num_nodes, scheme)
 
     if not isinstance(graph, Adjacency | Tensor) and not hasattr(graph, "sparse_sizes"):
         raise InputError(
@@ -71,10 +65,54 @@ def graph_matrix(graph: Any, weight: Tensor | None, num_nodes: int, scheme: Sche
     return graph._matrix
 
 
-def signal_matrix(graph: Any, num_nodes: int) -> Csr:
+def edge_matrix(
+    ends: Tensor, starts: Tensor | None, weight: Tensor | None, num_nodes: int, scheme: Scheme
+) -> Csr:
+    """`graph_matrix` for an edge_index, or for a CSR matrix's columns and its row ``starts``."""
+    count = ends.shape[-1]
+    if weight is not None and weight.shape not in ((count,), (count, 1)):
+        raise InputError(
+            f"There are {count:,} edges, but edge_weight has shape {tuple(weight.shape)}."
+        )
+    weight = None if weight is None else weight.flatten()
+    return _matrix(_EdgeList(ends, (num_nodes, num_nodes), "keep", starts), weight, scheme)
+
+
+def is_compilable(graph: Any, weight: Tensor | None, x: Any, scheme: Scheme) -> bool:
+    """Whether `compiled_product` takes these. Any others, and any mistake, take the usual path."""
+    if not isinstance(x, Tensor) or x.layout != torch.strided or x.dim() < 2:
+        return False
+    if isinstance(graph, Adjacency):
+        return weight is None and not scheme.reverse and _shape(graph) == (x.shape[-2],) * 2
+    return is_edge_index(graph)
+
+
+def compiled_product(graph: Any, weight: Tensor | None, x: Tensor, scheme: Scheme) -> Tensor:
+    """``graph_matrix(...) @ x``, in a form that ``torch.compile`` follows without a break."""
+    from gcnkit.graph.compiled import aggregate
+
+    if not isinstance(graph, Adjacency):
+        return aggregate(x, _unwrap(graph), None, weight, scheme)
+    matrix, scheme = graph._matrix, AS_GIVEN if graph.normalization else scheme
+    columns, starts = (torch.from_numpy(a) for a in (matrix.pattern.columns, matrix.pattern.starts))
+    return aggregate(x, columns, starts, matrix.values, scheme)
+
+
+def warn_of_improved() -> None:
+    warnings.warn(
+        "improved=True gives self loops the weight 2 here. PyG ignores it on an unweighted "
+        "edge_index, so pass improved=False to get the scores of a PyG checkpoint.",
+        stacklevel=3,
+    )
+
+
+def signal_scheme(graph: Any) -> Scheme:
     """For layers that take a tensor as it is, but normalise an `Adjacency` that isn't yet."""
-    scheme = Scheme(normalize=True, loop_weight=1) if isinstance(graph, Adjacency) else AS_GIVEN
-    return graph_matrix(graph, None, num_nodes, scheme)
+    return Scheme(normalize=True, loop_weight=1) if isinstance(graph, Adjacency) else AS_GIVEN
+
+
+def signal_matrix(graph: Any, num_nodes: int) -> Csr:
+    return graph_matrix(graph, None, num_nodes, signal_scheme(graph))
 
 
 def feature_matrix(x: Tensor | Csr) -> Tensor | Csr:
@@ -96,6 +134,11 @@ def is_edge_index(graph: Any) -> bool:
         and not graph.is_floating_point()
         and graph.dtype != torch.bool
     )
+
+
+def _unwrap(edge_index: Any) -> Tensor:
+    """PyG's EdgeIndex wraps a tensor."""
+    return edge_index.as_tensor() if hasattr(edge_index, "as_tensor") else edge_index
 
 
 def _shape(graph: Any) -> Any:
@@ -195,10 +238,10 @@ class _Layout:
         if self.scheme.loop_weight:
             loops = weight.new_full(self.pattern.shape[:1], self.scheme.loop_weight)
             if self.own_loops is not None:
-                loop, nodes = torch.as_tensor(self.own_loops[0]), self.own_loops[1]
+                loop, nodes = torch.from_numpy(self.own_loops[0]), self.own_loops[1]
                 if nodes is not None:
                     loops = _last_of_each(
-                        loops, torch.as_tensor(nodes).to(loops.device), weight[loop]
+                        loops, torch.from_numpy(nodes).to(loops.device), weight[loop]
                     )
                 weight = weight[~loop]
             weight = torch.cat([weight, loops])

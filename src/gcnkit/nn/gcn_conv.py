@@ -1,6 +1,5 @@
 """The graph convolution of Kipf and Welling."""
 
-import warnings
 from typing import Any
 
 import torch
@@ -8,17 +7,30 @@ from torch import Tensor, nn
 
 from gcnkit import ops
 from gcnkit.errors import InputError
-from gcnkit.graph.tensors import Scheme, feature_matrix, graph_matrix, is_edge_index
+from gcnkit.graph import Adjacency
+from gcnkit.graph.tensors import (
+    Scheme,
+    compiled_product,
+    feature_matrix,
+    graph_matrix,
+    is_compilable,
+    is_edge_index,
+    warn_of_improved,
+)
 from gcnkit.kernels.csr import Csr
 from gcnkit.nn.fusion import is_plain
+from gcnkit.nn.message_passing import MessageLayer, join_pyg
 from gcnkit.nn.projection import LazyProjection, Projection
 
 # For a smaller output, calling PyTorch's own product costs less than the fused operator saves.
 FUSED_FROM = 2**18
 
 
-class GCNConv(nn.Module):
+class GCNConv(MessageLayer):
     """``D^-½ (A + I) D^-½ X W + b``, with the arguments and the state dict of PyG's layer.
+
+    Where PyG is in use it is a ``MessagePassing``, so PyG's explainers, hooks and ``to_hetero``
+    work on it, and a subclass may override ``message``, ``aggregate`` or ``update``.
 
     Args:
         in_channels: The width of the input, or -1 to take it from the first one.
@@ -56,7 +68,7 @@ class GCNConv(nn.Module):
         node_dim: int = -2,
         decomposed_layers: int = 1,
     ) -> None:
-        super().__init__()
+        super().__init__(aggr, flow, node_dim)
         if add_self_loops and not normalize:
             raise InputError("add_self_loops=True needs normalize=True.")
         if aggr not in ("add", "sum"):
@@ -68,9 +80,6 @@ class GCNConv(nn.Module):
             raise InputError(f'flow is {flow!r}. Use "source_to_target" or "target_to_source".')
         if node_dim == -1:
             raise InputError("node_dim can't be -1: the last dimension holds the channels.")
-        self.aggr = aggr
-        self.flow = flow
-        self.node_dim = node_dim
         self.in_channels = in_channels
         self.out_channels = out_channels
         self.improved = improved
@@ -88,34 +97,91 @@ class GCNConv(nn.Module):
         if self.bias is not None:
             nn.init.zeros_(self.bias)
 
-    @ops.untraced
     def forward(self, x: Tensor, edge_index: Any, edge_weight: Tensor | None = None) -> Tensor:
+        if self.needs_propagate():
+            return self._propagate(x, edge_index, edge_weight)
         moved = self.node_dim != -2 and x.dim() > 2
         x = x.movedim(self.node_dim, -2) if moved else x
-        features = feature_matrix(x)
-        matrix = self._matrix(edge_index, edge_weight, features.shape[-2])
-        # The gradient of sparse features is dense, and only PyTorch's product gives all of it.
-        if self._is_fusable() and not (isinstance(features, Csr) and features.learned):
-            weight, large = self.lin.weight, matrix.shape[0] * self.out_channels >= FUSED_FROM
-            out = ops.graph_conv(matrix, features, weight, self.bias, fused=large)
+        if torch.compiler.is_compiling() and is_compilable(
+            edge_index, edge_weight, x, self._scheme()
+        ):
+            out = compiled_product(edge_index, edge_weight, self.lin(x), self._scheme())
+            out = out if self.bias is None else out + self.bias
         else:
-            out = ops.aggregate(matrix, self.lin(x), self.bias)
+            out = self._convolve(x, edge_index, edge_weight)
         return out.movedim(-2, self.node_dim) if moved else out
 
     def extra_repr(self) -> str:
         return f"{self.in_channels}, {self.out_channels}"
 
+    @ops.untraced
+    def _convolve(self, x: Tensor, graph: Any, edge_weight: Tensor | None) -> Tensor:
+        features, lin = feature_matrix(x), self.lin
+        matrix = self._matrix(graph, edge_weight, features.shape[-2])
+        # The gradient of sparse features is dense, and only PyTorch's product gives all of it.
+        if not _is_bare(lin) or (isinstance(features, Csr) and features.learned):
+            return ops.aggregate(matrix, lin(x), self.bias)
+        large = matrix.shape[0] * self.out_channels >= FUSED_FROM
+        return ops.graph_conv(matrix, features, lin.weight, self.bias, fused=large)
+
+    def _propagate(self, x: Tensor, graph: Any, weight: Tensor | None) -> Tensor:
+        """As PyG's layer does it, with a message for each edge."""
+        join_pyg()
+        num_nodes = x.shape[self.node_dim]
+        if isinstance(graph, Adjacency) or _is_dense_matrix(graph):
+            graph, weight = self._list_edges(graph, weight, num_nodes, x)
+        elif self.normalize:
+            graph, weight = self._normalize_as_pyg(graph, weight, num_nodes, x)
+        layer: Any = self
+        out = layer.propagate(graph, x=self.lin(x), edge_weight=weight)
+        return out if self.bias is None else out + self.bias
+
+    def _list_edges(
+        self, graph: Any, weight: Tensor | None, num_nodes: int, x: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The edge_index and the normalised weights of a graph in a form that PyG lacks."""
+        if self.explain:
+            raise InputError(
+                "An explainer's mask follows the order of an edge_index, which a matrix lacks.\n"
+                "Pass the graph as that edge_index."
+            )
+        matrix = self._matrix(graph, weight, num_nodes)
+        ends = matrix.pattern.columns_on(x.device), matrix.pattern.rows_on(x.device)
+        return torch.stack(ends).long(), matrix.values.to(x.device, x.dtype)
+
+    def _normalize_as_pyg(
+        self, graph: Any, weight: Tensor | None, num_nodes: int, x: Tensor
+    ) -> tuple[Any, Tensor | None]:
+        from torch_geometric.nn.conv.gcn_conv import gcn_norm
+
+        if self._differs_from_pyg(graph, weight):
+            weight = torch.ones(graph.shape[1], dtype=x.dtype, device=graph.device)
+        settings = self.improved, self.add_self_loops, self.flow, x.dtype
+        found = gcn_norm(graph, weight, num_nodes, *settings)
+        return found if isinstance(graph, Tensor) else (found, None)
+
     def _is_fusable(self) -> bool:
-        return is_plain(self.lin, Projection) and self.lin.bias is None
+        return _is_bare(self.lin) and not self.needs_propagate()
+
+    def _scheme(self) -> Scheme:
+        loop_weight = (2 if self.improved else 1) if self.add_self_loops and self.normalize else 0
+        return Scheme(self.normalize, loop_weight, self.flow == "target_to_source")
+
+    def _differs_from_pyg(self, graph: Any, weight: Tensor | None) -> bool:
+        is_improved = self.improved and self.add_self_loops and self.normalize
+        return is_improved and weight is None and is_edge_index(graph)
 
     def _matrix(self, graph: Any, weight: Tensor | None, num_nodes: int) -> Csr:
-        loop_weight = (2 if self.improved else 1) if self.add_self_loops and self.normalize else 0
-        if loop_weight == 2 and weight is None and is_edge_index(graph) and not self._warned:
+        if self.improved and not self._warned and self._differs_from_pyg(graph, weight):
             self._warned = True
-            warnings.warn(
-                "improved=True gives self loops the weight 2 here. PyG ignores it on an unweighted "
-                "edge_index, so pass improved=False to get the scores of a PyG checkpoint.",
-                stacklevel=2,
-            )
-        scheme = Scheme(self.normalize, loop_weight, self.flow == "target_to_source")
-        return graph_matrix(graph, weight, num_nodes, scheme)
+            warn_of_improved()
+        return graph_matrix(graph, weight, num_nodes, self._scheme())
+
+
+def _is_bare(lin: Any) -> bool:
+    """Whether the projection is only a product with its weight."""
+    return is_plain(lin, Projection) and lin.bias is None
+
+
+def _is_dense_matrix(graph: Any) -> bool:
+    return isinstance(graph, Tensor) and graph.layout == torch.strided and not is_edge_index(graph)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from gcnkit import ops
 from gcnkit.errors import InputError
 from gcnkit.graph import Adjacency
-from gcnkit.graph.tensors import signal_matrix
+from gcnkit.graph.tensors import compiled_product, is_compilable, signal_matrix, signal_scheme
 
 
 class GraphConv(nn.Module):
@@ -78,6 +78,8 @@ def _aggregate(adj: Adjacency | Tensor, signals: Tensor) -> Tensor:
                 f"adj has shape {tuple(adj.shape)}, but the input has {signals.shape[-2]} nodes."
             )
         return adj.to(signals.dtype) @ signals
+    if torch.compiler.is_compiling() and is_compilable(adj, None, signals, signal_scheme(adj)):
+        return compiled_product(adj, None, signals, signal_scheme(adj))
     return _sparse_product(adj, signals)
 
 
