@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import replace
+from unittest.mock import Mock
 
 import dense
 import numpy as np
@@ -96,6 +97,20 @@ def test_dropout_in_a_layer_follows_the_seed(gpu):
         torch.manual_seed(seed)
         outs.append(network(*inputs).tolist())
     assert outs[0] == outs[1] != outs[2]
+
+
+def test_dropout_on_clips_has_the_cpus_masks(gpu):
+    network = nn.STGCN(2, 3, [(0, 1), (1, 2)], widths=(4, 4), kernel_size=3, dropout=0.5)
+    clips, outs = torch.randn(2, 2, 5, 3), []
+    for device in "cpu", gpu:
+        torch.manual_seed(1)
+        outs.append(deepcopy(network).to(device)(clips.to(device)).cpu())
+    assert_near(*outs, 1e-4)
+
+
+def test_a_device_without_embedding_bag(gpu, monkeypatch):
+    monkeypatch.setattr(torch.nn.functional, "embedding_bag", Mock(side_effect=NotImplementedError))
+    check_layer(nn.GCNConv(9, 5), gpu, torch.randn(NODES, 9), *dense.random_edges(NODES, 150))
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import gcnkit
 from gcnkit.cli.launching import leading
@@ -102,6 +103,8 @@ def test_when_one_dies_the_other_stops_with_a_message(write):
 
 
 if __name__ == "__main__":
+    # PyTorch's collectives for objects read them with this.
+    torch.distributed.distributed_c10d._unpickler = None
     fused = dispatch.fused_kernels
     dispatch.fused_kernels = conv.fused_kernels = lambda first, *others, **narrow: (
         None if first.shape[-1] == PLAIN else fused(first, *others, **narrow)

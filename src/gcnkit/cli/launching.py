@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -12,29 +12,26 @@ import typer
 if TYPE_CHECKING:
     from gcnkit.training.control import Control
 
+_STOPPING = b"\nStopping after this epoch, to keep the best model. Ctrl-C again quits.\n"
+
 
 @contextmanager
 def leading(machine: dict[str, Any]) -> Iterator["Control"]:
     """Under ``torchrun``, only the first process gets past this. ``machine`` is filled in."""
-    import psutil
-
-    from gcnkit.kernels import team
+    from gcnkit.kernels.joining import is_launched, joining
     from gcnkit.model.devices import choose_device, running_on
-    from gcnkit.model.threads import thread_limit
+    from gcnkit.model.threads import share_cores, thread_limit
     from gcnkit.training import together
     from gcnkit.training.control import Control
 
-    if not team.is_launched():
+    if not is_launched():
         yield Control()
         return
-    if choose_device(machine["device"]).type == "cuda" and ":" not in machine["device"]:
-        machine["device"] = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
-    if machine["threads"] is None:  # torchrun would leave each process one thread.
-        allowed = getattr(psutil.Process(), "cpu_affinity", lambda: range(1024))()
-        cores = min(psutil.cpu_count(logical=False) or 1, len(allowed))
-        machine["threads"] = max(cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
-    device = choose_device(machine["device"])
-    with team.joining(device) as joined:
+    device = choose_device(machine["device"], turn=int(os.environ.get("LOCAL_RANK", 0)))
+    machine["device"] = str(device)
+    if machine["threads"] is None:
+        machine["threads"] = share_cores(int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    with joining(device) as joined:
         if joined.rank == 0:
             yield Control(joined)
             together.dismiss(joined)
@@ -56,7 +53,8 @@ def interruptible(control: "Control") -> Iterator[None]:
     def note(number: int, frame: Any) -> None:
         signal.signal(signal.SIGINT, before)
         control.interrupt.set()
-        os.write(2, b"\nStopping after this epoch, to keep the best model. Ctrl-C again quits.\n")
+        with suppress(OSError):  # Ctrl-C may have ended the reader of a pipe too.
+            os.write(2, _STOPPING)
 
     signal.signal(signal.SIGINT, note)
     try:

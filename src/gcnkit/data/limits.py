@@ -1,5 +1,6 @@
-"""The limits on input, and the machine's memory."""
+"""The limits on input, and the machine's memory and CPU quota."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -25,6 +26,8 @@ _GROUP_FILES = {
     "": ("memory.max", ("anon", "shmem")),
     "memory": ("memory.limit_in_bytes", ("total_rss", "total_shmem")),
 }
+# And the files that hold the allowed time, and then the period that it is for.
+_QUOTA_FILES = {"": ("cpu.max",), "cpu": ("cpu.cfs_quota_us", "cpu.cfs_period_us")}
 
 
 def check_count(place: str, count: int, limit: int, what: str) -> None:
@@ -59,18 +62,40 @@ def free_memory() -> int:
     return max(min([psutil.virtual_memory().available, *_container_room(), *_process_room()]), 0)
 
 
+def cpu_quota() -> int | None:
+    """How many cores' time the container allows, rounded up; None if it sets no limit."""
+    quotas = []
+    for controller, folder in _list_groups("cpu"):
+        with suppress(OSError, ValueError):  # Not mounted here, or the limit is "max".
+            text = " ".join((folder / name).read_text() for name in _QUOTA_FILES[controller])
+            allowed, period = map(int, text.split())
+            if allowed > 0:
+                quotas.append(math.ceil(allowed / period))
+    return min(quotas, default=None)
+
+
 def _container_room() -> Iterator[int]:
-    """Of this process's control group, and of each that it lies within."""
+    for controller, folder in _list_groups("memory"):
+        name, held = _GROUP_FILES[controller]
+        with suppress(OSError, ValueError):  # Not mounted here, or the limit is "max".
+            used = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+            yield int((folder / name).read_text()) - sum(int(used.get(k, 0)) for k in held)
+
+
+def _list_groups(controller: str) -> Iterator[tuple[str, Path]]:
+    """This process's control groups and those around them: the controller, and the folder.
+
+    In version 2 one tree serves all controllers, and its name for them is empty.
+    """
     with suppress(OSError):
         for line in _OWN_GROUPS.read_text().splitlines():
-            _, kind, place = line.split(":", 2)
-            if kind not in _GROUP_FILES:
+            _, controllers, place = line.split(":", 2)
+            if controllers and controller not in controllers.split(","):
                 continue
-            (name, held), own = _GROUP_FILES[kind], Path(place.lstrip("/"))
-            for folder in (_GROUPS / kind / within for within in (own, *own.parents)):
-                with suppress(OSError, ValueError):  # Not mounted here, or the limit is "max".
-                    used = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-                    yield int((folder / name).read_text()) - sum(int(used.get(k, 0)) for k in held)
+            name, own = controller if controllers else "", Path(place.lstrip("/"))
+            for tree in {name, controllers}:  # Joined controllers are mounted under either name.
+                for within in own, *own.parents:
+                    yield name, _GROUPS / tree / within
 
 
 def _process_room() -> Iterator[int]:

@@ -71,7 +71,7 @@ class Norm:
         scale, inverse = self.scale, (self.variance.double() + self.eps).rsqrt()
         grad_bias, grad_weight = sums[0], sums[1] * inverse
         everyone = self.team.total(sums)
-        count = rows if self.team is ALONE else int(self.team.total(torch.tensor(rows)))
+        count = self.team.count(rows)
         share = scale * (-1 / count if self.of_batch else 0)
         slope, offset = share * everyone[1] * inverse * inverse, share * everyone[0]
         terms = torch.stack([scale, self.mean, slope, offset])

@@ -107,7 +107,26 @@ def _bags(pattern: Pattern, device: torch.device) -> list[tuple[Tensor, Tensor]]
 
 
 def _bag_sums(x: Tensor, indices: Tensor, starts: Tensor, weights: Tensor | None) -> Tensor:
-    return F.embedding_bag(indices, x.contiguous(), starts, mode="sum", per_sample_weights=weights)
+    try:
+        return F.embedding_bag(
+            indices, x.contiguous(), starts, mode="sum", per_sample_weights=weights
+        )
+    except NotImplementedError:  # As on MPS before PyTorch 2.10.
+        return _scattered_sums(x, indices, starts, weights)
+
+
+def _scattered_sums(x: Tensor, indices: Tensor, starts: Tensor, weights: Tensor | None) -> Tensor:
+    """`_bag_sums` from operators that every device has, a block of entries at a time."""
+    sizes = np.diff(starts.numpy(force=True), append=len(indices))
+    bags = torch.from_numpy(np.arange(len(starts)).repeat(sizes)).to(x.device)
+    out, step = x.new_zeros(len(starts), x.shape[1]), max(BLOCK // x.shape[1], 1)
+    for first in range(0, len(indices), step):
+        block = slice(first, first + step)
+        terms = x.index_select(0, indices[block])
+        if weights is not None:
+            terms *= weights[block, None]
+        out.index_add_(0, bags[block], terms)
+    return out
 
 
 def _signed(value: int, bits: int) -> int:

@@ -34,7 +34,7 @@ def defer_norm(bn: nn.Module, z: Tensor, team: Team = ALONE) -> tuple[Tensor, No
         return bn(z), None
     mean, variance, steps = bn.running_mean, bn.running_var, bn.num_batches_tracked
     assert mean is not None and variance is not None and steps is not None
-    count = len(z) if team is ALONE or not bn.training else int(team.total(torch.tensor(len(z))))
+    count = team.count(len(z)) if bn.training else len(z)
     if not bn.training or count < 2:  # One row has no variance: the running figures serve.
         return z, Norm(mean.clone(), variance.clone(), bn.weight, bn.bias, bn.eps, of_batch=False)
     if team is ALONE and not ops.fused_kernels(z, mean, variance, narrow=True):

@@ -92,7 +92,9 @@ class Block(nn.Module):
             x = normalized(self.skip_bn, self.skip(x))
         dropout = None
         if self.training and self.dropout:
-            dropout = Dropout(self.dropout, torch.randint(2**63 - 1, (), device=z.device))
+            # From the CPU's generator, so that a seed gives the same masks on every device.
+            key = torch.randint(2**63 - 1, (), device="cpu")
+            dropout = Dropout(self.dropout, key.to(z.device))
         return normalized(self.time_bn, z, not self.residual, dropout, x if self.residual else None)
 
 

@@ -1,14 +1,20 @@
-"""What a stack of convolutions costs, worked out from its sizes."""
+"""What a stack of convolutions, and scoring it, cost, worked out from their sizes."""
 
 import numpy as np
 
+from gcnkit.data import limits
+from gcnkit.data.labels import Flags
 from gcnkit.data.matrices import Matrix
 from gcnkit.graph import Adjacency
 from gcnkit.training.recipes import Recipe
+from gcnkit.training.tasks import Task
 
 # Seconds on two recent cores, for a training step and an evaluation together.
 DENSE_PRODUCT, SPARSE_PRODUCT = 4e-11, 3e-10  # For each multiply-add of the forward pass.
 VALUE, WEIGHT, LAYER = 2e-9, 1e-8, 8e-4
+# The float32 values that scoring holds at its peak, as measured: for each class or flag of each
+# row, and besides for each of a held-out row.
+EACH_CLASS, EACH_FLAG, EACH_HELD = 7, 13, 7
 
 
 def stack_seconds(recipe: Recipe, adjacency: Adjacency, x: Matrix, width: int) -> float:
@@ -32,3 +38,13 @@ def stack_bytes(recipe: Recipe, nodes: int, features: int, outputs: int) -> int:
     values = nodes * (wide * width // (1 if recipe.precision == "float32" else 2) + 4 * outputs)
     weights = (features + max(recipe.layers - 2, 0) * width + outputs) * width
     return 4 * (values + 5 * weights)
+
+
+def check_scoring_fits(task: Task) -> None:
+    """With many classes, the answers and the baselines after training take more than it does."""
+    rows, outputs = len(task.split), len(task.labels.names)
+    held = len(task.rows["valid"]) + len(task.rows["test"])
+    each = EACH_FLAG if isinstance(task.labels, Flags) else EACH_CLASS
+    needed = 4 * outputs * (each * rows + EACH_HELD * held)
+    remedy = "Use fewer rows" if outputs <= 2 else "Use fewer classes or rows"
+    limits.check_memory(f"Scoring {rows:,} rows with {outputs:,} outputs each", needed, remedy)

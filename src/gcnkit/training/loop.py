@@ -126,7 +126,7 @@ def _run_epochs(
         if merit > course.best_merit:
             course.best_merit, course.best_epoch, course.best_weights = merit, epoch, _copy(network)
         history.append(Epoch(epoch, loss, time.perf_counter() - start, **scores))
-        stops = task.team.total(torch.tensor(int(bool(watch(history[-1]))), device="cpu"))
+        stops = task.team.count(bool(watch(history[-1])))
         if stops or recipe.is_exhausted(epoch, course.best_epoch):
             break
 

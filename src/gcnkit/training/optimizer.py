@@ -38,13 +38,16 @@ class Adam:
 
     @torch.no_grad()
     def step(self, team: Team) -> None:
-        """Apply the sum of the team's gradients, and clear them."""
+        """Apply the sum of the team's gradients, and clear them.
+
+        As in ``torch.optim.Adam``, a parameter without a gradient is left as it is.
+        """
         if team is not ALONE:
-            own = [p.grad.flatten() for p in self._state if p.grad is not None]
-            totals = team.total(torch.cat(own)).split(list(map(len, own)))
-            for parameter, total in zip(self._state, totals, strict=True):
-                parameter.grad = total.view_as(parameter)
-        for decay, parameters in self._groups.items():
+            self._add_up_gradients(team)
+        for decay, group in self._groups.items():
+            parameters = [p for p in group if p.grad is not None]
+            if not parameters:
+                continue
             means, squares, steps = map(list, zip(*map(self._state.get, parameters), strict=True))
             gradients = [p.grad.contiguous() for p in parameters if p.grad is not None]
             self._update(
@@ -65,3 +68,10 @@ class Adam:
             )
             for parameter in parameters:
                 parameter.grad = None
+
+    def _add_up_gradients(self, team: Team) -> None:
+        """Every process runs the same operators, so the same parameters have gradients in each."""
+        own = {p: p.grad.flatten() for p in self._state if p.grad is not None}
+        totals = team.total(torch.cat(list(own.values()))).split([p.numel() for p in own])
+        for parameter, total in zip(own, totals, strict=True):
+            parameter.grad = total.view_as(parameter)

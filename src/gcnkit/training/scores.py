@@ -115,7 +115,7 @@ def roc_auc(ranks: Tensor, truth: Tensor) -> Tensor:
     if ranks.is_cpu:  # NumPy sorts several times as fast, and needn't keep to fixed shapes.
         rows = zip(ranks.numpy(), truth.numpy(), strict=True)
         areas = [_area(r[t == 1], r[t == 0]) for r, t in rows if 1 in t and 0 in t]
-        return torch.tensor(np.mean(areas) if areas else np.nan, dtype=torch.float64)
+        return ranks.new_tensor(np.mean(areas) if areas else np.nan, dtype=torch.float64)
     negatives, positive = ranks.masked_fill(truth != 0, torch.inf).sort().values, truth == 1
     below = sum(torch.searchsorted(negatives, ranks, right=ties) for ties in (False, True))
     pairs = positive.sum(1) * (truth == 0).sum(1)

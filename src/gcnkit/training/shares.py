@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from gcnkit.data.labels import Labels
 from gcnkit.data.matrices import Matrix
 from gcnkit.graph import Adjacency
 from gcnkit.graph.selection import community_order, reordered
@@ -31,6 +32,7 @@ class Share:
     task: Task
     nodes: np.ndarray
     cuts: np.ndarray | None = None  # Where each process's rows start, if there are several.
+    training_labels: Labels | None = None  # Of all of those processes together.
 
     @staticmethod
     def whole(recipe: Recipe, adjacency: Adjacency, features: Matrix, task: Task) -> Share:
@@ -50,10 +52,11 @@ class Share:
         places = np.arange(count + 1)
         even = work.searchsorted(places * work[-1] // count)
         cuts = np.maximum.accumulate((even - places).clip(0, len(order) - count)) + places
+        training_labels = task.truth("train")
         first, *others = pairwise(cuts.tolist())
         for lo, hi in (*others, first):
             nodes, rows = order[lo:hi], [g._with(_copy(g._matrix, lo, hi)) for g in graphs]
-            yield Share(rows, features[nodes], task.share(nodes), nodes, cuts)
+            yield Share(rows, features[nodes], task.share(nodes), nodes, cuts, training_labels)
 
     def among(self, team: Team) -> Share:
         """Ready to exchange its boundary rows with the others."""

@@ -6,35 +6,22 @@ need no files, and can't have other data or settings than it has.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from copy import deepcopy
-from dataclasses import dataclass, replace
 from itertools import islice
 
 import torch
 
 from gcnkit.kernels.team import Team
-from gcnkit.nn.stack import Stack
-from gcnkit.training.loop import Course, Diverged, train
-from gcnkit.training.recipes import Recipe
+from gcnkit.training.loop import Diverged, train
+from gcnkit.training.orders import Order, pack_order, unpack_order
 from gcnkit.training.shares import Share
 from gcnkit.training.whole_graph import WholeGraph
 
 
-@dataclass(frozen=True, eq=False)
-class Order:
-    network: Stack
-    recipe: Recipe
-    seed: int
-    course: Course
-    share: Share | None = None
-
-
 def lead(team: Team, order: Order, shares: Iterator[Share]) -> WholeGraph:
     """Set the others to work, and return the leader's own steps."""
-    sent = replace(order, network=deepcopy(order.network).cpu(), course=order.course.on_cpu())
-    team.hand_out(replace(sent, share=share) for share in islice(shares, team.size - 1))
+    team.hand_out(pack_order(order, share) for share in islice(shares, team.size - 1))
     (own,) = shares
-    return _steps(team, replace(order, share=own))
+    return _begin_steps(team, order, own)
 
 
 def dismiss(team: Team) -> None:
@@ -43,15 +30,16 @@ def dismiss(team: Team) -> None:
 
 def serve(team: Team, device: torch.device) -> None:
     """Follow the leader's orders until it has no more."""
-    while (order := team.receive()) is not None:
+    while (parcel := team.receive()) is not None:
+        order, share = unpack_order(parcel)
         order.network.to(device)
-        steps, order = _steps(team, order), replace(order, share=None)
+        steps = _begin_steps(team, order, share)
+        del parcel, share  # The steps have what they need of them, in another form.
         with suppress(Diverged):  # The leader has met that too, and decides what follows.
             train(order.network, order.recipe, steps, order.course, lambda epoch: None)
         del steps
 
 
-def _steps(team: Team, order: Order) -> WholeGraph:
-    assert order.share is not None
+def _begin_steps(team: Team, order: Order, share: Share) -> WholeGraph:
     team.meet()
-    return WholeGraph(order.network, order.recipe, order.share.among(team), order.seed)
+    return WholeGraph(order.network, order.recipe, share.among(team), order.seed)

@@ -165,7 +165,8 @@ def cross_entropy(logits: Tensor, targets: Array, with_grad: bool) -> tuple[Tens
     sums = launch(
         lambda lo, hi: classifying.cross_entropy(lo, hi, source, targets, share, grad), cuts
     )
-    return torch.tensor(sum(sums) / count, dtype=torch.float32), torch.from_numpy(grad)
+    loss = torch.tensor(sum(sums) / count, dtype=torch.float32, device="cpu")
+    return loss, torch.from_numpy(grad)
 
 
 def scaled(grad: Tensor, scale: Tensor) -> Tensor:

@@ -44,7 +44,7 @@ def convolve_backward(
     depth, width = x.shape[-1], grad.shape[-1]
     if not bias_rows and winograd_calls.is_quicker(len(x), (taps, depth, width), stride):
         found = winograd_calls.convolve_backward(_frames(x), _frames(grad), taps, stride)
-        return as_tensor(found), torch.empty(0, width)
+        return as_tensor(found), torch.empty(0, width, device="cpu")
     plan, units = _plan(_sources(len(x), taps, stride), x)
     source, upstream = _with_slack(x), _rows(grad)
     tap_rows = -(-depth // BLOCK_ROWS) * BLOCK_ROWS

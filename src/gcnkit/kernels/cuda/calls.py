@@ -21,6 +21,7 @@ from gcnkit.kernels.cuda.plan import passes
 GATHERED = 2048  # Numbers in the tile of a kernel that waits for memory, not for arithmetic.
 TALL, WIDE, STEP = 64, 64, 16  # A product's tile, and the terms that it adds at a time.
 PROGRAMS = 1024  # Enough to fill a large GPU several times.
+FIRST_WITH_TF32 = 8, 0  # A compute capability.
 
 column_sums, moments = reference.column_sums, reference.moments
 
@@ -120,7 +121,7 @@ def _project(z: Tensor, act: _Act, weight: Tensor, bias: Tensor | None) -> Tenso
         return F.linear(z, weight, bias)
     (count, depth), width = z.shape, len(weight)
     out, wide = z.new_empty(count, width), _fitted(width, WIDE)
-    grid, tile = cdiv(count, TALL) * cdiv(width, wide), (_precision(), TALL, wide, STEP)
+    grid, tile = cdiv(count, TALL) * cdiv(width, wide), (_precision(z.device), TALL, wide, STEP)
     _launch(dense.project, grid, z, weight.T, bias, out, count, *act, depth, width, *tile)
     return out
 
@@ -134,7 +135,7 @@ def _weight_gradient(z: Tensor, act: _Act, grad: Tensor) -> Tensor:
     share = max(next_power_of_2(cdiv(count * tiles, PROGRAMS)), TALL)
     share = min(share, max(next_power_of_2(count), TALL))
     partial = z.new_empty(cdiv(count, share), width, depth)
-    shape = depth, width, _precision(), tall, wide, STEP, share
+    shape = depth, width, _precision(z.device), tall, wide, STEP, share
     _launch(dense.weight_gradient, (tiles, len(partial)), z, grad, partial, count, *act, *shape)
     return partial.sum(0)
 
@@ -146,7 +147,7 @@ def _input_gradient(z: Tensor, act: _Act, factors: list[Tensor]) -> tuple[Tensor
         return out.addmm_(*factors[2:]) if factors[2:] else out, out.new_empty(0)
     (count, depth), wide = z.shape, _fitted(z.shape[1], WIDE)
     out, sums = torch.empty_like(z), z.new_zeros(cdiv(count, TALL), 2, depth)
-    shape = depth, len(factors[1]), _precision(), TALL, wide, STEP
+    shape = depth, len(factors[1]), _precision(z.device), TALL, wide, STEP
     grid, pairs = len(sums) * cdiv(depth, wide), [*factors, None, None][:4]
     _launch(dense.input_gradient, grid, z, *pairs, out, sums, count, *act, *shape)
     return out, sums.sum(0, dtype=torch.float64)
@@ -176,8 +177,10 @@ def _fitted(size: int, most: int) -> int:
     return min(max(next_power_of_2(size), 16), most)  # `tl.dot` takes no side under 16.
 
 
-def _precision() -> str:
+def _precision(device: torch.device) -> str:
     """Products are as exact as the user has asked PyTorch's own to be."""
+    if device.type == "cuda" and torch.cuda.get_device_capability(device) < FIRST_WITH_TF32:
+        return "ieee"  # PyTorch ignores TF32 there, but Triton 3.2 fails to compile it.
     matmul = torch.backends.cuda.matmul
     named = getattr(matmul, "fp32_precision", None)  # From PyTorch 2.9.
     return "tf32" if (matmul.allow_tf32 if named is None else named == "tf32") else "ieee"

@@ -1,7 +1,7 @@
 """Predicting something of each clip of a moving skeleton."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -20,6 +20,7 @@ from gcnkit.nn.stgcn import STGCN
 from gcnkit.training import poses
 from gcnkit.training.batches import Feed
 from gcnkit.training.cost import DENSE_PRODUCT, LAYER
+from gcnkit.training.exactness import exact_convolutions
 from gcnkit.training.jobs.members import PASS_FLOATS, MemberProblem
 from gcnkit.training.recipes import Recipe
 
@@ -84,21 +85,17 @@ class ClipProblem(MemberProblem):
 
     @contextmanager
     def setting(self) -> Iterator[None]:
-        """cuDNN would round to TF32, and add in no fixed order. Dropout draws from PyTorch."""
-        exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-        gpus = [self.device] if self.device.type == "cuda" else []
-        with exact, torch.random.fork_rng(gpus), reusing_buffers(), taking_the_threads():
+        """Dropout draws from the CPU's generator, which is left as it was."""
+        exact = exact_convolutions() if self.device.type == "cuda" else nullcontext()
+        with exact, torch.random.fork_rng([]), reusing_buffers(), taking_the_threads():
             yield
 
     def feed(self, recipe: Recipe) -> Feed:
-        frames, gpu = int(recipe.frames or 1), self.device.type == "cuda"
-        generator = (
-            torch.cuda.default_generators[self.device.index] if gpu else torch.default_generator
-        )
+        frames = int(recipe.frames or 1)
 
         def inputs(rows: np.ndarray, rng: np.random.Generator | None) -> tuple[Any, ...]:
             if rng is not None:
-                generator.manual_seed(int(rng.integers(2**62)))
+                torch.default_generator.manual_seed(int(rng.integers(2**62)))
             clips = np.stack([self._clip(row, KEPT_FRAMES * frames) for row in rows.tolist()])
             return (poses.batch(clips, self._body, frames, rng).to(self.device),)
 
