@@ -34,6 +34,11 @@ def expand_home(path: str | os.PathLike[str]) -> Path:
 
 def check_writable(path: Path) -> None:
     """Fail before the work is done, if ``path`` is sure to be unwritable afterwards."""
+    try:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.stat()
+    except OSError as error:  # Such as a name that is too long, or a link that leads to itself.
+        raise InputError(f"{path} can't be written: {error.strerror}.\nChoose another.") from None
     final = path.resolve()
     folder = next(place for place in (final, *final.parents) if _holds_entries(place, final))
     if not folder.is_dir() or not os.access(folder, os.W_OK):

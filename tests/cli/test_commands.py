@@ -133,6 +133,8 @@ def test_example_keeps_a_users_file(write):
         ("train example --split-by day", 'no column "day"'),
         ("tune example --minutes 0", "--minutes is 0"),
         ("train example --epochs 0", "--epochs is 0"),
+        pytest.param(f"train example --epochs {'9' * 401}", "is 1.00e+401", id="long number"),
+        pytest.param(f"train example --out {'m' * 300}", "can't be written", id="long name"),
         ("train example --out example --overwrite", "not a gcnkit model"),
         ("train example --out bad.csv/model", "not a writable folder"),
         ("train example --out .", "current folder"),

@@ -2,9 +2,11 @@
 
 import json
 import signal
+import tempfile
 from pathlib import Path
 
 import members
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
@@ -13,7 +15,7 @@ from gcnkit import atomic
 from gcnkit.cli.commands import app
 from gcnkit.data.example import example_tables
 from gcnkit.report import page
-from gcnkit.training import auto, checkpoints, recipes
+from gcnkit.training import auto, checkpoints, loop, recipes
 
 PLAIN = "data --preset arxiv --hidden 8 --epochs 12"
 RUNS = {
@@ -37,6 +39,7 @@ def _data(write, monkeypatch):
         table.to_csv(f"data/{name}", index=False)
     for name, table in zip(("clips.csv", "bones.csv"), members.clips(20), strict=True):
         table.to_csv(name, index=False)
+    monkeypatch.setattr(tempfile, "tempdir", str(Path.cwd()))
     monkeypatch.setattr(checkpoints, "INTERVAL", 0)
     monkeypatch.setattr(checkpoints, "PATIENCE", 0)
     monkeypatch.setattr(atomic, "_flush", lambda path: None)
@@ -68,6 +71,18 @@ def kill():
     raise Killed
 
 
+def press_ctrl_c():
+    signal.raise_signal(signal.SIGINT)
+
+
+@pytest.fixture
+def _ctrl_c():
+    """A test run in the background starts with the signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def predictions(folder):
     return Path(folder, "predictions.csv").read_bytes()
 
@@ -85,10 +100,9 @@ def test_a_killed_run_resumes_to_the_same_predictions(name):
     assert not Path("model.checkpoint").exists()
 
 
+@pytest.mark.usefixtures("_ctrl_c")
 def test_ctrl_c_keeps_the_best_model_so_far_and_can_be_resumed():
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    result, _ = train(PLAIN, 5, lambda: signal.raise_signal(signal.SIGINT))
-    signal.signal(signal.SIGINT, before)
+    result, _ = train(PLAIN, 5, press_ctrl_c)
     metrics = gcnkit.load("model").metrics
     assert result.exit_code == 1 and "interrupted" in result.stdout
     assert len(metrics["history"]) == 5 and metrics["training"]["interrupted"]
@@ -121,3 +135,86 @@ def test_a_full_disk_leaves_the_last_checkpoint():
     assert result.exit_code == 1 and "No space" in result.stderr and not Path("model").exists()
     assert [file.name for file in Path("model.checkpoint").iterdir()] == ["trial-1.safetensors"]
     assert train(f"{PLAIN} --resume")[1][0] == 4
+
+
+@pytest.mark.usefixtures("_ctrl_c")
+def test_ctrl_c_replaces_no_finished_model():
+    train(PLAIN)
+    finished = predictions("model")
+    result, _ = train(f"{PLAIN} --seed 1 --overwrite", 5, press_ctrl_c)
+    assert result.exit_code == 1 and "stays as it was" in result.stderr
+    assert predictions("model") == finished and "Saved" not in result.stdout
+    assert train(f"{PLAIN} --seed 1 --overwrite --resume")[1][0] == 6
+    assert predictions("model") != finished
+
+
+@pytest.mark.usefixtures("_ctrl_c")
+def test_after_ctrl_c_the_checkpoint_is_written_before_the_loop_ends(monkeypatch):
+    copy, is_written = loop._copy, Path("model.checkpoint").exists
+    monkeypatch.setattr(checkpoints, "INTERVAL", 1e6)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(loop, "_copy", lambda network: kill() if is_written() else copy(network))
+        with pytest.raises(Killed):
+            train(PLAIN, 5, press_ctrl_c)
+    assert train(PLAIN)[1][0] == 6
+
+
+def test_a_long_epoch_is_always_kept_as_a_launcher_may_not_wait_for_the_next(monkeypatch):
+    monkeypatch.setattr(checkpoints, "INTERVAL", 1e6)
+    monkeypatch.setattr(checkpoints, "LONG_EPOCH", 0)
+    with pytest.raises(Killed):
+        train(PLAIN, 5, kill)
+    assert train(PLAIN)[1][0] == 5
+
+
+def edit(name, change):
+    table = pd.read_csv(f"data/{name}.csv")
+    change(table).to_csv(f"data/{name}.csv", index=False)
+
+
+CHANGES = {
+    "one number": ("nodes", lambda t: t.assign(pages=t["pages"] + (t.index == 7))),
+    "a unit": ("nodes", lambda t: t.assign(pages=2 * t["pages"])),
+    "the classes' names": ("nodes", lambda t: t.assign(label=t["label"].str.upper())),
+    "one edge": ("edges", lambda t: t[1:]),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_changed_data_resumes_neither_a_finished_run_nor_a_killed_one(change):
+    train(PLAIN)
+    with pytest.raises(Killed):
+        train(f"{PLAIN} --out killed", 3, kill)
+    edit(*CHANGES[change])
+    for out in "model", "killed":
+        result, epochs = train(f"{PLAIN} --out {out} --resume")
+        assert result.exit_code == 2 and not epochs
+        assert "data has changed" in result.stderr or "other data" in result.stderr
+
+
+def test_the_same_data_in_other_bytes_is_finished_already():
+    train(PLAIN)
+    nodes = Path("data/nodes.csv")
+    nodes.write_bytes(nodes.read_bytes().replace(b"\n", b"\r\n"))
+    assert "finished already" in train(f"{PLAIN} --resume")[0].stderr
+
+
+def test_a_failed_save_names_a_copy_of_the_model():
+    def take_the_place():
+        Path("model").write_text("mine")
+
+    result, _ = train(PLAIN, 3, take_the_place)
+    [copy] = Path.cwd().glob("model-rescued-*")
+    assert result.exit_code == 1 and f"kept in {copy}" in result.stderr
+    assert len(gcnkit.load(copy).metrics["history"]) == 12
+    assert Path("model").read_text() == "mine"
+
+
+def test_on_a_mount_point_the_checkpoint_lies_inside(monkeypatch):
+    Path("model/lost+found").mkdir(parents=True)
+    monkeypatch.setattr("os.path.ismount", lambda path: Path(path).name == "model")
+    with pytest.raises(Killed):
+        train(PLAIN, 5, kill)
+    assert not Path("model.checkpoint").exists()
+    assert train(PLAIN)[1][0] == 5
+    assert not list(Path("model").glob("*.checkpoint")) and Path("model/lost+found").exists()

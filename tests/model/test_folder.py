@@ -2,6 +2,8 @@ import errno
 import json
 import os
 import re
+import sys
+import tempfile
 from pathlib import Path
 
 import pandas as pd
@@ -9,17 +11,32 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import gcnkit
-from gcnkit import DataWarning, GcnkitError, InputError
-from gcnkit.model import folder, manifest
+from gcnkit import DataWarning, GcnkitError, InputError, atomic
+from gcnkit.model import folder, manifest, saving
 from gcnkit.model.output import write_table
 
 FILES = {*folder.NEEDED, "manifest.json", "predictions.csv", "report.html"}
+
+
+@pytest.fixture(autouse=True)
+def spare(tmp_path_factory, monkeypatch):
+    """Where a model goes that can't be saved."""
+    place = tmp_path_factory.mktemp("spare")
+    monkeypatch.setattr(tempfile, "tempdir", str(place))
+    return place
 
 
 @pytest.fixture
 def saved(example_model, tmp_path):
     example_model.save(tmp_path / "model")
     return tmp_path / "model"
+
+
+def raising(error):
+    def fail(*arguments):
+        raise error
+
+    return fail
 
 
 def contents(path):
@@ -57,22 +74,83 @@ def test_overwrite_replaces_nothing_but_a_model(example_model, tmp_path, target)
 
 
 @pytest.mark.parametrize("step", ["write", "flush", "rename"])
-def test_a_failed_save_leaves_the_old_model(example_model, saved, monkeypatch, step):
-    monkeypatch.setattr("gcnkit.atomic._exchanged", lambda a, b: False)
+def test_a_failed_save_leaves_the_old_model_and_keeps_the_new(
+    example_model, saved, spare, monkeypatch, step
+):
+    owner, name = {
+        "write": (folder, "_write_arrays"),
+        "flush": (atomic, "_flush"),
+        "rename": (Path, "rename"),
+    }[step]
+    before, work = contents(saved.parent), getattr(owner, name)
 
-    def fail(*arguments):
-        raise OSError(errno.ENOSPC, "No space left on device")
+    def fail_here(path, *arguments):
+        if path.is_relative_to(saved.parent):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return work(path, *arguments)
 
-    before, rename = contents(saved.parent), Path.rename
-    if step == "rename":
-        monkeypatch.setattr(
-            Path, "rename", lambda a, b: fail() if a.suffix == ".tmp" else rename(a, b)
-        )
-    else:
-        monkeypatch.setattr(*((folder, "write_csv") if step == "write" else (os, "fsync")), fail)
-    with pytest.raises(GcnkitError, match="No space left"):
+    monkeypatch.setattr(owner, name, fail_here)
+    with pytest.raises(GcnkitError, match="No space left") as raised:
         example_model.save(saved, overwrite=True)
     assert contents(saved.parent) == before
+    [copy] = spare.iterdir()
+    assert f"kept in {copy}" in str(raised.value)
+    assert gcnkit.load(copy).metrics == example_model.metrics
+
+
+def test_the_model_is_kept_even_if_its_predictions_are_what_fails(
+    example_model, tmp_path, spare, monkeypatch
+):
+    monkeypatch.setattr(gcnkit.Model, "predict", raising(MemoryError()))
+    with pytest.raises(GcnkitError, match=r"(?s)not enough memory.*kept in"):
+        example_model.save(tmp_path / "model")
+    assert gcnkit.load(next(spare.iterdir())).metrics == example_model.metrics
+
+
+def test_the_model_is_saved_before_a_picture_can_end_the_process(example_model, saved, monkeypatch):
+    (saved / "metrics.json").write_text("the old model's")
+    monkeypatch.setattr(saving, "embedding_map", raising(SystemExit()))
+    with pytest.raises(SystemExit):
+        example_model.save(saved, overwrite=True)
+    assert gcnkit.load(saved).metrics == example_model.metrics
+    assert not (saved / "report.html").exists()
+
+
+def test_a_failed_picture_costs_only_the_report(example_model, tmp_path, monkeypatch):
+    monkeypatch.setattr(saving, "embedding_map", raising(RuntimeError("no fonts")))
+    with pytest.warns(DataWarning, match="without its report.*no fonts"):
+        example_model.save(tmp_path / "model")
+    assert {file.name for file in (tmp_path / "model").iterdir()} == FILES - {"report.html"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems' names are always Unicode")
+def test_a_path_need_not_be_utf_8(example_model, tmp_path):
+    path = tmp_path / os.fsdecode(b"caf\xe9") / "model"
+    example_model.save(path)
+    assert_frame_equal(gcnkit.load(path).predict(), example_model.predict(), check_exact=True)
+
+
+@pytest.mark.parametrize("part", ["recipe", "readout", "features", None])
+def test_a_field_from_a_newer_gcnkit_is_no_damage(saved, part):
+    content = manifest.read_manifest(saved, [])
+    (content[part] if part else content)["heads"] = 4
+    manifest.write_manifest(saved, content, folder.NEEDED)
+    with pytest.raises(InputError, match=r'newer gcnkit: this one doesn.t know "heads"'):
+        gcnkit.load(saved)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        MemoryError(),
+        OSError(errno.ENOMEM, "mmap"),
+        RuntimeError("DefaultCPUAllocator: can't allocate memory: you tried to allocate 8 bytes"),
+    ],
+)
+def test_too_little_memory_is_no_damage(saved, monkeypatch, error):
+    monkeypatch.setattr(folder, "restored", raising(error))
+    with pytest.raises(GcnkitError, match="not enough memory to load"):
+        gcnkit.load(saved)
 
 
 @pytest.mark.parametrize("name", sorted(FILES - {"predictions.csv", "report.html"}))

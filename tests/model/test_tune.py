@@ -11,6 +11,7 @@ from gcnkit import InputError
 from gcnkit.cli.commands import app
 from gcnkit.model import tune
 from gcnkit.training import choice, tuning
+from gcnkit.training.control import Control
 
 
 @pytest.fixture(autouse=True)
@@ -87,3 +88,17 @@ def test_the_command_replaces_a_model_only_on_request_and_never_another_file(wri
     write("model.study", "my notes")
     assert "no gcnkit study" in run(f"{line} --overwrite").stderr
     assert Path("model.study").read_text() == "my notes"
+
+
+def test_ctrl_c_in_a_search_replaces_no_finished_model(write, monkeypatch):
+    def run(line):
+        return CliRunner().invoke(app, line.split(), catch_exceptions=False)
+
+    run("example example")
+    run("tune example --minutes 0.01 --epochs 2")
+    Path("model.study").unlink()
+    finished = Path("model/manifest.json").read_bytes()
+    monkeypatch.setattr(Control, "is_interrupted", property(lambda _: Path("model.study").exists()))
+    result = run("tune example --minutes 1 --epochs 5 --overwrite")
+    assert result.exit_code == 1 and "stays as it was" in result.stderr
+    assert Path("model/manifest.json").read_bytes() == finished

@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that the help appears at once."""
 
 import json
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -282,7 +283,7 @@ def _write_results(
         inputs += filter(None, [joining.get("pairs"), joining["features"]])
         own = (*NEEDED, PREDICTIONS) if inputs or method != "predict" or joining["top"] else NEEDED
         for path in (*inputs, *(folder / name for name in own)):
-            if expand_home(path).resolve() == out.resolve():
+            if os.path.realpath(expand_home(path)) == os.path.realpath(out):
                 raise InputError(
                     f"{out} is an input or part of the model, and would be lost."
                     "\nChoose another --out."

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gcnkit.atomic import expand_home, remove_leftovers
+from gcnkit.atomic import check_writable, expand_home, remove_leftovers
 from gcnkit.model import manifest
 from gcnkit.model.folder import CHECKPOINT, STUDY, check_destination
 from gcnkit.model.model import Model
@@ -24,6 +24,7 @@ class Destination:
     def prepare(out: Path, overwrite: bool, resume: bool) -> "Destination":
         """With what a killed save has left there put in order."""
         folder = expand_home(out)
+        check_writable(folder)
         remove_leftovers(folder, keep=manifest.is_model)
         return Destination(folder, overwrite, resume)
 

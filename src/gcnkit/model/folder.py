@@ -43,9 +43,9 @@ _NO_MEMORY = re.compile(r"allocate memory|(out of|not enough|GiB of) memory|bad.
 
 def check_destination(folder: Path, overwrite: bool) -> None:
     """Refuse a place where writing a model would lose something, or can't work."""
+    check_writable(folder)
     if _holds_current_folder(folder):
         raise InputError(f"{folder} holds the current folder.\nName a folder for the model alone.")
-    check_writable(folder)
     # A killed save may have left the only copy of a model. That stays until another is saved.
     remove_leftovers(folder, keep=manifest.is_model)
     if not folder.exists() or (folder.is_dir() and all(map(_is_incidental, folder.iterdir()))):

@@ -28,8 +28,12 @@ def check_course(problem: Problem, recipe: Recipe, course: Course) -> None:
         raise Damaged("its two copies of the weights differ")
     loss = course.best_merit[0 if recipe.by_loss else 1]
     check_weights(problem, recipe, best, course.history[course.best_epoch - 1], loss)
-    if not is_last_best:
+    if is_last_best:
+        return
+    try:
         check_weights(problem, recipe, last, course.history[-1])
+    except DataChanged:  # The best weights have just vouched for the data.
+        raise Damaged(_OTHER_SCORES) from None
 
 
 def check_weights(
@@ -55,7 +59,8 @@ def check_weights(
     tolerance = TOLERANCE[recipe.precision]
     if negated_loss is not None and not _is_close(merit[1], negated_loss, tolerance):
         raise Damaged(_OTHER_SCORES)
-    if not _agree(found["train"], epoch.train, tolerance):
+    # A collection's training scores come from its steps, during which the weights changed.
+    if not problem.graph.members and not _agree(found["train"], epoch.train, tolerance):
         raise Damaged(_OTHER_SCORES)
     if not _agree(found["valid"], epoch.valid, tolerance):
         raise Damaged(_OTHER_SCORES)
