@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
@@ -96,6 +97,12 @@ def test_a_failed_save_leaves_the_old_model_and_keeps_the_new(
     [copy] = spare.iterdir()
     assert f"kept in {copy}" in str(raised.value)
     assert gcnkit.load(copy).metrics == example_model.metrics
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs /dev/full")
+def test_a_disk_that_fills_within_the_features_is_called_full():
+    with pytest.raises(OSError, match="No space left"):
+        folder._write_matrix(Path("/dev/full"), np.zeros((1000, 100)))
 
 
 def test_the_model_is_kept_even_if_its_predictions_are_what_fails(

@@ -7,6 +7,7 @@ import shutil
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,7 @@ def write_folder(
         parquet.write(stored_ids(graph), staged / NODES)
         weights = {name: value.numpy() for name, value in network.state_dict().items()}
         data = stored_arrays(graph)
-        np.save(staged / FEATURES, data.pop("x", np.zeros(0)), allow_pickle=False)
+        _write_matrix(staged / FEATURES, data.pop("x", np.zeros(0)))
         for name, arrays in (WEIGHTS, weights), (ARRAYS, data):
             _write_arrays(staged / name, arrays)
             shutil.copymode(staged / NODES, staged / name)  # safetensors lets only the owner read.
@@ -171,6 +172,12 @@ def _from_newer_gcnkit(folder: Path, fields: list[str]) -> InputError:
         f"{folder} was saved by a newer gcnkit: this one doesn't know {listed(fields)}.\n"
         "Upgrade gcnkit."
     )
+
+
+def _write_matrix(path: Path, matrix: np.ndarray) -> None:
+    with path.open("wb") as file:
+        # Given a real file, NumPy writes past Python, and its errors lose the system's cause.
+        np.save(SimpleNamespace(write=file.write), matrix, allow_pickle=False)
 
 
 def _write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
