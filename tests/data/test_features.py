@@ -1,30 +1,39 @@
 import json
 import logging
 import re
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 
 import gcnkit
 from gcnkit import DataWarning, InputError
+from gcnkit.data.features.choice import Chooser
 from gcnkit.data.features.encoder import Encoder, fit_encoder
+from gcnkit.data.features.quantities import days_of
 from gcnkit.data.graph import Rows
 from gcnkit.data.labels import Classes
 from gcnkit.data.matrices import dense
+from gcnkit.data.tables.dates import holds_dates
 from gcnkit.data.tables.numbers import read_numbers
 from gcnkit.data.tables.sources import read_table
+from gcnkit.data.tables.table import Part, Table
 
 ROWS = 60
 TRAIN, LABELS = np.arange(40), np.arange(ROWS) % 2
 rng = np.random.default_rng(0)
 
 
-def encoded(columns, train=TRAIN, labels=LABELS):
-    nodes = pd.DataFrame(columns)
+def encoded(cells, train=TRAIN, labels=LABELS, **options):
+    nodes = pd.DataFrame(cells)
     edges = pd.DataFrame({"source": ["n0"], "target": ["n1"]})
-    graph = gcnkit.read(nodes.assign(id=[f"n{k}" for k in range(len(nodes))]), edges=edges)
+    graph = gcnkit.read(
+        nodes.assign(id=[f"n{k}" for k in range(len(nodes))]), edges=edges, **options
+    )
     return fit_encoder(graph, train, None if labels is None else Classes(labels, []))
 
 
@@ -85,10 +94,14 @@ LEAKS = {
 
 
 @pytest.mark.parametrize("leak", LEAKS.values(), ids=LEAKS)
-def test_a_column_that_gives_the_label_away_is_named(leak):
+def test_a_column_that_gives_the_label_away_is_asked_about(leak):
     labels = np.sort(rng.integers(3, size=600))
-    with pytest.warns(DataWarning, match='"odd" gives the label away'):
-        encoded({"odd": leak(labels)}, np.arange(600), labels)
+    data = {"odd": leak(labels)}, np.arange(600), labels
+    with pytest.raises(InputError, match=r'(?s)"odd" gives the label away.*--ignore') as asked:
+        encoded(*data)
+    kind = re.search(r'--column "odd=(\w+)"', str(asked.value))[1]
+    assert encoded(*data, columns={"odd": kind}).leaks == ["odd"]
+    assert not encoded(*data, ignore="odd").leaks
 
 
 @pytest.mark.parametrize("shares", [[0.5, 0.5], [0.98, 0.02]])
@@ -99,15 +112,15 @@ def test_good_or_useless_columns_give_nothing_away_in_a_sorted_file(shares):
     assert "away" not in str(encoded(columns, np.arange(2000), labels).uses)
 
 
-def test_a_stray_word_among_numbers_is_a_blank_with_a_warning():
+def test_a_stray_word_among_numbers_gets_a_feature_and_a_warning():
     with pytest.warns(DataWarning, match='row 60: "old" in "age" is no number'):
         _, x = fitted(age=[*map(str, rng.random(ROWS - 1)), "old"])
-    assert x[-1, 0] == 0 and x[:40].std() == pytest.approx(1)
+    assert x[-1].tolist() == [0, 1] and x[:40, 0].std() == pytest.approx(1)
 
 
 def test_a_column_of_numbers_and_words_is_not_left_out_quietly():
     with pytest.warns(DataWarning, match='"size" mixes numbers'):
-        fitted(size=[f"{k}{'kg' * (k % 2)}" for k in range(ROWS)])
+        fitted(size=[f"{k}{'kg' if k % 2 else 'lb'}" for k in range(ROWS)])
 
 
 def test_one_letter_in_two_unicode_forms_is_one_category():
@@ -133,7 +146,6 @@ def test_real_features_are_not_left_out():
         (["94110.0", "x", "y"], 94110),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*as in training")
 def test_a_lone_new_cell_means_what_it_meant_in_training(trained, new):
     encoder, x = fitted(v=np.sort(np.resize(trained, ROWS)))
     alone = encode(encoder, v=[new])
@@ -168,14 +180,16 @@ def test_an_ambiguous_comma_is_not_guessed():
         numbers("12", "1,234")
 
 
-def test_an_unclear_column_follows_the_others_or_gets_a_warning():
+def test_an_unclear_column_follows_the_others_or_is_asked_about():
     thousands = [
         f"{k // 1000}.{k % 1000:03}" if k > 999 else str(k) for k in rng.integers(3000, size=ROWS)
     ]
     _, x = fitted(v=thousands, share=[f"0,{k}" for k in rng.integers(99, size=ROWS)])
     assert np.corrcoef(x[:, 0], [int(v.replace(".", "")) for v in thousands])[0, 1] > 0.9999
-    with pytest.warns(DataWarning, match="taken to mark decimals"):
+    with pytest.raises(InputError, match=r"(?s)decimals or thousands.*--decimal"):
         fitted(v=thousands)
+    np.testing.assert_array_equal(encoded({"v": thousands}, decimal=",").matrix[:, 0], x[:, 0])
+    assert fitted(v=np.char.mod("%.3f", rng.uniform(1, 9, ROWS)))[0].columns[0].decimal_mark == "."
 
 
 @pytest.mark.parametrize("tail", ["lognormal", "one outlier"])
@@ -267,13 +281,12 @@ def test_vectors(spell):
         encode(encoder, v=[spell(vectors[0]), spell(vectors[1, :3])])
 
 
-def test_vectors_that_numpy_cut_short_are_not_used():
-    with pytest.warns(DataWarning, match="cut short"):
-        encoder, _ = fitted(v=[str(rng.random(2000)) for _ in range(ROWS)])
-    assert not encoder.columns
+def test_vectors_that_numpy_cut_short_are_asked_about():
+    with pytest.raises(InputError, match=r"(?s)cut short.*--ignore"):
+        fitted(v=[str(rng.random(2000)) for _ in range(ROWS)])
 
 
-def test_a_new_files_own_decimal_mark_comes_before_the_stored_one(write):
+def test_a_new_file_cannot_overrule_the_stored_decimal_mark(write):
     def first_feature(encoder, path):
         table = read_table(path, "node")
         return dense(encoder.encode(Rows(table), 1, ""))[0, 0]
@@ -283,11 +296,12 @@ def test_a_new_files_own_decimal_mark_comes_before_the_stored_one(write):
     expected = encode(points, v=[3.125], w=[3.0])[0, 0]
     pd.DataFrame({"v": [3.125], "w": [3]}).to_excel("new.xlsx", index=False)
     assert first_feature(commas, "new.xlsx") == expected
-    assert first_feature(commas, write("new.csv", "v,w\n3.125,2.5\n")) == expected
-    assert first_feature(points, write("new.csv", "v;w\n3,125;2,5\n")) == expected
-    with pytest.warns(DataWarning, match="thousands, as in training|3125 in .v. is far") as said:
+    assert first_feature(commas, write("new.csv", "v,w\n3.1250,2.5\n")) == expected
+    for encoder, text in (commas, "v,w\n3.125,2.5\n"), (points, "v;w\n3,125;3\n2,5;3\n"):
+        with pytest.raises(InputError, match=r"new.csv, row 2: .* decimals or thousands"):
+            first_feature(encoder, write("new.csv", text))
+    with pytest.warns(DataWarning, match="3125 in .v. is far"):
         first_feature(commas, write("new.csv", "v,w\n3.125,3\n"))
-    assert len(said) == 2
 
 
 def test_new_lists_may_be_spelled_in_another_way():
@@ -311,9 +325,12 @@ def test_a_polars_column_of_lists():
 @pytest.mark.parametrize("spelling", ["%m/%d/%y", "%d-%b-%y", "%b %d, %y", "%d.%m.%y %H:%M"])
 def test_years_of_two_digits(spelling):
     born = pd.Timestamp("1945-01-01") + pd.to_timedelta(rng.integers(25000, size=ROWS), "D")
-    with pytest.warns(DataWarning, match="1940 to 2039"):
-        _, x = fitted(born=born.strftime(spelling))
+    _, x = fitted(born=born.strftime(spelling))
     np.testing.assert_allclose(x, fitted(born=born)[1], atol=1e-6)
+    older = {"born": pd.date_range("1925-01-20", periods=ROWS, freq="365D").strftime(spelling)}
+    with pytest.raises(InputError, match="1930s or the 2030s"):
+        encoded(older)
+    assert encoded(older, columns={"born": "date"}).uses["born"].startswith("date")
 
 
 @pytest.mark.parametrize(
@@ -337,9 +354,224 @@ def test_names_and_spellings_that_could_mislead(name, spell, use):
     assert encoded({name: list(map(spell, values))}).uses[name].startswith(use)
 
 
-def test_a_quantity_with_a_unit_gets_a_warning():
-    with pytest.warns(DataWarning, match='as in "40 kg"'):
-        fitted(mass=[f"{40 + k} kg" for k in range(ROWS)])
+@pytest.mark.parametrize("spelling", ["{} kg", "{}kg", "{},0 km/h", "{} °C", "{} m2", "{} years"])
+def test_a_column_with_one_unit_is_numbers(spelling):
+    values = rng.integers(40, 99, ROWS)
+    encoder, x = fitted(v=list(map(spelling.format, values)))
+    np.testing.assert_array_equal(x, fitted(v=values)[1])
+    np.testing.assert_array_equal(
+        encode(encoder, v=[spelling.format(values[0]), str(values[1])]), x[:2]
+    )
+    with pytest.raises(InputError, match=r'row 1: "v" is in .*"70 lb"'):
+        encode(encoder, v=["70 lb"])
+
+
+def test_a_multiplier_is_no_unit():
+    with pytest.warns(DataWarning, match="mixes numbers"):
+        fitted(v=[f"{k}k" if k % 2 else f"{k}0" for k in range(ROWS)])
+
+
+def test_numbers_stay_numbers_and_no_two_values_merge():
+    encoder, x = fitted(
+        reynolds_number=rng.permutation(10**5)[:ROWS],
+        rank=rng.permutation(ROWS) + 1,
+        size=[*np.repeat(list("123"), ROWS // 3 - 1), "5+", "5+", ""],
+        answer=np.resize(list("FNT"), ROWS),
+    )
+    assert encoder.feature_names == [
+        "reynolds_number",
+        "rank",
+        "size",
+        "size=5+",
+        "answer=f",
+        "answer=n",
+        "answer=t",
+    ]
+    assert x[-2, 2] > x[:-3, 2].max() and x[-3:, 3].tolist() == [1, 1, 0]
+    new = encode(encoder, reynolds_number=[5], rank=[5], size=["5+"], answer=["N"])
+    assert new[0, 2:].tolist() == x[-2, 2:].tolist()
+
+
+def test_numbers_with_many_different_words_are_asked_about():
+    cells = {"v": [f"x{k}" if k < 25 else str(k / 4) for k in range(300)]}
+    with pytest.raises(InputError, match=r'(?s)row 1: "v" mixes.*--column "v=category"'):
+        encoded(cells, labels=None)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind", "features"),
+    [
+        ("zip", ["02134", "10001", "90210"], "number", ["zip"]),
+        ("v", [1, 2, 5], "category", ["v=1", "v=2", "v=5"]),
+        ("v", ["T", "no", "0"], "flag", ["v"]),
+        ("v", ["red car", "red", "car"], "text", ["v has car", "v has red"]),
+        ("v", ["1 1", "2 1", "3 3"], "list", ["v has 1", "v has 2", "v has 3"]),
+        ("v", ["1;2", "2;3", "3;1"], "vector", ["v[0]", "v[1]"]),
+        ("v", [45000, 45001, 45002], "date", ["v"]),
+    ],
+)
+def test_a_named_kind_overrules_the_guess_in_training_and_after(name, cells, kind, features):
+    found = encoded({name: cells * 20}, columns={name.upper(): kind})
+    assert found.encoder.feature_names == features
+    np.testing.assert_array_equal(encode(found.encoder, **{name: cells}), dense(found.matrix)[:3])
+
+
+@pytest.mark.parametrize("kind", ["number", "flag", "date", "vector"])
+def test_cells_that_are_not_of_the_named_kind_are_refused(kind):
+    with pytest.raises(InputError, match=r'row 1: .*"red"'):
+        encoded({"v": ["red", "blue"] * 30}, columns={"v": kind})
+
+
+def test_a_kind_for_a_column_that_is_not_there_is_refused():
+    with pytest.raises(InputError, match=r'no column "w" \(named by --column'):
+        encoded({"v": range(ROWS)}, columns={"w": "number"})
+
+
+def test_more_spellings_of_a_blank_hold_for_new_rows_too():
+    cells = {"n": ["-999", "1.5", "3", "4"] * 15, "c": ["x", "a", r"\N", "b"] * 15}
+    cells["day"] = ["x", "2024-01-01", "2024-01-02", "2024-01-03"] * 15
+    found = encoded(cells, labels=None, na_values=["-999", "x"])
+    assert found.encoder.feature_names == ["n", "n is blank", "c=a", "c=b", "day", "day is blank"]
+    assert encode(found.encoder, n=[-999.0], c=["x"], day=["x"]).tolist() == [[0, 1, 0, 0, 0, 1]]
+
+
+def test_digits_that_are_declared_as_text_are_categories():
+    table = read_table(pd.DataFrame({"v": ["3", "14", "15"] * 20}), "node")
+    table = replace(table, parts=(replace(table.parts[0], declared_text=frozenset("v")),))
+    assert Chooser(table, TRAIN).choose("v")[0].terms == ["14", "15", "3"]
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda v: "[" + ", ".join(f"np.float64({x})" for x in v) + "]",
+        lambda v: f"array({v}, dtype=float32)",
+        lambda v: f"tensor([{v}], device='cuda:0', grad_fn=<AddBackward0>)",
+        lambda v: "[" + ", ".join(f"tensor({x})" for x in v) + "]",
+        lambda v: f"c{tuple(v)}",
+        lambda v: ";".join(map(str, v)).replace(".", ","),
+    ],
+)
+def test_printed_vectors_are_numbers(spell):
+    vectors = rng.normal(size=(ROWS, 3)).round(4).tolist()
+    encoder, x = fitted(v=list(map(spell, vectors)))
+    np.testing.assert_array_equal(x, fitted(v=vectors)[1])
+    np.testing.assert_array_equal(encode(encoder, v=[spell(vectors[0])]), x[:1])
+
+
+@pytest.mark.parametrize(
+    "spell", [float.hex, "np.float32({})".format, lambda v: f"{v:.3E}".replace("E", "D")]
+)
+def test_numbers_as_programs_print_them(spell):
+    assert numbers(spell(-0.375), spell(1250.0)) == [-0.375, 1250]
+
+
+def test_a_column_that_varies_is_never_left_out_unmentioned(caplog):
+    with pytest.raises(InputError, match='vectors in "v" differ in length'):
+        fitted(v=[rng.random(k % 5 + 2).tolist() for k in range(ROWS)])
+    with pytest.warns(DataWarning, match='"v" is left out, as none of its tokens repeats'):
+        fitted(v=[[f"a{k}", f"b{k}"] for k in range(ROWS)])
+    with caplog.at_level(logging.INFO):
+        fitted(**{f"key{c}": [f"u{k}" for k in range(ROWS)] for c in range(12)})
+    assert '"key11"' in caplog.text
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda days: (days - pd.Timestamp("1899-12-30")).days,
+        lambda days: days.strftime("%Y%m%d").astype(int),
+        lambda days: days.as_unit("s").astype("int64"),
+        lambda days: days.as_unit("ms").astype("int64"),
+    ],
+)
+def test_numbers_are_dates_only_when_named_so(spell):
+    assert encoded({"day": spell(DAYS)}).uses["day"].startswith("number")
+    found = encoded({"day": spell(DAYS)}, columns={"day": "date"})
+    np.testing.assert_allclose(found.matrix, fitted(day=DAYS)[1], atol=1e-6)
+    for new in spell(DAYS[:1]), DAYS[:1].strftime("%Y-%m-%d"):
+        np.testing.assert_allclose(encode(found.encoder, day=new), found.matrix[:1], atol=1e-6)
+
+
+def days(*cells):
+    return days_of(read_table(pd.DataFrame({"v": cells}), "node"), "v", None).tolist()
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        "10:00 EST",
+        "10:00:00 AM EST",
+        "17:00 CEST",
+        "17:00 GMT+2",
+        "15:00 UTC",
+        "15:00Z",
+        "16:00+01:00[Europe/Paris]",
+        "10:00:00 -0500 EST",
+        "20:30 UTC+05:30",
+    ],
+)
+def test_a_time_with_a_zone(time):
+    assert days(f"1970-01-02 {time}") == pytest.approx([1 + 15 / 24])
+
+
+@pytest.mark.parametrize("cell", ["2024-01-02 10:00 IST", "2024-02-30", "soon"])
+def test_a_cell_that_is_no_date_is_never_made_blank(cell):
+    with pytest.raises(InputError, match=r"(?s)row 2: .* is no date.*--na-values"):
+        days("2024-01-01", cell)
+    with pytest.raises(InputError, match=r"row 1: .* is no date"):
+        encode(fitted(day=DAYS)[0], day=[cell])
+
+
+def test_zoned_times_are_read_without_a_database_of_zones():
+    zoned = pa.chunked_array([pa.array([0, 86_400], pa.timestamp("s", "No/Such_Zone"))])
+    table = Table(pa.table({"v": zoned}), (Part("t", np.arange(2)),))
+    assert holds_dates(table, "v") and days_of(table, "v", None).tolist() == [0, 1]
+    assert Chooser(table, np.arange(2)).choose("v")[0].kind == "date"
+
+
+def test_the_order_of_day_and_month_can_be_named():
+    cells = {"day": np.resize(["01/02/2024", "02/01/2024"], ROWS)}
+    for order, first_is_later in ("day", True), ("month", False):
+        found = encoded(cells, labels=None, date_order=order)
+        assert (found.matrix[0, 0] > found.matrix[1, 0]) == first_is_later
+        np.testing.assert_array_equal(encode(found.encoder, day=["01/02/2024"]), found.matrix[:1])
+
+
+@pytest.mark.parametrize(
+    ("trained", "cell", "others"),
+    [
+        (["1,200.5", "900", "1,500"], "1,234", ["2,5", "2.5", "1.000,5"]),
+        (["1.200,5", "900", "1.500"], "1.234", ["2,5", "2.5"]),
+        (["1", "900", "1500"], "1.234", ["2,5", "2.5"]),
+        (["01/20/2024", "03/04/2024", "05/06/2024"], "01/02/2024", ["25/01/2024", "01/25/2024"]),
+        (["a;b", "b;c", "c;a", "a", "c;b", "a;b;c"], "a;b", ["a|b|c", "x,y", "['a', 'c']"]),
+        ([["a", "b"], ["c"], ["a", "c"]], "a;b", ["a|b|c", "a,c"]),
+    ],
+)
+def test_a_new_row_has_one_answer_or_an_error_whatever_the_other_rows(trained, cell, others):
+    encoder, _ = fitted(v=(trained * ROWS)[:ROWS])
+    alone, answered = encode(encoder, v=[cell])[0], 0
+    for other in others:
+        with suppress(InputError):
+            assert encode(encoder, v=[cell, other, other])[0].tolist() == alone.tolist()
+            answered += 1
+    assert answered
+
+
+def test_a_new_list_with_another_separator_is_refused():
+    encoder, _ = fitted(v=["a;b", "b;c", "c;a", "a", "c;b", "a;b;c"] * 10)
+    with pytest.raises(InputError, match=r'row 2: "a\|b" in "v" has "\|".*training had ";"'):
+        encode(encoder, v=["a;b", "a|b"])
+
+
+def test_columns_stored_without_the_later_fields_read_words_as_blanks():
+    stored = fitted(n=rng.random(ROWS), day=DAYS)[0].to_json()
+    number, date = stored["columns"]
+    del stored["conventions"], number["words"], number["unit"], date["numbering"], date["has_words"]
+    number["has_words"] = True
+    with pytest.warns(DataWarning, match="is no number|is no date"):
+        assert not encode(Encoder.from_json(stored), n=["5+"], day=["soon"]).any()
 
 
 def timed(nodes, past=TRAIN):

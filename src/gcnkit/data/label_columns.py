@@ -1,7 +1,6 @@
 """Reading columns as labels, and telling which task they pose."""
 
 import logging
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
@@ -14,9 +13,21 @@ from gcnkit.data import limits
 from gcnkit.data.features.codes import is_code
 from gcnkit.data.features.terms import spelled
 from gcnkit.data.ids import as_keys, positions
+from gcnkit.data.label_doubts import (
+    SENTINELS,
+    as_number,
+    ask_about_classes,
+    ask_about_sentinel,
+    blank_like,
+    refuse_outliers,
+)
+from gcnkit.data.label_lists import holds_lists, lists_like, read_lists
 from gcnkit.data.labels import Classes, Flags, Labels, Quantities
+from gcnkit.data.questions import ask
+from gcnkit.data.tables import lists, units
+from gcnkit.data.tables.conventions import SQL_NULL, is_among
 from gcnkit.data.tables.marks import decimal_mark
-from gcnkit.data.tables.numbers import non_numbers, read_numbers
+from gcnkit.data.tables.numbers import filled_cells, non_numbers, read_numbers, with_cells
 from gcnkit.data.tables.table import Table, as_text, is_plain, mask
 from gcnkit.errors import InputError, counted, listed, quoted, warn
 
@@ -25,29 +36,49 @@ log = logging.getLogger(__name__)
 TaskName = Literal["classify", "regress"]
 
 FEW = 20  # Up to this many whole numbers are classes.
-_LIKE_BLANKS = "na", "n/a", "nan", "null", "none", "?"
+_TASKS: dict[str, TaskName] = {
+    "number": "regress",
+    "category": "classify",
+    "flag": "classify",
+    "text": "classify",
+}
 
 
 def read_labels(table: Table, columns: list[str], task: TaskName | None) -> Labels:
+    table = table.following(table.conventions.with_sql_null())
+    if len(columns) == 1 and _is_several(table, columns[0], task):
+        flags = read_lists(table, columns[0], filled_cells(table, columns[0]))
+        log.info(
+            f"Task: multi-label, since {quoted(columns[0])} holds lists of {len(flags.names):,} "
+            "labels. To take each cell for one class, pass --task classify."
+        )
+        return flags
     for column in columns:
-        if not is_plain(kind := table[column].type):
-            raise InputError(
-                f"{_place(table, column)} holds {kind} values.\nGive each node one class or "
-                "number, or give a --label column of 0 and 1 for each of several labels."
-            )
+        _check_kind(table, column)
     if len(columns) > 1:
         if task == "regress":
             raise InputError("A model predicts one quantity.\nPass one --label.")
         log.info(f"Task: multi-label, since there are {len(columns):,} labels.")
-        return read_flags(table, columns)
+        flags = read_flags(table, columns)
+        _ask_about_ticks(table, flags)
+        return flags
     (column,) = columns
-    task = task or _inferred(table, column)
-    return read_quantities(table, column) if task == "regress" else _classes(table, column)
+    task = task or _TASKS.get(table.conventions.kind_of(column) or "") or _inferred(table, column)
+    if task == "classify":
+        return _classes(table, column)
+    quantities = read_quantities(table, column)
+    ask_about_sentinel(table, column, quantities.values)
+    refuse_outliers(table, column, quantities.values)
+    return quantities
 
 
 def read_quantities(table: Table, column: str) -> Quantities:
     remedy = "Correct the cell or leave it blank. For classes, pass --task classify."
-    return Quantities(read_numbers(table, column, remedy, decimal_mark(table, column)), [column])
+    numbers = table
+    if unit := units.only_unit(filled_cells(table, column)):
+        numbers = with_cells(table, column, units.without_unit(table, column, unit, remedy))
+    mark = decimal_mark(numbers, column, whole=table)
+    return Quantities(read_numbers(numbers, column, remedy, mark), [column])
 
 
 def read_flags(table: Table, columns: list[str]) -> Flags:
@@ -61,20 +92,22 @@ def read_flags(table: Table, columns: list[str]) -> Flags:
         if (bad := (values != 0) & (values != 1) & ~np.isnan(values)).any():
             raise table.error(bad, f"{quoted(column)} is {values[bad][0]:g}", remedy)
         flags[:, k] = np.nan_to_num(values, nan=-1)
-    if ticks := [c for c, f in zip(columns, flags.T, strict=True) if f.min() < 0 and f.all()]:
-        warn(f"{table.name}: a blank in {listed(ticks)} means unknown. If it means no, write 0.")
     return Flags(flags, columns)
 
 
 def labels_like(stored: Labels, table: Table, names: Sequence[str]) -> Labels:
     """More labels for a fitted model. Classes that it doesn't know come after its own."""
     columns = [table.require(name, "for the labels; --label names another") for name in names]
+    if SQL_NULL not in stored.names:
+        table = table.following(table.conventions.with_sql_null())
+    if isinstance(stored, Flags) and len(columns) == 1 and columns[0] not in stored.names:
+        return lists_like(stored, table, columns[0], filled_cells(table, columns[0]))
     if len(columns) != (count := len(stored.names) if isinstance(stored, Flags) else 1):
         raise InputError(f"The model predicts {counted(count, 'label')}.\nPass --label for each.")
     if not isinstance(stored, Classes):
         found = read_flags(table, columns) if count > 1 else read_quantities(table, columns[0])
         return replace(found, names=stored.names)
-    keys, known = as_keys(table[columns[0]]), pa.chunked_array([stored.classes])
+    keys, known = as_keys(filled_cells(table, columns[0])), pa.chunked_array([stored.classes])
     codes = positions(keys, known)
     codes = np.where(
         (codes >= 0) | mask(keys.is_null()), codes, positions(spelled(keys), spelled(known))
@@ -84,6 +117,12 @@ def labels_like(stored: Labels, table: Table, names: Sequence[str]) -> Labels:
     text = as_text(keys.filter(unseen))
     others = pc.unique(text).to_pylist()
     limits.check_count(table.name, len(others), limits.CLASSES, "classes")
+    if blanks := [name for name in blank_like([*stored.names, *others]) if name in others]:
+        raise table.error(
+            mask(pc.equal(as_text(keys), blanks[0])),
+            f"the model has no class {quoted(blanks[0])}, which may mean no label",
+            "Leave such cells blank, or give the class another name.",
+        )
     warn(
         f"{table.place(int(unseen.argmax()))}: the model has no class {listed(others)}. Such rows, "
         f"{unseen.sum():,} in all, count as mistakes."
@@ -103,17 +142,53 @@ def label_candidates(table: Table) -> list[str]:
     return sorted(ranks, key=ranks.__getitem__)
 
 
+def _is_several(table: Table, column: str, task: TaskName | None) -> bool:
+    cells, kind = filled_cells(table, column), table.conventions.kind_of(column)
+    if lists.is_list(cells) and not is_plain(cells.type.value_type):
+        return False
+    return task is None and (kind == "list" if kind else holds_lists(cells))
+
+
+def _check_kind(table: Table, column: str) -> None:
+    if not is_plain(held := table[column].type):
+        raise InputError(
+            f"{_place(table, column)} holds {held} values.\nGive each node one class or "
+            "number, or give a --label column of 0 and 1 for each of several labels."
+        )
+    if (kind := table.conventions.kind_of(column)) and kind not in _TASKS:
+        raise InputError(
+            f"{_place(table, column)} is a label, and can't be read as a {kind} for this task.\n"
+            "Call it a number or a category with --column; or a list, alone and without --task."
+        )
+
+
+def _ask_about_ticks(table: Table, flags: Flags) -> None:
+    """A label that is 1 or blank has no row to learn "no" from."""
+    for column, values in zip(flags.names, flags.values.T, strict=True):
+        is_ticked = values.min() < 0 < values.max() and values.all()
+        if is_ticked and not table.conventions.kind_of(column):
+            ask(
+                f"{_place(table, column)} is 1 or blank, and a blank could mean no, or unknown.",
+                f"For no, write 0. For unknown, pass --column {quoted(f'{column}=flag')}.",
+            )
+
+
 def _inferred(table: Table, column: str) -> TaskName:
-    cells = table[column]
-    distinct = pa.chunked_array([pc.unique(as_text(cells).drop_null())])
+    distinct = pa.chunked_array([pc.unique(as_text(filled_cells(table, column)).drop_null())])
     words, filled = non_numbers(distinct)
     task: TaskName = "classify"
-    if filled <= 2 or words.sum() > 0.1 * filled or is_code(column, distinct):
+    kept = distinct.filter(is_among(distinct, table.conventions.classes)).to_pylist()
+    are_names = words.sum() > 0.1 * filled and not (filled > FEW and units.only_unit(distinct))
+    if filled <= 2 or are_names or is_code(column, distinct) or None in map(as_number, kept):
         reason = "names classes"
+    elif table.is_declared_text(column):
+        reason = "is declared as text. To change that, pass --task regress"
     else:
         values = read_quantities(table, column).values
         values = values[~np.isnan(values)]
         kinds = np.unique(values)
+        if len(kinds) > FEW and kinds[0] in SENTINELS[1:]:  # It is asked about in either task.
+            kinds = kinds[1:]
         counting = -1 <= kinds[0] <= 1 and np.ptp(kinds) < 1.1 * len(kinds) <= 0.55 * len(values)
         if (kinds % 1).any():
             task, reason = "regress", "has fractions"
@@ -130,7 +205,9 @@ def _inferred(table: Table, column: str) -> TaskName:
 
 
 def _classes(table: Table, column: str) -> Classes:
-    keys, place = as_keys(table[column]), _place(table, column)
+    keys, place = as_keys(filled_cells(table, column)), _place(table, column)
+    if keys.type == pa.string() and not table.is_declared_text(column):
+        keys = _with_one_spelling(keys)
     classes = pc.unique(keys.drop_null()).to_pylist()
     filled = len(keys) - keys.null_count
     if len(classes) > min(limits.CLASSES, max(filled // 2, FEW)):
@@ -139,31 +216,19 @@ def _classes(table: Table, column: str) -> Classes:
             f"classes (at most {limits.CLASSES:,}).\nFor a quantity, pass --task regress. "
             "Otherwise group the values into classes, or name another column with --label."
         )
-    numeric = all(_number(name) is not None for name in classes)
+    numeric = all(as_number(name) is not None for name in classes)
     classes.sort(key=(lambda name: (float(name), str(name))) if numeric else str)
-    _warn_of_odd_classes(classes, place)
+    ask_about_classes(table, column, classes)
     return Classes(positions(keys, pa.chunked_array([classes], keys.type)), classes)
+
+
+def _with_one_spelling(keys: pa.ChunkedArray) -> pa.ChunkedArray:
+    """1.0 as 1, where both occur: files that pandas wrote differ so, by whether they have gaps."""
+    distinct = pc.unique(keys)
+    whole = pc.replace_substring_regex(distinct, r"^(-?\d+)\.0+$", r"\1")
+    spellings = pa.chunked_array([pc.if_else(pc.is_in(whole, distinct), whole, distinct)])
+    return spellings.take(pc.index_in(keys, distinct))
 
 
 def _place(table: Table, column: str) -> str:
     return f"{table.name}, {quoted(column)}"
-
-
-def _number(name: str | int) -> float | None:
-    try:
-        value = float(name)
-    except ValueError:
-        return None
-    return value if np.isfinite(value) else None
-
-
-def _warn_of_odd_classes(classes: list[str | int], place: str) -> None:
-    meanings = [str(name).casefold() if (n := _number(name)) is None else n for name in classes]
-    counts = Counter(meanings)
-    if alike := [name for name, m in zip(classes, meanings, strict=True) if counts[m] > 1]:
-        warn(f"{place}: {listed(alike)} are separate classes. If they are one, spell them alike.")
-    odd = [name for name in classes if str(name).lower() in _LIKE_BLANKS]
-    if 0 in counts:  # Beside 0, -1 often means unknown. Beside only 1, it is the other class.
-        odd += [name for name, meaning in zip(classes, meanings, strict=True) if meaning == -1]
-    if odd:
-        warn(f"{place}: {listed(odd)} is taken as a class. If it means unknown, leave it blank.")

@@ -1,6 +1,5 @@
-"""Deciding what kind of thing a column holds."""
+"""Deciding what kind of thing a column holds, where ``--column`` doesn't say."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -10,12 +9,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gcnkit.data.features import codes, quantities, terms
-from gcnkit.data.features.quantities import REMEDY, Date, Number, Vector
+from gcnkit.data.features.quantities import REMEDY, Date, Number, Readings, Vector
+from gcnkit.data.features.scale import fit_scale
 from gcnkit.data.features.terms import Category, Text, Tokens
 from gcnkit.data.names import TOKENS
-from gcnkit.data.tables import dates, lists
-from gcnkit.data.tables.marks import decimal_mark
-from gcnkit.data.tables.numbers import non_numbers, read_numbers
+from gcnkit.data.questions import ask
+from gcnkit.data.tables import dates, lists, units
+from gcnkit.data.tables.conventions import DateOrder, Kind
+from gcnkit.data.tables.marks import decimal_mark, shared_mark
+from gcnkit.data.tables.numbers import (
+    ask_about_rows,
+    filled_cells,
+    is_flag,
+    non_numbers,
+    read_numbers,
+    with_cells,
+    with_flags_as_digits,
+)
 from gcnkit.data.tables.table import Table, as_text, is_plain, matches
 from gcnkit.errors import InputError, quoted, warn
 
@@ -23,10 +33,12 @@ Column: TypeAlias = Number | Date | Vector | Category | Tokens | Text
 # A fitted column and its cells as its `read` gives them; or the reason for leaving it out.
 Choice: TypeAlias = tuple[Column, Any] | str
 
-MOSTLY = 0.9  # With this share of numbers or dates, a column's other cells are taken for strays.
+MOSTLY = 0.9  # With this share of numbers or dates, a column is one of numbers or dates.
 SAMPLE = 5000
+FEW_VALUES, MOST_WORDS = 10, 20  # Different numbers, and different words among numbers.
 CONSTANT, KEY = "it is the same in every row", "it is a key, whose values hardly repeat"
-_WITH_UNIT = r"^[-+]?\d[\d.,]* ?[\pL°][\pL/²³]{0,7}\.?$|^\d+:\d\d(:\d\d)?$"
+EMPTY = "it is empty"
+_NUMBER_REMEDY = "Correct the cell, make it blank with --na-values, or --ignore the column."
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,65 +59,161 @@ class Chooser:
         """The training rows' places among those."""
         return np.arange(len(self.train)) if self.has_times else self.train
 
-    def _seen_cells(self, name: str) -> pa.ChunkedArray:
-        return self.table[name].take(self._seen) if self.has_times else self.table[name]
+    def _among_seen(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        return cells.take(self._seen) if self.has_times else cells
+
+    def _cells(self, name: str) -> pa.ChunkedArray:
+        return filled_cells(self.table, name)
+
+    def _kind(self, name: str) -> Kind | None:
+        return self.table.conventions.kind_of(name)
 
     def choose(self, name: str) -> Choice:
-        cells = self._seen_cells(name)
+        cells, kind = self._among_seen(self._cells(name)), self._kind(name)
         if cells.null_count == len(cells):
-            return "it is empty"
+            choice: Choice = EMPTY
+        else:
+            choice = self._declared(name, kind, cells) if kind else self._guessed(name, cells)
+        if self.has_times and choice in (EMPTY, CONSTANT):
+            return "it doesn't vary in the training rows"
+        return choice
+
+    def _declared(self, name: str, kind: Kind, cells: pa.ChunkedArray) -> Choice:
+        is_list = lists.is_list(cells) and is_plain(cells.type.value_type)
+        if not is_plain(cells.type) and not (is_list and kind in ("list", "vector")):
+            raise InputError(
+                f"{self.table.name}: {quoted(name)} holds {cells.type} values, which are no "
+                f"{kind}.\nGive --column another kind, or leave the column out with --ignore."
+            )
+        if kind in ("list", "vector"):
+            text = None if is_list else lists.unwrapped(as_text(cells))
+            separator = text and (lists.list_separator(text) or lists.first_separator(text, ";|,"))
+            return self._list(name, separator)
+        if kind == "number":
+            return self._number(name, units.only_unit(cells))
+        readers = {"flag": self._flag, "date": self._date, "text": self._text}
+        return readers.get(kind, self._category)(name)
+
+    def _guessed(self, name: str, cells: pa.ChunkedArray) -> Choice:
         if lists.is_list(cells) and is_plain(cells.type.value_type):
             return self._list(name, None)
         if not is_plain(cells.type):
-            return "it holds neither numbers nor text"
+            return self._left_out(name, "it holds neither numbers nor text")
         if dates.date_share(_sample(cells)) >= MOSTLY:
             return self._date(name)
         words, filled = non_numbers(cells)
         if not filled:
-            return "it is empty"
+            return EMPTY
         numbers = 1 - words.sum() / filled
         if numbers >= MOSTLY and codes.is_code(name, cells):
             return self._category(name)
-        if numbers >= MOSTLY:
-            return self._number(name, bool(words.any()))
+        if numbers >= MOSTLY and self._are_names(name, cells):
+            named = self._category(name)
+            reason = "it is declared as text and hardly repeats; --column makes it a number"
+            return self._left_out(name, reason) if named == KEY else named
+        if not words.any():
+            return self._number(name)
         cells = as_text(cells)
-        if separator := lists.list_separator(cells):
+        if not codes.has_code_name(name):
+            if unit := units.only_unit(cells):
+                return self._number(name, unit)
+            if _are_numbers_with_words(cells, words, numbers):
+                return self._number(name)
+        if separator := lists.list_separator(lists.unwrapped(cells)):
             return self._list(name, separator)
         distinct = pc.count_distinct(cells).as_py()
         chosen = self._text(name) if _is_prose(cells, distinct) else self._category(name)
-        numeric = numbers > 1 - MOSTLY or matches(_sample(cells), _WITH_UNIT).mean() >= MOSTLY
-        if numeric and distinct > 10 and not codes.has_code_name(name):
-            use = "left out" if isinstance(chosen, str) else f"read as {chosen[0].kind}"
-            first = int(words.argmax())
-            warn(
-                f"{self.table.place(first)}: {quoted(name)} mixes numbers with other text, as in "
-                f"{quoted(cells[first])}, and is {use}. For a quantity, leave only numbers in it."
-            )
+        if distinct > FEW_VALUES and not codes.has_code_name(name):
+            self._doubt_mixture(name, numbers, chosen)
         return chosen
 
-    @cached_property
-    def _order(self) -> dates.Order | None:
-        orders = set()
-        for name in self.table.columns:
-            cells = self.table[name]
-            if cells.type == pa.string() and dates.date_share(_sample(cells)) >= MOSTLY:
-                with suppress(InputError):
-                    orders.add(dates.date_order(self.table, name))
-        orders.discard(None)
-        return orders.pop() if len(orders) == 1 else None
+    def _are_names(self, name: str, cells: pa.ChunkedArray) -> bool:
+        """Whether the format declares digits to be text. Amounts such as "$1.50" have to be."""
+        if not self.table.is_declared_text(name) or is_flag(cells):
+            return False
+        if matches(as_text(_sample(cells)), r"^\d+$").all():
+            return True
+        return 2 * pc.count_distinct(cells).as_py() <= len(cells) - cells.null_count
 
-    def _number(self, name: str, has_words: bool) -> Choice:
-        mark = decimal_mark(self.table, name)
-        may_have_words = has_words or self.has_times
-        table = quantities.without_words(self.table, name) if may_have_words else self.table
-        values = read_numbers(table, name, REMEDY, mark)
-        seen = values[self._seen]
+    def _doubt_mixture(self, name: str, numbers: float, chosen: Choice) -> None:
+        """``numbers`` is the share of the cells that are."""
+        cells = as_text(self._cells(name))
+        sample = _sample(self._among_seen(cells))
+        measures = units.has_unit(sample) | matches(sample, r"^\d+:\d\d(:\d\d)?$")
+        if numbers <= 1 - MOSTLY and measures.mean() < MOSTLY:
+            return
+        words, _ = non_numbers(cells)
+        first = int(words.argmax())
+        cause = f"{quoted(name)} mixes numbers with other text, as in {quoted(cells[first])}"
+        if numbers >= MOSTLY:
+            remedy = (
+                "For a quantity, correct those cells or make them blank with --na-values. "
+                f"Otherwise pass --column {quoted(f'{name}=category')}, or --ignore it."
+            )
+            ask_about_rows(self.table, words, cause, remedy)
+            return
+        use = "left out" if isinstance(chosen, str) else f"read as {chosen[0].kind}"
+        warn(
+            f"{self.table.place(first)}: {cause}, and is {use}. For a quantity, leave only "
+            "numbers in it, with one unit at most."
+        )
+
+    def _left_out(self, name: str, reason: str) -> str:
+        warn(f"{self.table.name}: {quoted(name)} is left out, as {reason}.")
+        return reason
+
+    @cached_property
+    def _order(self) -> DateOrder | None:
+        return dates.shared_order(self.table)
+
+    def _flag(self, name: str) -> Choice:
+        digits = with_cells(self.table, name, with_flags_as_digits(self._cells(name)))
+        remedy = "A flag is 0 or 1, yes or no, or blank. Correct the cell, or name another kind."
+        values = read_numbers(digits, name, remedy)
+        if (bad := (values != 0) & (values != 1) & ~np.isnan(values)).any():
+            raise self.table.error(bad, f"{quoted(name)} is {values[bad][0]:g}", remedy)
+        return self._fitted(name, Readings(values, quantities.no_words(len(values))), None, None)
+
+    def _number(self, name: str, unit: str | None = None) -> Choice:
+        cells = units.without_unit(self.table, name, unit, REMEDY) if unit else self._cells(name)
+        numbers, words = quantities.split_off_words(cells)
+        if len(words.rows) and is_flag(self._among_seen(cells)):
+            cells = with_flags_as_digits(cells)
+            numbers, words = quantities.split_off_words(cells)
+        if self._kind(name):  # Only a bound, such as "5+", is then let through.
+            numbers = pc.coalesce(numbers, cells.cast(numbers.type))
+        table = with_cells(self.table, name, numbers)
+        mark = decimal_mark(table, name, whole=self.table)
+        values = read_numbers(table, name, _NUMBER_REMEDY, mark)
+        if mark is None and cells.type == pa.string():
+            mark = shared_mark(self.table)
+        return self._fitted(name, Readings(values, words), mark, unit)
+
+    def _fitted(self, name: str, readings: Readings, mark: str | None, unit: str | None) -> Choice:
+        seen = readings.values[self._seen]
         filled = seen[~np.isnan(seen)]
+        words = sorted(pc.unique(readings.words.among(self._seen).terms).to_pylist())
         if not len(filled) or not np.ptp(filled):  # One value beside blanks is a tick mark.
-            return self._category(name) if 0 < len(filled) < len(seen) else CONSTANT
-        if codes.is_key(name, filled):
+            return self._category(name) if words or 0 < len(filled) < len(seen) else CONSTANT
+        if not self._kind(name) and codes.is_key(name, filled):
             return KEY
-        return Number.fit(name, seen, self._train, mark, has_words), values
+        self._mention_words(name, readings, words)
+        scale, marked = fit_scale(seen, self._train), quantities.choose_marked(seen, self._train)
+        return Number(name, scale, marked, mark, bool(words), words, unit), readings
+
+    def _mention_words(self, name: str, readings: Readings, known: list[str]) -> None:
+        """A word that only one row has is likelier a slip than a value."""
+        if not len(readings.words.rows):
+            return
+        quantities.warn_of_unseen_words(self.table, name, readings.words, known)
+        counts = readings.words.counts(known)
+        alone = counts @ (counts.sum(axis=0) == 1) > 0
+        if (slips := alone & np.isnan(readings.values)).any():
+            first = int(slips.argmax())
+            warn(
+                f"{self.table.place(first)}: {quoted(self.table[name][first])} in {quoted(name)} "
+                "is no number, and gets a feature of its own. If it is a slip, correct it."
+            )
 
     def _date(self, name: str) -> Choice:
         order = dates.date_order(self.table, name, self._order)
@@ -113,37 +221,79 @@ class Chooser:
         seen = days[self._seen]
         if len(np.unique(seen[~np.isnan(seen)])) < 2:
             return self._category(name) if np.isnan(seen).any() else CONSTANT
-        return Date.fit(name, seen, self._train, order), days
+        return Date.fit(name, seen, self._train, order, dates.numbering_of(self.table, name)), days
 
     def _list(self, name: str, separator: str | None) -> Choice:
-        rows, values = lists.items(_sample(self._seen_cells(name)), separator)
-        cut = values.type == pa.string() and matches(values, r"^\.\.\.$").any()
-        if cut and non_numbers(values)[0].mean() < 0.5:
-            warn(f'{self.table.name}: the vectors in {quoted(name)} are cut short with "...".')
-            return "its vectors are cut short"
-        if length := _vector_length(name, rows, values):
-            vectors = quantities.vectors_of(self.table, name, length)
-            seen = vectors[self._seen]
-            if not (np.fmax.reduce(seen) > np.fmin.reduce(seen)).any():
-                return CONSTANT
-            return Vector.fit(name, seen, self._train), vectors
-        found = terms.tokens(self.table[name], separator)
-        common, _ = found.among(self._seen).common(terms.MAX_TERMS)
-        return (Tokens(name, common, separator), found) if common else "no token tells rows apart"
+        sample = _sample(self._among_seen(self._cells(name)))
+        rows, values = lists.items(lists.unwrapped(sample), separator)
+        kind = self._kind(name)
+        if kind == "list" or not len(values):
+            return self._tokens(name, separator)
+        if fault := _fault_of_vectors(rows, values):
+            ask(
+                f"{self.table.name}: the vectors in {quoted(name)} {fault}.",
+                "Save every number of each, in lists of one length. Or pass --ignore "
+                f"{quoted(name)}, or --column {quoted(f'{name}=list')} if the numbers are names.",
+            )
+            return f"its vectors {fault}"
+        length = _usual_length(rows) if kind else _vector_length(name, rows, values)
+        if not length:
+            return self._tokens(name, separator)
+        has_commas = values.type == pa.string() and matches(values, r"\d,\d").any()
+        separator = separator if separator and has_commas else lists.ANY_SEPARATOR
+        vectors = quantities.vectors_of(self.table, name, length, separator)
+        seen = vectors[self._seen]
+        if not (np.fmax.reduce(seen) > np.fmin.reduce(seen)).any():
+            return CONSTANT
+        return Vector.fit(name, seen, self._train, separator), vectors
+
+    def _tokens(self, name: str, separator: str | None) -> Choice:
+        cells = self._cells(name)
+        found = terms.tokens(cells, separator)
+        seen = found.among(self._seen)
+        common, _ = seen.common(terms.MAX_TERMS)
+        if not common and self._kind(name):
+            common, _ = seen.common(terms.MAX_TERMS, least=1)
+        if not common:
+            is_constant = not seen.common(1, least=1)[0]
+            return CONSTANT if is_constant else self._left_out(name, "none of its tokens repeats")
+        if separator and lists.is_quoted(as_text(_sample(self._among_seen(cells)))).any():
+            separator = None
+        return Tokens(name, common, separator), found
 
     def _text(self, name: str) -> Choice:
-        found = terms.words(self.table[name])
+        found = terms.words(self._cells(name))
         column = Text.fit(name, found.among(self._seen))
+        if not column.terms and self._kind(name):
+            column = Text.fit(name, found.among(self._seen), least=1)
+            return (column, found) if column.terms else CONSTANT
         return (column, found) if column.terms else KEY
 
     def _category(self, name: str) -> Choice:
-        found = terms.categories(self.table[name])
+        found = terms.categories(self._cells(name))
         seen = found.among(self._seen)
-        common, rows = seen.common(terms.MAX_CATEGORIES)
+        common, rows = seen.common(terms.MAX_CATEGORIES, least=1 if self._kind(name) else 2)
         if pc.count_distinct(seen.terms).as_py() == 1 and len(seen.rows) == seen.count:
             return CONSTANT
         repeating = rows.sum() >= 0.2 * len(seen.rows) or len(common) == terms.MAX_CATEGORIES
         return (Category(name, common), found) if common and repeating else KEY
+
+
+def _are_numbers_with_words(cells: pa.ChunkedArray, words: np.ndarray, share: float) -> bool:
+    """Whether a quantity has a few words, such as "5+" or "refused", in place of some numbers."""
+    if share <= 1 - MOSTLY or pc.count_distinct(cells.filter(words)).as_py() > MOST_WORDS:
+        return False
+    if share >= MOSTLY:
+        return True
+    numbers = cells.filter(~words)
+    is_list = matches(cells.filter(words), r"\d[;|, ]+\d").any()
+    varied = pc.count_distinct(numbers).as_py() > FEW_VALUES
+    return (
+        varied
+        and not is_list
+        and not units.has_unit(cells).any()
+        and not codes.is_code("", numbers)
+    )
 
 
 def _sample(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -161,16 +311,44 @@ def _is_prose(cells: pa.ChunkedArray, distinct: int) -> bool:
     return distinct > max(filled // 2, 10) or (long and distinct > 100)
 
 
+def _usual_length(rows: np.ndarray) -> int:
+    return int(np.bincount(np.bincount(rows))[1:].argmax()) + 1
+
+
+def _share_of_usual_length(rows: np.ndarray) -> float:
+    lengths = np.bincount(rows)
+    return float(np.mean(lengths[lengths > 0] == _usual_length(rows)))
+
+
+def _has_fractions(values: pa.ChunkedArray) -> bool:
+    return bool(matches(as_text(values), r"[.,]\d*[1-9]|e-").any())
+
+
+def _fault_of_vectors(rows: np.ndarray, values: pa.ChunkedArray) -> str | None:
+    """Why lists of measurements can't be used. As tokens, their sizes would be lost."""
+    text = as_text(values)
+    bare = pc.utf8_trim(text, "[]() ")
+    if non_numbers(bare)[0].mean() >= 0.5:
+        return None
+    if matches(text, r"^\.\.\.$").any():
+        return 'are cut short with "..."'
+    if not _has_fractions(values) or 2 * pc.count_distinct(text).as_py() <= len(text):
+        return None
+    if matches(text, r"[\[\]]").any():
+        return "are lists within lists"
+    return "differ in length" if _share_of_usual_length(rows) < MOSTLY else None
+
+
 def _vector_length(name: str, rows: np.ndarray, values: pa.ChunkedArray) -> int:
     """The usual length, if the lists are vectors. Token numbers recur, but not within a list."""
-    if not len(values) or non_numbers(values)[0].mean() > 0.01:
+    words = non_numbers(values)[0].mean()
+    usual, share = _usual_length(rows), _share_of_usual_length(rows)
+    if words < 1 - MOSTLY and _has_fractions(values):
+        return usual if share >= MOSTLY else 0
+    if words > 0.01:
         return 0
-    lengths = np.bincount(np.bincount(rows))
-    usual = int(lengths[1:].argmax()) + 1
     text = as_text(values)
-    if matches(text, r"\.\d*[1-9]|e-").any():
-        return usual if lengths[usual] >= MOSTLY * lengths[1:].sum() else 0
     distinct = pa.chunked_array([pc.unique(text)])
     repeats = terms.Found(int(rows[-1]) + 1, rows, text).counts(distinct).nnz < len(rows)
-    even = name != TOKENS and lengths[usual] == lengths[1:].sum()
+    even = name != TOKENS and share == 1
     return usual if even and (repeats or 2 * len(distinct) > len(text)) else 0

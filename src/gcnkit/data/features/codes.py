@@ -10,12 +10,20 @@ from gcnkit.data.tables.table import as_text, matches
 _CODE = re.compile(
     r"(?<!\bof)(?<!\bon)(?<!\bin)(?<!\bper)(^| )"
     r"(id|key|code|zip|postal|(zip|post|postal|pin)code|plz|cep|fips|phone|ip) ?\d?$"
-    r"|^(zip|postal) |. (number|no|nr)$"
+    r"|^(zip|postal) "
+    # "Reynolds number" and "copy number" are quantities, so only these things' numbers are names.
+    r"|\b(account|acct|article|badge|batch|card|case|claim|client|contract|customer|document"
+    r"|employee|fax|flight|id|identification|invoice|item|licen[cs]e|lot|member|mobile|model"
+    r"|order|part|passport|patient|(tele)?phone|policy|product|reference|registration|room|route"
+    r"|security|serial|store|student|ticket|tracking|transaction|user) (number|no|nr)$"
 )
 _COUNTER = re.compile(
-    r"^((row|node) )?(index|idx|no|nr|number|row|level 0|column 1|unnamed 0|)$"
-    r"|(?<!pa)(?<!b)(?<!gr)(?<!val)(?<!cov)id$"  # "userid", but not "paid" or "bid".
+    r"^((row|node|line|record|s|sl|sr) ?)?(index|idx|no|nr|num|number|row|level 0|column 1|)$"
+    r"|^unnamed \d+( \d+)?$"
+    r"|(?<!pa)(?<!b)(?<!gr)(?<!val)(?<!cov)(?<!ac)(?<!lip)(?<!u)id$"  # "userid", but not "paid".
+    r"|\bu?uid$"
 )
+_UNNAMED = {"x", "x 1", "1", "v1", "c0", "field1"}  # What R, Spark and SQLite call row numbers.
 
 
 def has_code_name(name: str) -> bool:
@@ -36,8 +44,11 @@ def is_code(name: str, cells: pa.ChunkedArray) -> bool:
 
 
 def is_key(name: str, values: np.ndarray) -> bool:
-    """Whether whole numbers, all different, count the rows or are named as if they did."""
-    counting = len(values) > 20 and np.ptp(values) == len(values) - 1
+    """Whether whole numbers, all different, are named as if they counted the rows.
+
+    The values alone can't say: a rank also runs from 1 to N.
+    """
+    counting = _words(name) in _UNNAMED and (np.diff(values) == 1).all()
     if not counting and not _COUNTER.search(_words(name)):
         return False
     return not (values % 1).any() and len(np.unique(values)) == len(values)

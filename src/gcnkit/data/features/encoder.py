@@ -10,16 +10,18 @@ from typing import Any, get_args
 import numpy as np
 import scipy.sparse as sp
 
-from gcnkit.data.features.choice import Chooser, Column
+from gcnkit.data.features.choice import CONSTANT, EMPTY, Chooser, Column
 from gcnkit.data.features.leaks import LeakCheck, leak_checks
+from gcnkit.data.features.quantities import Readings
 from gcnkit.data.features.scale import Scale
 from gcnkit.data.features.terms import Category, Found, Text, Tokens
 from gcnkit.data.graph import Graph, Rows
 from gcnkit.data.labels import Labels
 from gcnkit.data.matrices import Matrix, by_columns, side_by_side, zeros
-from gcnkit.data.names import TOKENS
+from gcnkit.data.names import TOKENS, plain
+from gcnkit.data.questions import ask
 from gcnkit.data.tables.conventions import Conventions
-from gcnkit.data.tables.table import Table, blank_table
+from gcnkit.data.tables.table import Table, blank_table, mask
 from gcnkit.errors import InputError, counted, listed, quoted, warn
 
 log = logging.getLogger(__name__)
@@ -66,7 +68,10 @@ class Encoder:
                 f"{name} comes with a matrix of {width:,} features, but the model was trained with "
                 f"one of {self.matrix_width:,}.\nGive --features as it was given in training."
             )
-        blocks, table = [], (rows.table or blank_table([], count)).following(self.conventions)
+        table = rows.table or blank_table([], count)
+        # Each column has stored the spelling that training found, which only a new flag overrules.
+        table = table.following(self.conventions.spelled_as(table.conventions))
+        blocks = []
         for column in self.columns:
             if column.name == TOKENS and TOKENS not in table.columns:
                 raise InputError("The model was trained with tokens.\nGive them with --features.")
@@ -125,8 +130,14 @@ def fit_encoder(
         checked = mixed[np.unique(owners[mixed], return_index=True)[1]]
         train, labels = nodes, labels and labels.take(owners)
     table = (table or blank_table([], 0)).following(conventions)
+    _check_named_columns(graph, table)
     checks = [] if labels is None else leak_checks(labels, checked)
     columns, blocks, uses, leaks = _fit_columns(Chooser(table, train, past is not None), checks)
+    if leaks and _labels_are_node_types(graph):
+        warn(f"{table.name}: the label is each node's type, which {listed(leaks)} give away.")
+    else:
+        for column in (column for column in columns if column.name in leaks):
+            _ask_about_leak(table, column)
     encoder = Encoder(columns, conventions=conventions)
     if matrix is not None:
         log.info(f"A matrix of {matrix.shape[1]:,} features is used as it is given.")
@@ -144,6 +155,17 @@ def fit_encoder(
     log.info("There are no features, so each node gets one of its own.")
     own = _identities(known, graph.num_nodes)
     return Encoded(replace(encoder, identities=len(known)), own, uses, leaks)
+
+
+def _check_named_columns(graph: Graph, table: Table) -> None:
+    columns = list(dict.fromkeys([*graph.node_roles, *table.columns, *graph.edge_roles]))
+    known = {plain(column) for column in [*columns, *graph.columns.label]}
+    for name in table.conventions.kinds:
+        if plain(name) not in known:
+            raise InputError(
+                f"{graph.name} has no column {quoted(name)} (named by --column).\n"
+                f"Its columns are {listed(columns, 12)}."
+            )
 
 
 def _fit_columns(
@@ -172,13 +194,37 @@ def _fit_columns(
             uses[name] += "; it gives the label away"
             leaks.append(name)
     for use, names in groups.items():
-        log.info(f"{use}: {listed(names)}.")
-    for name in leaks:
-        warn(
-            f"{table.name}: the column {quoted(name)} gives the label away, so the scores will "
-            "be too good. If new nodes won't have it, leave it out with --ignore."
-        )
+        in_full = use.startswith("Left out") and not use.endswith((CONSTANT, EMPTY))
+        log.info(f"{use}: {listed(names, len(names)) if in_full else listed(names)}.")
     return columns, blocks, uses, leaks
+
+
+def _labels_are_node_types(graph: Graph) -> bool:
+    """Whether the label is a graph database's type of node, and the types differ in properties.
+
+    Every node then comes with its type's properties, so they are no leak from the future.
+    """
+    table, labels = graph.features.table, graph.labels
+    is_type = any(plain(name) in (":label", "~label") for name in graph.columns.label)
+    if not (is_type and table and labels) or graph.members:
+        return False
+    rows = np.flatnonzero(labels.known)
+    types = labels.strata(rows)
+    having = (np.unique(types[mask(table[name].is_valid())[rows]]) for name in table.columns)
+    return any(0 < len(some) < len(np.unique(types)) for some in having)
+
+
+def _ask_about_leak(table: Table, column: Column) -> None:
+    name = column.name
+    if table.conventions.kind_of(name):
+        return
+    kind = "list" if isinstance(column, Tokens) else column.use.partition(":")[0]
+    drop = "leave out --features" if name == TOKENS else f"pass --ignore {quoted(name)}"
+    ask(
+        f"{table.name}: the column {quoted(name)} gives the label away.",
+        f"If it won't be known when you predict, {drop}. "
+        f"If it will, keep it with --column {quoted(f'{name}={kind}')}.",
+    )
 
 
 def _identities(nodes: np.ndarray, count: int) -> sp.csr_array:
@@ -187,15 +233,19 @@ def _identities(nodes: np.ndarray, count: int) -> sp.csr_array:
     return sp.csr_array((np.ones(len(nodes), np.float32), places), (count, len(nodes)))
 
 
-def _blank_rows(cells: np.ndarray | Found) -> int:
+def _blank_rows(cells: np.ndarray | Found | Readings) -> int:
     if isinstance(cells, Found):
         return 0
+    if isinstance(cells, Readings):
+        return int(cells.blank.sum())
     return int(np.isnan(cells).reshape(len(cells), -1).any(axis=1).sum())
 
 
 def _gives_away(check: LeakCheck, column: Column, cells: Any, block: Matrix) -> bool:
     if isinstance(column, Category):
         cells = block @ np.arange(1.0, block.shape[1] + 1)
+    elif isinstance(cells, Readings):
+        cells = cells.values
     single = isinstance(cells, np.ndarray) and cells.ndim == 1
     return (single and check.by_value(cells)) or check.by_feature(block)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import ClassVar
 
 import numpy as np
@@ -12,7 +13,8 @@ import scipy.sparse as sp
 
 from gcnkit.data.ids import as_keys, joined, positions
 from gcnkit.data.tables import lists
-from gcnkit.data.tables.table import Table, as_text, matches
+from gcnkit.data.tables.numbers import filled_cells
+from gcnkit.data.tables.table import Table, as_text, mask, matches
 from gcnkit.errors import counted, quoted, warn
 
 MAX_CATEGORIES, MAX_TERMS = 1000, 50_000  # The commonest of a column. The others count as unseen.
@@ -47,12 +49,12 @@ class Found:
             (np.ones(len(rows), np.float32), (rows, columns)), (self.count, len(known))
         )
 
-    def common(self, most: int) -> tuple[list[str], np.ndarray]:
-        """The terms that tell rows apart and are in two or more, and in how many each is."""
+    def common(self, most: int, least: int = 2) -> tuple[list[str], np.ndarray]:
+        """The terms that tell rows apart and are in ``least`` or more, and in how many each is."""
         terms = pa.chunked_array([pc.unique(self.terms).sort()], pa.string())
         rows = np.bincount(self.counts(terms).indices, minlength=len(terms))
         ranked = np.argsort(-rows, kind="stable")
-        kept = np.sort(ranked[(rows[ranked] > 1) & (rows[ranked] < self.count)][:most])
+        kept = np.sort(ranked[(rows[ranked] >= least) & (rows[ranked] < self.count)][:most])
         return terms.take(kept).to_pylist(), rows[kept]
 
 
@@ -74,7 +76,7 @@ class Category:
         return f"category: {counted(len(self.terms), 'value')}, each a feature"
 
     def read(self, table: Table, column: str) -> Found:
-        return categories(table[column])
+        return categories(filled_cells(table, column))
 
     def encode(self, found: Found) -> sp.csr_array:
         return found.counts(self.terms)
@@ -86,7 +88,7 @@ class Tokens:
 
     name: str
     terms: list[str]
-    separator: str | None
+    separator: str | None  # None for lists that are typed, or have their values in quotes.
 
     @property
     def feature_names(self) -> list[str]:
@@ -97,12 +99,50 @@ class Tokens:
         return f"tokens: {counted(len(self.terms), 'value')}, each a feature"
 
     def read(self, table: Table, column: str) -> Found:
-        """New rows may spell their lists in another way: that in which most tokens are known."""
-        ways = (tokens(table[column], mark) for mark in dict.fromkeys([self.separator, *",;| "]))
-        found = max(ways, key=lambda way: way.counts(self.terms).nnz)
-        if len(found.rows) and not found.counts(self.terms).nnz:
+        cells = filled_cells(table, column)
+        if lists.is_list(cells):
+            found = tokens(cells, None)
+        elif self.separator is None:
+            found = self._best_for_each_row(cells)
+        else:
+            found = tokens(cells, self.separator)
+            self._refuse_other_separators(table, column, self._known(found))
+        if len(found.rows) and not self._known(found).any():
             warn(f"{table.name}: the model knows none of the tokens in {quoted(column)}.")
         return found
+
+    def _known(self, found: Found) -> np.ndarray:
+        """How many of each row's tokens have a feature."""
+        return np.diff(found.counts(self.terms).indptr)
+
+    def _best_for_each_row(self, cells: pa.ChunkedArray) -> Found:
+        """Training saw no separator, so a row takes the one that gives it most known tokens."""
+        marks = [mark for mark in ";|, " if mark != " " or self._is_in_no_term(mark)]
+        ways = [tokens(cells, mark) for mark in marks]
+        best = np.argmax([self._known(way) for way in ways], axis=0)
+        kept = [best[way.rows] == k for k, way in enumerate(ways)]
+        rows = np.concatenate([way.rows[keep] for way, keep in zip(ways, kept, strict=True)])
+        terms = [way.terms.filter(keep) for way, keep in zip(ways, kept, strict=True)]
+        return Found(len(cells), rows, reduce(joined, terms))
+
+    def _refuse_other_separators(self, table: Table, column: str, known: np.ndarray) -> None:
+        cells = filled_cells(table, column)
+        for mark in ";|, ".replace(str(self.separator), ""):
+            otherwise = self._known(tokens(cells, mark))
+            # A new token may well hold a known word, or a mark that known tokens hold too.
+            least = 1 if mark != " " and self._is_in_no_term(mark) else 2
+            whole = ~mask(pc.match_substring(as_text(cells), self.separator))
+            may_separate = mark != " " or self._is_in_no_term(mark)
+            if may_separate and (bad := whole & (known == 0) & (otherwise >= least)).any():
+                raise table.error(
+                    bad,
+                    f"{quoted(cells[int(bad.argmax())])} in {quoted(column)} has {quoted(mark)} "
+                    f"between its values, but training had {quoted(self.separator)}",
+                    'Write the list as in training, or with quotes, as in ["a", "b"].',
+                )
+
+    def _is_in_no_term(self, mark: str) -> bool:
+        return not any(mark in term for term in self.terms)
 
     def encode(self, found: Found) -> sp.csr_array:
         return found.counts(self.terms).sign()
@@ -119,8 +159,8 @@ class Text:
     rarities: list[float]
 
     @staticmethod
-    def fit(name: str, found: Found) -> Text:
-        terms, rows = found.common(MAX_TERMS)
+    def fit(name: str, found: Found, least: int = 2) -> Text:
+        terms, rows = found.common(MAX_TERMS, least)
         return Text(name, terms, (1 + np.log((1 + found.count) / (1 + rows))).round(4).tolist())
 
     @property
@@ -132,7 +172,7 @@ class Text:
         return f"text: TF-IDF of {counted(len(self.terms), 'word')}"
 
     def read(self, table: Table, column: str) -> Found:
-        return words(table[column])
+        return words(filled_cells(table, column))
 
     def encode(self, found: Found) -> sp.csr_array:
         x = found.counts(self.terms)

@@ -4,11 +4,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gcnkit.data.tables.numbers import without_blanks
+from gcnkit.data.tables.numbers import PRINTED_NUMBER, without_blanks
 from gcnkit.data.tables.table import as_text, mask, matches
 
 ANY_SEPARATOR = "any"  # Between numbers, any of them can only be a separator.
 _BRACKETS = r"(?s)^(\[.*\]|\{.*\}|\(.*,.*\))$"
+_QUOTED = r"""^[\[{(]\s*['"]"""
+# As NumPy, PyTorch, Spark and R print a vector, with any dtype= or device= after the values.
+_PRINTED_VECTOR = (
+    r"(?is)^(?:(?:np\.)?array|tensor|densevector|wrappedarray|list|c)"
+    r"\((.*?)(?:,\s*\w+=.*)?\)$"
+)
 
 
 def is_list(cells: pa.ChunkedArray) -> bool:
@@ -18,20 +24,38 @@ def is_list(cells: pa.ChunkedArray) -> bool:
     )
 
 
+def is_bracketed(text: pa.ChunkedArray) -> np.ndarray:
+    return matches(text, _BRACKETS)
+
+
+def is_quoted(text: pa.ChunkedArray) -> np.ndarray:
+    """Which lists have their values in quotes, and so need no separator to be known."""
+    return matches(text, _QUOTED)
+
+
+def unwrapped(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Printed vectors as plain lists: ``array([1., 2.])`` and ``[np.int64(1)]`` lose the names."""
+    if cells.type != pa.string() or not matches(cells, r"\w\(|^\[\s*\[").any():
+        return cells
+    text = pc.replace_substring_regex(cells, PRINTED_NUMBER, r"\1")
+    text = pc.replace_substring_regex(text, _PRINTED_VECTOR, r"[\1]")
+    return pc.replace_substring_regex(text, r"^[\[\s]+([^\[\]]*)[\]\s]+$", r"[\1]")
+
+
 def list_separator(cells: pa.ChunkedArray) -> str | None:
     """What separates the values in a column of text that is made of lists, if it is."""
     text = cells.drop_null()[:5000]
     if not len(text):
         return None
-    if matches(text, _BRACKETS).mean() > 0.9:
-        return next((mark for mark in ",;|" if mask(pc.match_substring(text, mark)).any()), " ")
+    if is_bracketed(text).mean() > 0.9:
+        return first_separator(text, ",;|")
     for mark in ";|, ":
         if mask(pc.match_substring(text, mark)).mean() < 0.05:
             continue
         rows, values = items(pa.chunked_array([pc.unique(text)]), mark)
         if (
             len(values) > rows.max(initial=0) + 1
-            and matches(values, r"^[-+]?\.?\d[-+.\deE]*$").all()
+            and matches(values, r"(?i)^[-+]?(\.?\d[-+.\de]*|\d+,\d+|nan)$").all()
         ):
             return mark
         # Lists repeat their values in new combinations. The clauses of sentences don't.
@@ -39,6 +63,11 @@ def list_separator(cells: pa.ChunkedArray) -> str | None:
         if mark != " " and distinct < rows.max(initial=0) + 1 and 3 * distinct <= len(values):
             return mark
     return None
+
+
+def first_separator(text: pa.ChunkedArray, marks: str) -> str:
+    """The first of ``marks`` that any cell holds, or else a space."""
+    return next((mark for mark in marks if mask(pc.match_substring(text, mark)).any()), " ")
 
 
 def items(cells: pa.ChunkedArray, separator: str | None) -> tuple[np.ndarray, pa.ChunkedArray]:
@@ -56,10 +85,16 @@ def items(cells: pa.ChunkedArray, separator: str | None) -> tuple[np.ndarray, pa
 
 def _split(text: pa.ChunkedArray, separator: str | None) -> pa.ChunkedArray:
     text = pc.if_else(without_blanks(text).is_valid(), text, None)
-    quoted = matches(text, r"""^[\[{(]\s*['"]""").any()
+    quoted = is_quoted(text)
     text = pc.replace_substring_regex(text, r"(?s)^[\[{(](.*)[\]})]$", r"\1")
-    if quoted:  # Then a value may have a separator in it.
-        return pc.split_pattern_regex(text, r"""['"](\s*,\s*|\s+)['"]""")
+    plain = _split_at(text, separator)
+    if not quoted.any():
+        return plain
+    # A value in quotes may have a separator in it.
+    return pc.if_else(quoted, pc.split_pattern_regex(text, r"""['"](\s*,\s*|\s+)['"]"""), plain)
+
+
+def _split_at(text: pa.ChunkedArray, separator: str | None) -> pa.ChunkedArray:
     if separator == ANY_SEPARATOR:
         text = pc.replace_substring_regex(text, "[,;|]", " ")
     if separator in (" ", ANY_SEPARATOR):
