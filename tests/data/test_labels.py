@@ -106,10 +106,15 @@ def test_labels_that_settle_themselves(classes):
     assert labels.names == [str(name) for name in classes if name not in (r"\N", "1.0")]
 
 
-def test_classes_that_differ_in_case_are_asked_about():
+@pytest.mark.parametrize("twin", ["Cat", "cat.", "\uff43at"])
+def test_classes_that_are_nearly_alike_are_asked_about(twin):
     with pytest.raises(InputError, match="differ only in letter case"):
-        read(y=["cat", "Cat", "dog"] * 100)
-    assert len(read(options={"classes": ["Cat"]}, y=["cat", "Cat", "dog"] * 100).labels.names) == 3
+        read(y=["cat", twin, "dog"] * 100)
+    assert len(read(options={"classes": [twin]}, y=["cat", twin, "dog"] * 100).labels.names) == 3
+
+
+def test_one_class_in_two_unicode_forms_is_one():
+    assert read(y=["cafe\u0301", "caf\u00e9", "bar"] * 100).labels.names == ["bar", "caf\u00e9"]
 
 
 def test_a_sentinel_among_quantities_or_many_classes_is_asked_about():

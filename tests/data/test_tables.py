@@ -178,10 +178,10 @@ def test_a_key_is_not_taken_for_classes(read):
 
 
 @pytest.mark.parametrize(
-    ("label", "message"), [("X", "separate classes"), ("NA", "taken as a class")]
+    ("label", "message"), [("X", "separate classes"), ("NA", "could be a class")]
 )
-def test_suspect_classes_get_a_warning(read, label, message):
-    with pytest.warns(DataWarning, match=message):
+def test_suspect_classes_are_asked_about(read, label, message):
+    with pytest.raises(InputError, match=message):
         read(NODES + f"z,{label},1\n")
 
 

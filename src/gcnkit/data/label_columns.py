@@ -1,6 +1,8 @@
 """Reading columns as labels, and telling which task they pose."""
 
 import logging
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
@@ -206,8 +208,8 @@ def _inferred(table: Table, column: str) -> TaskName:
 
 def _classes(table: Table, column: str) -> Classes:
     keys, place = as_keys(filled_cells(table, column)), _place(table, column)
-    if keys.type == pa.string() and not table.is_declared_text(column):
-        keys = _with_one_spelling(keys)
+    if keys.type == pa.string():
+        keys = _with_one_spelling(keys, table.is_declared_text(column))
     classes = pc.unique(keys.drop_null()).to_pylist()
     filled = len(keys) - keys.null_count
     if len(classes) > min(limits.CLASSES, max(filled // 2, FEW)):
@@ -222,11 +224,16 @@ def _classes(table: Table, column: str) -> Classes:
     return Classes(positions(keys, pa.chunked_array([classes], keys.type)), classes)
 
 
-def _with_one_spelling(keys: pa.ChunkedArray) -> pa.ChunkedArray:
-    """1.0 as 1, where both occur: files that pandas wrote differ so, by whether they have gaps."""
-    distinct = pc.unique(keys)
-    whole = pc.replace_substring_regex(distinct, r"^(-?\d+)\.0+$", r"\1")
-    spellings = pa.chunked_array([pc.if_else(pc.is_in(whole, distinct), whole, distinct)])
+def _with_one_spelling(keys: pa.ChunkedArray, are_text: bool) -> pa.ChunkedArray:
+    """The shortest spelling of each class, among those that differ only by the program that wrote
+    them: macOS parts an accent from its letter, and pandas writes 1.0 in a column with gaps.
+    """
+    distinct = pc.unique(keys.drop_null())
+    meanings = {name: unicodedata.normalize("NFC", name) for name in distinct.to_pylist()}
+    if not are_text:
+        meanings = {name: re.sub(r"^(-?\d+)\.0+$", r"\1", one) for name, one in meanings.items()}
+    shortest = {meanings[name]: name for name in sorted(meanings, key=len, reverse=True)}
+    spellings = pa.chunked_array([[shortest[one] for one in meanings.values()]], pa.string())
     return spellings.take(pc.index_in(keys, distinct))
 
 

@@ -1,6 +1,7 @@
 """Labels that may not be what they seem: a spelling of a blank, a twin of another, or a slip."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -60,13 +61,13 @@ def ask_about_classes(table: Table, column: str, classes: Sequence[str | int]) -
     for name in blank_like(classes):
         if not is_kept(table, name) and not _is_a_code(table[column], name, classes):
             ask(f"{place}: {quoted(name)} could be a class, or mean no label.", _either(name))
-    folded = [str(name).casefold() for name in classes]
+    folded = [_folded(str(name)) for name in classes]
     counts = Counter(folded)
     for twin in (spelling for spelling, count in counts.items() if count > 1):
         alike = [name for name, one in zip(classes, folded, strict=True) if one == twin]
         if twin not in _LIKE_BLANKS and not any(is_kept(table, name) for name in alike):
             ask(
-                f"{place}: {listed(alike)} differ only in letter case.",
+                f"{place}: {listed(alike)} differ only in letter case or form.",
                 "If they are one class, spell them alike. If they are separate classes, pass "
                 f"--class {quoted(alike[0])}.",
             )
@@ -104,6 +105,12 @@ def refuse_outliers(table: Table, column: str, values: np.ndarray) -> None:
                 "Correct the cell, or make it blank with --na-values. If it is right, train on "
                 "the labels' logarithm.",
             )
+
+
+def _folded(name: str) -> str:
+    """Without letter case, full-width forms, doubled spaces or a word's closing full stop."""
+    text = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return re.sub(r"(?<=[^\W\d])\.$", "", text)
 
 
 def _is_a_code(cells: pa.ChunkedArray, name: str | int, classes: Sequence[str | int]) -> bool:
