@@ -205,3 +205,11 @@ def test_formulas_stay_text_in_csv_and_exact_in_parquet(tmp_path):
     assert_frame_equal(pd.read_csv(tmp_path / "out.csv"), expected)
     write_table(frame, tmp_path / "out.parquet")
     assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), frame)
+
+
+def test_a_killed_saves_whole_model_stays_until_another_is_saved(example_model, saved):
+    hidden = saved.rename(saved.with_name(".model.0123abcd.tmp"))
+    folder.check_destination(saved, overwrite=False)
+    assert hidden.exists()
+    example_model.save(saved)
+    assert list(saved.parent.iterdir()) == [saved]

@@ -16,6 +16,7 @@ from gcnkit.data.graph import Graph
 # These say where the data came from, or describe it in words. A file may move.
 _NOT_DATA = {"name", "arguments", "node_roles", "edge_roles", "parts"}
 _BLOCK_BYTES = 2**24
+_TEXT = pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.binary_view()
 
 Pieces = Iterator[Any]  # Of bytes, or of anything else that has a buffer.
 
@@ -80,18 +81,22 @@ def _split_column(column: pa.ChunkedArray) -> Pieces:
         column = pc.run_end_decode(column)
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
+    if column.type in _TEXT:
+        column = column.cast(pa.large_binary())
     if column.null_count:
         yield from _split_array(column.is_null().to_numpy())
         column = column.drop_null()
     kind = column.type
-    if kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
+    if kind == pa.large_binary():
         yield from _split_array(pc.binary_length(column).to_numpy())
-        for chunk in filter(len, column.cast(pa.large_binary()).chunks):
+        for chunk in filter(len, column.chunks):
             _, offsets, content = chunk.buffers()
             ends = np.frombuffer(offsets, np.int64)[[chunk.offset, chunk.offset + len(chunk)]]
             yield content[ends[0] : ends[1]] if content else b""
     elif isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
         yield from _split_value([pc.list_value_length(column), pc.list_flatten(column)])
+    elif pa.types.is_time64(kind):  # Python's times of day have no nanoseconds.
+        yield from _split_column(column.cast(pa.int64()))
     elif pa.types.is_nested(kind):
         yield ascii(column.to_pylist()).encode()
     else:
