@@ -1,5 +1,8 @@
 """Fast graph convolutional networks: `read`, `fit` and `load` for data, and `nn` for PyTorch."""
 
+# Python refuses to import these once the main thread has ended, and the lazy imports need them.
+import concurrent.futures.process
+import concurrent.futures.thread  # noqa: F401
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 

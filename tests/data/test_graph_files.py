@@ -224,7 +224,7 @@ def test_real_exports_equal_an_independent_reading(real_data, pattern):
     else:
         edges = sorted(real_data.glob(f"exports/{reader[0]}"))
         expected = from_rows(nodes, edges, *reader[1:])
-    graph = gcnkit.read(nodes, edges=edges)
+    graph = gcnkit.read(nodes, edges=edges, directed=False)
     ids = graph.ids.to_pylist()
     pairs = zip(graph.edges.source, graph.edges.target, strict=True)
     assert sorted(ids) == sorted(expected)

@@ -75,3 +75,12 @@ def test_training_past_the_memory_is_refused(tables, monkeypatch):
     monkeypatch.setattr(limits, "free_memory", lambda: 2**30)
     with pytest.raises(InputError, match=r"Training needs about .* 1\.0 GiB is free.\n.*--hidden"):
         gcnkit.fit(gcnkit.read(tables[0], edges=tables[1]), hidden=60_000)
+
+
+def test_more_classes_than_can_be_scored_are_refused_before_training(write, monkeypatch):
+    nodes = np.arange(10_000)
+    np.savez("g.npz", edges=[nodes, nodes[::-1]], x=nodes[:, None] % 7.0, y=nodes % 500)
+    graph = gcnkit.read("g.npz", task="classify")
+    monkeypatch.setattr(limits, "free_memory", lambda: 150 * 2**20)  # Enough for training.
+    with pytest.raises(InputError, match=r"Scoring 10,000 rows with 500 outputs.*\nUse fewer cl"):
+        gcnkit.fit(graph, "kipf", epochs=1)

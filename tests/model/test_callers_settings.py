@@ -1,4 +1,7 @@
-"""What the calling program has set in PyTorch changes no result."""
+"""What the calling program has set in PyTorch, or does with its threads, changes no result."""
+
+import subprocess
+import sys
 
 import dense
 import numpy as np
@@ -55,3 +58,22 @@ def test_clips_train_in_full_precision_whatever_is_set(monkeypatch):
     clips = np.random.default_rng(0).normal(size=(20, 2, 6, 17))
     graph = gcnkit.read(clips, edges="coco", label=np.arange(20) % 2)
     assert len(gcnkit.fit(graph, epochs=1, hidden=8).metrics["history"]) == 1
+
+
+UNJOINED = """
+import threading, gcnkit
+def run():
+    threading.main_thread().join()
+    from gcnkit.data.example import example_tables
+    for name, table in example_tables(300).items():
+        table.to_csv(name, index=False)
+    graph = gcnkit.read("nodes.csv", edges="edges.csv")
+    gcnkit.fit(graph, "kipf", epochs=2, threads=2).save("model")
+    print(len(gcnkit.load("model").predict()))
+threading.Thread(target=run).start()
+"""
+
+
+def test_fit_in_a_thread_that_outlives_the_main_one(write):
+    done = subprocess.run([sys.executable, "-c", UNJOINED], capture_output=True, text=True)
+    assert done.stdout == "300\n", done.stderr

@@ -43,8 +43,28 @@ def test_labels_that_arrive_later_score_stored_nodes(example_model, tables):
     later = scored[scored["split"] == ""]
     found = example_model.evaluate(later[["id", "label"]])
     assert found["accuracy"] == (later["prediction"] == "physics").mean()
-    with pytest.warns(DataWarning, match="fitted to 1,434 of these rows"):
-        example_model.evaluate(tables[0])
+
+
+def test_rows_that_the_model_was_fitted_to_are_left_out_and_counted(example_model, tables):
+    found = example_model.evaluate(tables[0])
+    assert found["left_out"] == 1434
+    assert found["accuracy"] == example_model.metrics["test"]["accuracy"]
+    with pytest.raises(InputError, match="fitted to all of these rows"):
+        example_model.evaluate(tables[0][example_model.predict()["split"] == "train"])
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_changed_columns_of_stored_nodes_are_used(sparse):
+    rng = np.random.default_rng(0)
+    nodes = pd.DataFrame({"id": range(400), "spend": rng.normal(size=400)})
+    nodes["town"] = [f"t{k}" for k in rng.integers(40 if sparse else 2, size=400)]
+    nodes["label"] = nodes["spend"] + rng.normal(0, 0.3, 400) > 0
+    loops = pd.DataFrame({"source": [0], "target": [1]})
+    model = gcnkit.fit(gcnkit.read(nodes, edges=loops), "arxiv", layers=1, epochs=60, lr=0.1)
+    later = nodes.assign(spend=-nodes["spend"], label=~nodes["label"])
+    assert model.evaluate(later)["accuracy"] > 0.8
+    assert model.evaluate(later.drop(columns="town")) == model.evaluate(later)
+    assert model.evaluate(later[["id", "label"]])["accuracy"] < 0.2
 
 
 @pytest.mark.parametrize("task", ["classify", "regress", "multilabel"])

@@ -6,9 +6,12 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import gcnkit
 from gcnkit import InputError
+from gcnkit.data.graph import Edges
 from gcnkit.data.links import with_pairs
+from gcnkit.model import links
 from gcnkit.nn.pairs import PairNetwork
 from gcnkit.training import suggestions
+from gcnkit.training.baselines import common_neighbours
 
 NODES = 200
 SMALL = {"preset": "arxiv", "layers": 2, "hidden": 16, "epochs": 30}
@@ -113,3 +116,42 @@ def test_given_pairs_are_evaluated_and_unknown_ids_refused(model):
     assert model.evaluate(pairs=pairs)["roc_auc"] == roc_auc_score(pairs["label"], scores)
     with pytest.raises(InputError, match="999"):
         model.predict(pairs=pairs.assign(target=999))
+
+
+@pytest.mark.parametrize("column", ["label", "weight"])
+def test_pairs_marked_0_are_the_non_links(column):
+    ring = [(k, (k + 1) % 40, 1) for k in range(40)]
+    chords = [(k, (k + 7) % 40, 0) for k in range(30)]
+    pairs = pd.DataFrame(ring + chords, columns=["source", "target", column])
+    graph = gcnkit.read(edges=pairs, task="link")
+    assert graph.adjacency.num_edges == 40
+    scored = gcnkit.fit(graph, **SMALL | {"epochs": 2}).predict()
+    found = scored[["source", "target", "linked"]].itertuples(index=False, name=None)
+    assert set(found) == set(ring + chords)
+
+
+def test_evaluating_leaves_out_fitted_pairs_and_hides_the_rest(model):
+    pairs = model.predict()
+    found = model.evaluate(pairs=pairs[["source", "target", "linked"]])
+    assert found["left_out"] == (pairs["split"] != "test").sum()
+    # Only the validation edges are heard now that weren't in training.
+    assert found["roc_auc"] == pytest.approx(model.metrics["test"]["roc_auc"], abs=0.02)
+
+
+def test_with_folds_each_interval_holds_its_estimate():
+    metrics = gcnkit.fit(read(*tables(edges=1500)), folds=4, **SMALL).metrics
+    for key, (low, high) in metrics["held_out"]["interval"].items():
+        assert low < metrics["test"][key] < high
+
+
+def test_too_many_suggestions_are_refused_at_once(model, monkeypatch):
+    monkeypatch.setattr(links, "MOST_SUGGESTIONS", 10_000)
+    with pytest.raises(InputError, match="asks for 40,000 pairs"):
+        model.predict(top=1_000_000)
+
+
+def test_common_neighbours_cost_nothing_for_a_hub():
+    leaves = np.arange(1, 200_001)  # Their pairs with the hub have 4e10 neighbours in all.
+    edges = Edges(np.append(0 * leaves, [1, 1]), np.append(leaves, [2, 3]))
+    counts = common_neighbours(edges.adjacency(200_001), edges).values[:, 0]
+    assert counts[:4].tolist() == [2, 1, 1, 0] and counts.sum() == 6

@@ -17,7 +17,7 @@ def new_nodes(tables):
 
 
 @pytest.mark.parametrize("directed", [False, True])
-@pytest.mark.filterwarnings("ignore:.*different weight", "ignore:.*stored already")
+@pytest.mark.filterwarnings("ignore:.*different weight")
 def test_new_nodes_score_as_in_one_dense_pass_over_the_joined_graph(write, directed):
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(60, 5)).astype("f4"), rng.integers(3, size=50)
@@ -31,8 +31,11 @@ def test_new_nodes_score_as_in_one_dense_pass_over_the_joined_graph(write, direc
     model = gcnkit.load("model")
     scored = model.predict("new.npz")
 
-    a = dense.matrix(old, old_weight, 60) + dense.matrix(new, new_weight, 60)
-    a = dense.directions(a) if directed else dense.normalized(a.maximum(a.T), "symmetric")
+    stored, added = dense.matrix(old, old_weight, 60), dense.matrix(new, new_weight, 60)
+    if not directed:
+        stored, added = stored.maximum(stored.T), added.maximum(added.T)
+    a = torch.where(added > 0, added, stored) / stored[stored > 0].quantile(0.5)
+    a = dense.directions(a) if directed else dense.normalized(a, "symmetric")
     predictor = model._state.predictor
     logits = dense.network(
         dense.exact_state(predictor.network), a, torch.tensor(x).double(), 3, False
@@ -78,13 +81,6 @@ def test_boolean_labels_come_back_as_booleans(tables, tmp_path):
     nodes = tables[0].assign(label=tables[0]["label"] == "physics")
     gcnkit.fit(gcnkit.read(nodes, edges=tables[1]), epochs=20).save(tmp_path)
     assert (gcnkit.load(tmp_path).predict()["prediction"] == nodes["label"]).mean() > 0.7
-
-
-def test_weighted_edges_that_are_stored_already_get_a_warning(tables):
-    edges = tables[1].drop_duplicates("target").assign(weight=1)
-    model = gcnkit.fit(gcnkit.read(tables[0], edges=edges), epochs=1)
-    with pytest.warns(DataWarning, match="5 edges are stored already"):
-        model.predict(edges=edges[:5])
 
 
 def test_edges_alone_rescore_the_stored_nodes_and_change_no_model(example_model, tables):

@@ -46,6 +46,7 @@ def test_they_get_what_a_dense_pass_over_all_gives(
     scored, vectors = model.predict("new.npz"), model.embed("new.npz")
 
     a = dense.matrix(torch.tensor(np.hstack([old, new])), torch.tensor(np.hstack(weights)), count)
+    a /= predictor.recipe.weight_unit
     a = (
         dense.directions(a, "symmetric")
         if directed

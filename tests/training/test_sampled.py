@@ -1,7 +1,6 @@
 """Mini-batches of nodes, and the pass that goes layer by layer."""
 
 import json
-import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -104,17 +103,16 @@ def test_batches_learn_with_batch_norm(tables, monkeypatch, size):
     assert model.metrics["test"]["accuracy"] > least
 
 
-def test_training_moves_to_batches_where_the_whole_graph_would_not_fit(write, monkeypatch, caplog):
+def test_a_graph_that_would_not_fit_is_refused_with_a_batch_size_that_does(write, monkeypatch):
     rng, count = np.random.default_rng(0), 60_000
     data = {"x": rng.normal(size=(count, 4)), "y": rng.integers(2, size=count)}
     parts = {"train": np.arange(200), "valid": np.arange(200, 300), "test": np.arange(300, 400)}
     np.savez("graph.npz", edges=rng.integers(count, size=(2, count)), **data, **parts)
     monkeypatch.setattr(scratch, "LARGE", 2**16)
     monkeypatch.setattr(nodes, "_free_memory", lambda device: 2**27)
-    with caplog.at_level(logging.INFO, "gcnkit"):
-        model = gcnkit.fit(gcnkit.read("graph.npz"), "arxiv", epochs=1)
-    model.save("model")
-    assert "moves to mini-batches" in caplog.text
+    with pytest.raises(gcnkit.InputError, match="Pass --batch-size 1024"):
+        gcnkit.fit(gcnkit.read("graph.npz"), "arxiv", epochs=1)
+    gcnkit.fit(gcnkit.read("graph.npz"), "arxiv", epochs=1, batch_size=1024).save("model")
     assert json.loads(Path("model/manifest.json").read_text())["training"]["mode"] == "mini-batches"
     loaded = gcnkit.load("model")
     assert np.array_equal(loaded._state.graph._matrix, data["x"].astype("f4"))

@@ -191,7 +191,5 @@ Device = Annotated[
     str, _option("device", "Run", "cpu, cuda or cuda:N. auto takes CUDA when it is there.", "NAME")
 ]
 Overwrite = Annotated[bool, _option("overwrite", "Run", "Replace a model that is at --out.")]
-OverwriteFile = Annotated[
-    bool, _option("overwrite", "Run", "Replace --out even if it holds something else.")
-]
+OverwriteFile = Annotated[bool, _option("overwrite", "Run", "Replace a file that is at --out.")]
 Json = Annotated[bool, _option("json", "Run", "Print one JSON object, and nothing else.")]

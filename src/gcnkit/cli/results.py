@@ -21,7 +21,8 @@ def training_text(metrics: dict[str, Any], out: Path) -> str:
     kept = (
         f"Kept epoch {metrics['best_epoch']} of {len(metrics['history'])}, the best on validation."
     )
-    saved = f"Saved the model to {out}. See {out / REPORT} and {out / PREDICTIONS}."
+    files = " and ".join(str(out / name) for name in (REPORT, PREDICTIONS) if (out / name).exists())
+    saved = f"Saved the model to {out}." + (f" See {files}." if files else "")
     return "\n".join([kept, *_scores(rows), *_recall(held), "", *metrics["verdict"], "", saved])
 
 
@@ -29,7 +30,12 @@ def evaluation_text(found: dict[str, Any]) -> str:
     rows = {f"{found['part']}, {counted(found['rows'], found['unit'])}": found}
     for k, end in enumerate(("95% interval from", "to")):
         rows[end] = {key: ends[k] for key, ends in found["interval"].items()}
-    return "\n".join([*_scores(rows), *_recall(found)])
+    lines = [*_scores(rows), *_recall(found)]
+    if left_out := found.get("left_out"):
+        lines.append(
+            f"Left out, as the model was fitted to them: {counted(left_out, found['unit'])}."
+        )
+    return "\n".join(lines)
 
 
 def explanation_text(found: dict[str, Any]) -> str:

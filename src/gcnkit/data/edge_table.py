@@ -1,7 +1,6 @@
 """An edge table, with its ends looked up among the node ids."""
 
 import logging
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -12,15 +11,21 @@ import pyarrow.compute as pc
 from gcnkit.data.edge_columns import direction_column
 from gcnkit.data.graph import Columns, Edges
 from gcnkit.data.ids import as_keys, filled_keys, joined, positions
+from gcnkit.data.questions import ask
 from gcnkit.data.tables.databases import is_export
 from gcnkit.data.tables.marks import decimal_mark
 from gcnkit.data.tables.numbers import read_numbers
 from gcnkit.data.tables.table import Table, as_text, mask, matches
 from gcnkit.errors import InputError, quoted, warn
+from gcnkit.kernels.launch import map_at_once
 
 log = logging.getLogger(__name__)
 
 UnknownNodes = Literal["error", "drop", "add"]
+
+# With this share of pairs, direction seems to matter. Fewer may be repeats, listed the other way.
+UNEVEN, SAMPLE = 0.25, 100_000
+HEAVIEST = 1e12  # Times the median weight. Sums of heavier ones would overflow in training.
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,16 +78,17 @@ class EdgeList:
         return found
 
     def _with_directions(self, edges: Edges, rows: np.ndarray | slice) -> Edges:
-        """In a directed graph, an edge that the file calls undirected runs both ways."""
+        """An edge that the file calls undirected runs both ways, however it is listed."""
         if (column := direction_column(self.table)) is None:
             return edges
         mutual = matches(self.table[column], "(?i)^(undirected|mutual)")[rows]
-        if not edges.directed:
-            if not mutual.all():
-                log.info(f"{self.table.name} has directed edges. To use that, pass --directed.")
+        if edges.directed:
+            return edges + edges.flipped().select(mutual & (edges.source != edges.target))
+        if edges.weight is None:
             return edges
-        back = replace(edges, source=edges.target, target=edges.source)
-        return edges + back.select(mutual & ~back.among(edges))
+        # Here a-b and b-a are parallel edges, not one edge's two directions, so they must add up.
+        is_reverse = (edges.source > edges.target) & edges.flipped().among(edges.select(mutual))
+        return edges.flipped(mutual & is_reverse)
 
     def unknown(self, ids: pa.ChunkedArray, nodes_name: str, remedy: str) -> InputError:
         """The error for the edges with an end that is none of ``ids``."""
@@ -101,15 +107,43 @@ class EdgeList:
 
 
 def read_edge_list(table: Table, columns: Columns, directed: bool | None) -> EdgeList:
-    ends = (filled_keys(table, str(side)) for side in (columns.source, columns.target))
-    with ThreadPoolExecutor(2) as pool:  # Hashing the ends is the slowest step of reading.
-        (senders, source), (receivers, target) = pool.map(_coded, ends)
+    """Unless ``directed`` says, the edges are directed if the table declares any to be."""
+    ends = [filled_keys(table, str(side)) for side in (columns.source, columns.target)]
+    # Hashing the ends is the slowest step of reading.
+    (senders, source), (receivers, target) = map_at_once(_coded, ends)
+    del ends
     if _are_floats(senders) != _are_floats(receivers):  # As pandas leaves a column that had a gap.
         senders, receivers = _whole(senders), _whole(receivers)
     names, codes = _coded(joined(senders, receivers))
     weight = None if columns.weight is None else _weights(table, columns.weight)
-    edges = Edges(codes[source], codes[len(senders) :][target], weight, bool(directed))
+    edges = Edges(codes[source], codes[len(senders) :][target], weight)
+    edges = replace(edges, directed=_is_directed(table, edges) if directed is None else directed)
     return EdgeList(table, columns, names, edges)
+
+
+def _is_directed(table: Table, edges: Edges) -> bool:
+    if (column := direction_column(table)) is not None:
+        if is_declared := bool(matches(table[column], "(?i)^directed").any()):
+            log.info(f"{table.name} declares directed edges. --no-directed overrides that.")
+        return is_declared
+    if edges.weight is not None and (share := _share_of_uneven_pairs(edges)) >= UNEVEN:
+        ask(
+            f"{table.name}: {share:.0%} of the pairs of nodes have another weight each way.",
+            "Pass --directed to keep both, or --no-directed to take the larger.",
+        )
+    return False
+
+
+def _share_of_uneven_pairs(edges: Edges) -> float:
+    every = len(edges.source) // SAMPLE + 1
+    some = edges.select((edges.source ^ edges.target) % every == 0)  # Both directions, or neither.
+    assert some.weight is not None
+    _, pair = np.unique(some.keys(ordered=False), return_inverse=True)
+    up, down = (
+        np.bincount(pair, some.weight * way)
+        for way in (some.source < some.target, some.source > some.target)
+    )
+    return float(np.mean((up > 0) & (down > 0) & ~np.isclose(up, down, atol=0))) if len(up) else 0
 
 
 def _coded(keys: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray]:
@@ -142,4 +176,9 @@ def _weights(table: Table, column: str) -> np.ndarray:
         value = weight[bad][0]
         cause = "blank or NaN" if np.isnan(value) else f"negative ({value:g})"
         raise table.error(bad, f"the weight in {quoted(column)} is {cause}", remedy)
+    some = weight[:: len(weight) // SAMPLE + 1]
+    usual = np.median(some[some > 0]) if some.any() else np.inf
+    if (bad := weight / HEAVIEST > usual).any():
+        cause = f"the weight in {quoted(column)} is {weight[bad][0]:g}, where {usual:g} is usual"
+        raise table.error(bad, cause, "Correct it, or use the logarithms of the weights.")
     return weight

@@ -3,9 +3,11 @@
 import logging
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
 from gcnkit.data import limits, names
+from gcnkit.data.causality import find_times
 from gcnkit.data.edge_columns import edge_columns, edge_roles
 from gcnkit.data.edge_table import EdgeList, read_edge_list
 from gcnkit.data.extra_features import with_features
@@ -15,11 +17,14 @@ from gcnkit.data.holdout import read_groups
 from gcnkit.data.ids import as_keys, in_natural_order, joined, numbered, positions, read_ids
 from gcnkit.data.label_columns import read_labels
 from gcnkit.data.node_columns import confirm_ids, could_be_ids, with_label_and_split, without_totals
+from gcnkit.data.non_links import LINK, NON_LINK, link_label, link_states
 from gcnkit.data.options import Options
-from gcnkit.data.split import names_parts, split_from_column
+from gcnkit.data.sides import NodeIds, find_sides, keep_apart, undescribed_ids
+from gcnkit.data.split_columns import SplitColumns, find_split
 from gcnkit.data.tables.databases import names_the_id
 from gcnkit.data.tables.sources import without_header
 from gcnkit.data.tables.table import Table
+from gcnkit.data.times import read_times
 from gcnkit.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -43,31 +48,43 @@ def table_graph(found: Gathered, options: Options) -> Graph:
         nodes = without_header(nodes, "node")
     nodes, id_column, keys, listed = _keys_and_edges(nodes, found, options)
     nodes = nodes.following(options.conventions)
+    count, for_links = len(nodes), options.task == "link"
+    sides = find_sides(listed, NodeIds(keys, id_column, nodes.name), options.bipartite)
+    listed = keep_apart(listed, sides)
+    undescribed = undescribed_ids(listed, sides, keys)
+    keys = joined(keys, undescribed) if len(undescribed) else keys
     edges, strangers = listed.among(keys, nodes.name, options.unknown_nodes)
     id_column, key_column = nodes.choose(given.id, "--id", ()) or id_column, id_column
-    ids = keys if id_column == key_column else read_ids(nodes, id_column)
-    count = len(nodes)
-    if len(strangers):
-        ids, nodes = joined(ids, strangers), nodes.with_blank_rows(len(strangers))
+    ids = keys[:count] if id_column == key_column else read_ids(nodes, id_column)
+    if len(added := joined(keys[count:], strangers)):
+        ids, nodes = joined(ids, added), nodes.with_blank_rows(len(added))
     limits.check_count(nodes.name, len(ids), limits.NODES, "nodes")
+    _check_kinds(options, nodes, listed.table)
 
     ignored = [column for column in map(nodes.find, options.ignore) if column]
+    asked = given
+    if for_links:  # The split and perhaps the label are then columns of the edges.
+        asked = Columns(label=[name for name in given.label if not listed.table.find(name)])
     columns = replace(listed.columns, id=id_column)
-    for_links = options.task == "link"
-    asked = Columns(label=given.label) if for_links else given
-    columns = with_label_and_split(columns, nodes, asked, [key_column, *ignored])
+    columns = with_label_and_split(
+        columns, nodes, replace(asked, split=None), [key_column, *ignored]
+    )
     if for_links:  # The node vectors owe nothing to the labels, so those can be tested on them.
-        ignored += [*columns.label, *filter(None, [columns.split])]
-        columns = replace(columns, label=(), split=None)
-    split, split_by = columns.split, columns.split_by
-    roles = dict.fromkeys(ignored, "ignored") | {key_column: "key", id_column: "id"}
-    roles |= {split: "ignored" if split_by else "split"} if split else {}
+        ignored += columns.label
+        columns = replace(columns, label=())
+    split_by = columns.split_by
+    others = [key_column, id_column, split_by, *columns.label, *ignored]
+    usable = nodes if asked.split else nodes.without(others)
+    split = find_split(usable, asked.split, is_used=not (split_by or for_links))
+    roles = dict.fromkeys(ignored, "ignored") | {key_column: "key", id_column: "id"} | split.roles
     roles |= ({split_by: "split by"} if split_by else {}) | dict.fromkeys(columns.label, "label")
-    if split_by:
-        columns = replace(columns, split=None)
     rows = Rows(nodes.without(list(roles)))
     if options.features is not None:
         rows = with_features(rows, ids, options.features, count)
+    times = read_times(nodes, split_by) if split_by else None
+    if times is None and not for_links:
+        unused = nodes.without([split_by, *split.roles, *columns.label])
+        times = find_times(unused, id_column, split.parts, edges)
     graph = Graph(
         name=nodes.name,
         ids=ids,
@@ -76,34 +93,66 @@ def table_graph(found: Gathered, options: Options) -> Graph:
         labels=read_labels(nodes, list(columns.label), options.label_task)
         if columns.label
         else None,
-        split=split_from_column(nodes, columns.split) if columns.split else None,
+        split=split.parts,
         groups=read_groups(nodes, split_by) if split_by else None,
-        columns=columns,
+        columns=replace(columns, split=split.column),
         node_roles={column: roles.get(column, "") for column in nodes.columns},
+        times=times,
+        sides=sides,
+        conventions=options.conventions,
     )
     return _finished(graph, listed, keys, options)
 
 
+def _check_kinds(options: Options, *tables: Table) -> None:
+    for name in options.conventions.kinds:
+        if not any(table.find(name) for table in tables):
+            tables[0].require(name, "named by --column")
+
+
 def _finished(graph: Graph, listed: EdgeList, keys: pa.ChunkedArray, options: Options) -> Graph:
-    """With the edge columns' roles. For links, the edges are what is split."""
-    table, given, roles = listed.table, options.given, {}
+    """With the edge columns' roles."""
+    roles: dict[str, str] = {}
     if options.task == "link":
-        by = table.choose(given.split_by, "--split-by", ())
-        split = table.choose(given.split, "--split", ())
-        if not (by or split) and (usual := table.find("split")) and names_parts(table, usual):
-            split = usual
-        graph = replace(
-            graph, for_links=True, columns=replace(graph.columns, split=split, split_by=by)
-        )
-        if by:
-            groups, roles = read_groups(table, by), {by: "split by"}
-            rows = listed.rows_among(keys, options.unknown_nodes)
-            graph = replace(graph, groups=replace(groups, keys=groups.keys[rows]))
-        elif split:
-            rows, roles = listed.rows_among(keys, options.unknown_nodes), {split: "split"}
-            graph = replace(graph, split=split_from_column(table, split)[rows])
+        graph, roles = _for_links(graph, listed, keys, options)
     log.info(f"Columns: {graph.columns}.")
-    return replace(graph, edge_roles=edge_roles(table.without(list(roles)), graph.columns) | roles)
+    others = edge_roles(listed.table.without(list(roles)), graph.columns)
+    return replace(graph, edge_roles=others | roles)
+
+
+def _for_links(
+    graph: Graph, listed: EdgeList, keys: pa.ChunkedArray, options: Options
+) -> tuple[Graph, dict[str, str]]:
+    """The graph whose edges are what is labelled and split, and the roles of those columns."""
+    table = listed.table
+    label, split_by, split = _link_columns(table, options.given)
+    rows = listed.rows_among(keys, options.unknown_nodes)
+    states = link_states(listed, label)[rows]
+    links, non_links = (np.flatnonzero(states == state) for state in (LINK, NON_LINK))
+    if len(links) < len(rows):
+        log.info(
+            f"{table.name} lists {len(links):,} links, and {len(non_links):,} pairs with none."
+        )
+    rows = rows[np.append(links, non_links)]
+    groups = read_groups(table, split_by) if split_by else None
+    graph = replace(
+        graph,
+        for_links=True,
+        edges=graph.edges.select(links),
+        non_links=replace(graph.edges.select(non_links), weight=None) if len(non_links) else None,
+        split=None if split.parts is None else split.parts[rows],
+        groups=groups and replace(groups, keys=groups.keys[rows]),
+        columns=replace(graph.columns, split=split.column, split_by=split_by),
+    )
+    roles = {column: role for column, role in ((label, "label"), (split_by, "split by")) if column}
+    return graph, split.roles | roles
+
+
+def _link_columns(table: Table, given: Columns) -> tuple[str | None, str | None, SplitColumns]:
+    """An edge table's label, its column to split by, and its split."""
+    split_by = table.choose(given.split_by, "--split-by", ())
+    rest = table.without([split_by, table.find(given.source or ""), table.find(given.target or "")])
+    return link_label(rest, given.label), split_by, find_split(rest, given.split, not split_by)
 
 
 def _keys_and_edges(
@@ -147,29 +196,36 @@ def _edge_list(
         if nodes is None or not nodes.find(name):
             holder = table if nodes is None or table.find(name) else nodes
             table = table.without([holder.require(name, "named by --ignore")])
-    parts = options.given.split or "split", options.given.split_by or ""
-    ends = table.without([table.find(name) for name in parts]) if options.task == "link" else table
+    ends = table = table.following(options.conventions)
+    if options.task == "link":
+        label, split_by, split = _link_columns(table, options.given)
+        ends = table.without([label, split_by, *split.roles])
     columns = edge_columns(ends, ids, options.given, Columns(), find_weight=True)
-    return read_edge_list(table.following(options.conventions), columns, options.directed)
+    return read_edge_list(table, columns, options.directed)
 
 
 def _edge_graph(found: Gathered, options: Options) -> Graph:
     """A graph of the nodes that the edges name, in sorted order, without labels."""
     listed, given = _edge_list(found, None, None, options), options.given
     name = listed.table.name
-    if given.id or given.label or (options.task != "link" and (given.split or given.split_by)):
+    of_edges = options.task == "link" and all(map(listed.table.find, given.label))
+    if given.id or (not of_edges and (given.label or given.split or given.split_by)):
         raise InputError(
             f"--id, --label and --split name node columns, but {name} is a list of edges.\n"
             "Give a node table, and name the edges with --edges."
         )
     if not len(listed.names):
         raise InputError(f"{name} has no rows.\nGive it a row for each edge.")
+    _check_kinds(options, listed.table)
+    sides = find_sides(listed, None, options.bipartite)
+    listed = keep_apart(listed, sides)
     ids = in_natural_order(listed.names)
     edges, _ = listed.among(ids, name, "error")
     rows = Rows()
     if options.features is not None:
         counted = (positions(ids, numbered(0, len(ids))) >= 0).all()
         rows = with_features(rows, ids, options.features, len(ids) if counted else None)
-    return _finished(
-        Graph(name, ids, edges, rows, None, None, listed.columns), listed, ids, options
-    )
+    columns = replace(listed.columns, label=())
+    graph = Graph(name, ids, edges, rows, None, None, columns)
+    graph = replace(graph, sides=sides, conventions=options.conventions)
+    return _finished(graph, listed, ids, options)

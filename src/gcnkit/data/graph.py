@@ -16,9 +16,12 @@ from gcnkit.data.label_columns import label_candidates
 from gcnkit.data.labels import Labels
 from gcnkit.data.matrices import Matrix, dense, stacked
 from gcnkit.data.members import Members
+from gcnkit.data.tables.conventions import Conventions
 from gcnkit.data.tables.table import Table
+from gcnkit.data.times import Times
 from gcnkit.errors import InputError, counted, listed
 from gcnkit.graph import Adjacency
+from gcnkit.graph.causal import CausalAdjacency
 
 EDGE_BYTES = 50  # While an unweighted matrix is built.
 
@@ -48,10 +51,27 @@ class Edges:
     def adjacency(self, count: int) -> Adjacency:
         return Adjacency.from_edges(self.source, self.target, count, self.weight, self.directed)
 
+    def flipped(self, where: np.ndarray | bool = True) -> Edges:
+        source = np.where(where, self.target, self.source)
+        target = np.where(where, self.source, self.target)
+        return replace(self, source=source, target=target)
+
+    def keys(self, ordered: bool = True) -> np.ndarray:
+        """One number for each pair of ends; unless ``ordered``, whichever way it is listed."""
+        edges = self if ordered else self.flipped(self.source > self.target)
+        return edges.source.astype(np.int64) << 32 | edges.target
+
     def among(self, others: Edges) -> np.ndarray:
         """Which of these edges ``others`` lists too, in the same direction."""
-        mine, theirs = (e.source.astype(np.int64) << 32 | e.target for e in (self, others))
-        return np.isin(mine, theirs)
+        return np.isin(self.keys(), others.keys())
+
+
+@dataclass(frozen=True)
+class Sides:
+    """In a bipartite graph, what stands before the ids of each end to keep them apart."""
+
+    source: str
+    target: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +131,11 @@ class Graph:
     # A model's graph, which this one adds to. `features` then has the new nodes' rows alone.
     base: Graph | None = None
     transductive: bool = False  # Dates don't limit who hears from whom.
+    times: Times | None = None  # Of the nodes. No node hears from a later one.
+    sides: Sides | None = None
+    # Pairs that are known to have no link. In the split and the groups, they follow the edges.
+    non_links: Edges | None = None
+    conventions: Conventions = field(default_factory=Conventions)
 
     @property
     def num_nodes(self) -> int:
@@ -149,7 +174,9 @@ class Graph:
         """Graphs without a common edge that add up to `adjacency`, and are sooner made."""
         if self.base is not None:
             added = self.edges.select(slice(len(self.base.edges.source), None))
-            if (np.maximum(added.source, added.target) >= self.base.num_nodes).all():
+            old, now = self.base.edges.weight, self.edges.weight
+            is_kept = old is None or now is None or np.array_equal(old, now[: len(old)])
+            if is_kept and (np.maximum(added.source, added.target) >= self.base.num_nodes).all():
                 return [self.base.adjacency, added.adjacency(self.num_nodes)]
         return [self.adjacency]
 
@@ -186,6 +213,13 @@ class Graph:
         each = EDGE_BYTES * (1 if edges.weight is None else 3)
         limits.check_memory(f"The graph of {self.name}", each * len(edges.source))
         return edges.adjacency(self.num_nodes)
+
+    @cached_property
+    def message_graph(self) -> Adjacency:
+        """`adjacency`, with the times that limit its messages."""
+        if self.times is None:
+            return self.adjacency
+        return CausalAdjacency(self.adjacency, self.times.order)
 
     def __repr__(self) -> str:
         sizes = f"{self.num_nodes:,} nodes, {self.adjacency.num_edges:,} edges"

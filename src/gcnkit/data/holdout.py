@@ -1,20 +1,17 @@
 """Choosing the rows to hold out: one split, or one for each fold."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
 import pyarrow.compute as pc
 
-from gcnkit.data.features.quantities import days_of
 from gcnkit.data.ids import as_keys
 from gcnkit.data.labels import Classes, Flags, Labels
 from gcnkit.data.split import NO_PART, TEST, TRAIN, VALID
-from gcnkit.data.tables import dates
-from gcnkit.data.tables.marks import decimal_mark
-from gcnkit.data.tables.numbers import non_numbers, read_numbers
-from gcnkit.data.tables.table import Table, as_text
+from gcnkit.data.tables.table import Table
+from gcnkit.data.times import read_times
 from gcnkit.errors import InputError, check_number, listed, quoted, warn
 
 log = logging.getLogger(__name__)
@@ -33,19 +30,11 @@ class Groups:
 
 
 def read_groups(table: Table, column: str) -> Groups:
-    cells = table[column]
-    if dates.date_share(as_text(cells)[:5000]) >= 0.9:
-        return Groups(column, days_of(table, column, None), True)
-    words, filled = non_numbers(cells)
-    if words.sum() <= 0.1 * filled:
-        remedy = "Correct the cell, or leave it blank."
-        return Groups(
-            column, read_numbers(table, column, remedy, decimal_mark(table, column)), True
-        )
-    keys = as_keys(cells)
-    return Groups(
-        column, np.asarray(pc.index_in(keys, pc.drop_null(keys.unique()).sort()), float), False
-    )
+    if times := read_times(table, column):
+        return Groups(column, times.values, ordered=True)
+    keys = as_keys(table[column])
+    places = pc.index_in(keys, pc.drop_null(keys.unique()).sort())
+    return Groups(column, np.asarray(places, float), ordered=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +61,7 @@ class Holdout:
             log.info(
                 f"The split has no validation part, so {share} of training is held out for it."
             )
-            split = self._carved(given, [VALID])
+            split = self._for_rows(given == TRAIN)._carved(given, [VALID])
         else:
             split = given.copy()
         return self._checked(split)
@@ -108,6 +97,12 @@ class Holdout:
             )
         rule = "the latest are tested" if self.groups.ordered else "equal values stay together"
         return f"The labelled {self.unit}s are split {how} by {quoted(self.groups.column)}: {rule}."
+
+    def _for_rows(self, rows: np.ndarray) -> "Holdout":
+        """Without the groups, if these rows are all in one and so can't be split by them."""
+        if self.groups and len(np.unique(self.groups.keys[rows & self.labels.known])) < 2:
+            return replace(self, groups=None)
+        return self
 
     def _pool(self) -> np.ndarray:
         usable = self.labels.known

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gcnkit.data.causality import past_rows, settle_times
 from gcnkit.data.features.encoder import fit_encoder
 from gcnkit.data.graph import Graph
 from gcnkit.data.links import with_pairs
@@ -37,17 +38,18 @@ def listing_questions() -> Iterator[None]:
 
 def inspect(graph: Graph, seed: int) -> Inspection:
     """What would stop `fit` is a warning here, so that all the rest can still be seen."""
-    train, labels, sizes = np.arange(len(graph.ids)), None, {}
+    train, labels, sizes, past = np.arange(len(graph.ids)), None, {}, None
     try:
-        graph = with_pairs(graph, seed) if graph.for_links else graph
+        graph = with_pairs(graph, seed) if graph.for_links else settle_times(graph)
         split = graph.holdout(seed).split(graph.split)
         labels = graph.required_labels()
         split = np.where(labels.known, split, -1)
+        past = past_rows(graph, split)
         train = np.flatnonzero(split == TRAIN)
         sizes = {part: int(np.count_nonzero(split == k)) for k, part in enumerate(PARTS)}
     except InputError as error:
         warn(str(error).replace("\n", " "))
-    encoded, summary = fit_encoder(graph, train, labels), summarise(graph)
+    encoded, summary = fit_encoder(graph, train, labels, past), summarise(graph)
     for doubt in summary.doubts():
         warn(doubt)
     columns = graph.node_roles | encoded.uses

@@ -3,15 +3,17 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import scipy.sparse as sp
 
 from gcnkit.data import names
 from gcnkit.data.arrays import Arrays, checked_edges, checked_features, label_table
 from gcnkit.data.edge_columns import edge_columns
-from gcnkit.data.edge_table import UnknownNodes, read_edge_list
+from gcnkit.data.edge_table import EdgeList, UnknownNodes, read_edge_list
 from gcnkit.data.extra_features import with_features
 from gcnkit.data.features.encoder import Encoder
 from gcnkit.data.files import as_list
@@ -20,7 +22,12 @@ from gcnkit.data.formats.opening import open_arrays
 from gcnkit.data.gather import Gathered, gather
 from gcnkit.data.graph import Columns, Edges, Graph, Rows
 from gcnkit.data.ids import joined, numbered, positions, read_ids
-from gcnkit.data.matrices import stacked
+from gcnkit.data.matrices import Matrix, copied, dense, stacked
+from gcnkit.data.new_edges import add_edges
+from gcnkit.data.node_columns import without_totals
+from gcnkit.data.non_links import LINK, link_label, link_states
+from gcnkit.data.sides import keep_apart, prefix_new_ids, undescribed_ids
+from gcnkit.data.split_columns import find_split
 from gcnkit.data.tables.numbers import read_numbers
 from gcnkit.data.tables.sources import without_header
 from gcnkit.data.tables.table import Table, as_text, mask
@@ -57,49 +64,121 @@ def join(
         raise InputError("A matrix doesn't say which nodes it joins.\nList the new edges by id.")
     qualify = _has_id_spaces(stored.ids, found.id_spaces)
     asked, cells = None, None
+    labels = given.label or stored.columns.label
     if nodes and arrays is None:
         new_ids, cells = _listed(stored, found, given, qualify)
+        cells = cells.following(encoder.conventions)
         if relabelling and len(new_ids) and (at := positions(new_ids, ids)).min() >= 0:
-            log.info(f"{cells.name} lists stored nodes, so only its labels are read.")
-            asked = at
+            asked, stored = at, _updated(stored, encoder, at, cells, labels, features)
         else:
             new_ids, cells = _only_new(stored, encoder, new_ids, cells, not found.tables)
-            labels = given.label or stored.columns.label
             rows, name = _feature_rows(stored, encoder, cells, labels, features), cells.name
     elif arrays is not None:
         new_ids, rows, more = _from_arrays(stored, arrays)
-        all_edges, name = all_edges + more, arrays.name
+        name = arrays.name
+        all_edges = add_edges(stored, all_edges, more, len(ids) + len(new_ids), name)
         if relabelling and arrays.y is not None and arrays.y.shape[:1] == (len(new_ids),):
             cells = label_table(name, arrays.y)
+    new_times = np.zeros(0)
     if nodes and asked is None:
         if features is not None:
             rows = with_features(rows, new_ids, features, len(new_ids))
         x = stacked(x, encoder.encode(rows, len(new_ids), name))
         ids, name = joined(ids, new_ids), f"{name} or the model"
+        new_times = stored.times.of_new_rows(cells, len(new_ids)) if stored.times else new_times
+    described = np.arange(stored.num_nodes if nodes else 0, len(ids))
 
     if found.links:
-        table = found.edge_table(ids, given, qualify)
-        weighted = stored.edges.weight is not None
-        columns = edge_columns(table, ids, given, stored.columns, find_weight=weighted)
-        log.info(f"Columns: {columns}.")
-        listed = read_edge_list(table, columns, stored.edges.directed)
+        table = found.edge_table(ids, given, qualify).following(encoder.conventions)
+        listed = _edge_list(stored, table, ids, given)
+        undescribed = undescribed_ids(listed, stored.sides, ids)
+        ids = joined(ids, undescribed) if len(undescribed) else ids
         more, strangers = listed.among(ids, name, unknown_nodes)
-        all_edges += _matching_weights(stored, more, table.name)
-        if len(strangers):
-            ids, x = joined(ids, strangers), stacked(x, encoder.blanks(len(strangers)))
+        if stored.for_links:
+            states = link_states(listed, link_label(table, ()))
+            more = more.select(states[listed.rows_among(ids, unknown_nodes)] == LINK)
+        described = np.append(described, len(ids) + np.arange(len(strangers)))
+        ids = joined(ids, strangers) if len(strangers) else ids
+        all_edges = add_edges(stored, all_edges, more, len(ids), table.name)
+        if added := len(undescribed) + len(strangers):
+            x = stacked(x, encoder.blanks(added))
+        # As in training, the other side's nodes have no time. A stranger is taken to be new.
+        new_times = np.concatenate(
+            [new_times, [np.nan] * len(undescribed), [np.inf] * len(strangers)]
+        )
 
-    linked = np.zeros(len(ids), bool)
-    added = all_edges.select(slice(len(stored.edges.source), None))
+    _warn_of_lone_nodes(stored, all_edges, len(ids))
+    times = stored.times and replace(stored.times, values=np.append(stored.times.values, new_times))
+    graph = replace(stored, ids=ids, edges=all_edges, features=Rows(matrix=x), base=stored)
+    graph = replace(graph, labels=None, split=None, times=times)
+    return Joined(graph, described if asked is None else asked, cells)
+
+
+def _edge_list(stored: Graph, table: Table, ids: pa.ChunkedArray, given: Columns) -> EdgeList:
+    ends = table.without([link_label(table, ())]) if stored.for_links else table
+    columns = edge_columns(ends, ids, given, stored.columns, stored.edges.weight is not None)
+    log.info(f"Columns: {columns}.")
+    return keep_apart(read_edge_list(table, columns, stored.edges.directed), stored.sides)
+
+
+def _warn_of_lone_nodes(stored: Graph, edges: Edges, count: int) -> None:
+    linked = np.zeros(count, bool)
+    added = edges.select(slice(len(stored.edges.source), None))
     linked[added.source] = linked[added.target] = True
     if alone := int(np.count_nonzero(~linked[stored.num_nodes :])):
         warn(
             f"{alone:,} of the new nodes have no edges, and are scored from their own features "
             "alone. Pass their edges with --edges."
         )
-    graph = replace(stored, ids=ids, edges=all_edges, features=Rows(matrix=x), base=stored)
-    graph = replace(graph, labels=None, split=None)
-    asked = np.arange(stored.num_nodes if nodes else 0, len(ids)) if asked is None else asked
-    return Joined(graph, asked, cells)
+
+
+def _updated(
+    stored: Graph,
+    encoder: Encoder,
+    nodes: np.ndarray,
+    table: Table,
+    labels: Sequence[str],
+    features: Any,
+) -> Graph:
+    """The stored graph, in which ``nodes`` have the features and times that the table gives."""
+    if stored.times and table.find(stored.times.column):
+        values = stored.times.values.copy()
+        found = stored.times.of_new_rows(table, len(nodes))
+        values[nodes] = np.where(np.isinf(found), values[nodes], found)
+        stored = stored.sharing_adjacency(times=replace(stored.times, values=values))
+    rest = _without_roles(stored, table, labels)
+    rows = Rows(table)
+    if features is not None:
+        rows = with_features(rows, stored.ids.take(nodes), features, len(nodes))
+    elif encoder.matrix_width and not encoder.columns and rest.columns:
+        rows = _feature_rows(stored, encoder, table, labels, None)
+    is_given = [bool(rows.table and rows.table.find(column.name)) for column in encoder.columns]
+    if not any(is_given) and rows.matrix is None:
+        log.info(f"{table.name} has none of the model's columns, so the stored features are used.")
+        return stored
+    given_columns = list(compress(encoder.columns, is_given))
+    matrix_width = 0 if rows.matrix is None else encoder.matrix_width
+    new = replace(encoder, columns=given_columns, matrix_width=matrix_width).encode(
+        rows, len(nodes), table.name
+    )
+    widths = [len(column.feature_names) for column in encoder.columns] + [encoder.matrix_width]
+    places = np.flatnonzero(np.repeat([*is_given, rows.matrix is not None], widths))
+    log.info(f"The columns of {table.name} take the place of those that are stored.")
+    return stored.sharing_adjacency(
+        features=Rows(matrix=_replaced(stored._matrix, nodes, places, new))
+    )
+
+
+def _replaced(x: Matrix, rows: np.ndarray, columns: np.ndarray, block: Matrix) -> Matrix:
+    """A copy of ``x`` with ``block`` in these rows and columns."""
+    if isinstance(x, np.ndarray):
+        x = copied([x], axis=0)
+        x[np.ix_(rows, columns)] = dense(block)
+        return x
+    old, new = x.tocoo(), sp.coo_array(block)
+    kept = ~(np.isin(old.row, rows) & np.isin(old.col, columns))
+    places = np.append(old.row[kept], rows[new.row]), np.append(old.col[kept], columns[new.col])
+    return sp.csr_array((np.append(old.data[kept], new.data), places), x.shape, x.dtype)
 
 
 def _has_id_spaces(ids: pa.ChunkedArray, spaces: set[str]) -> bool:
@@ -115,9 +194,11 @@ def _listed(
         raise InputError("The new nodes are given as a list of edges.\nName that with --edges.")
     if usual.isdecimal() and not table.find(usual, *names.IDS):
         table = without_header(table, "node")
-    column = table.choose(given.id, "--id", [usual, *names.IDS])
+    ends = [prefix[:-1] for prefix in vars(stored.sides).values() if prefix] if stored.sides else []
+    column = table.choose(given.id, "--id", [usual, *names.IDS, *ends])
     column = column or table.require(usual, "for the ids; --id names another")
-    ids = read_ids(table, column)
+    table = without_totals(table, column, None)
+    ids = prefix_new_ids(read_ids(table, column), stored.sides, table, column)
     if not found.tables and column != names.KEY:
         found.links[:] = [_renamed(link, table[names.KEY], ids) for link in found.links]
     return ids, table.without([column, table.find(names.KEY)])
@@ -145,10 +226,14 @@ def _feature_rows(
     stored: Graph, encoder: Encoder, table: Table, labels: Sequence[str], features: Any
 ) -> Rows:
     if encoder.matrix_width and not encoder.columns and features is None:
-        roles = *labels, stored.columns.split, stored.columns.split_by
-        table = table.without([table.find(name or "") for name in roles])
-        return Rows(matrix=_as_matrix(table, encoder.matrix_width))
+        return Rows(matrix=_as_matrix(_without_roles(stored, table, labels), encoder.matrix_width))
     return Rows(table)
+
+
+def _without_roles(stored: Graph, table: Table, labels: Sequence[str]) -> Table:
+    roles = *labels, stored.columns.split, stored.columns.split_by
+    table = table.without([table.find(name or "") for name in roles])
+    return table.without(list(find_split(table, None, is_used=False).roles))
 
 
 def _renamed(
@@ -193,20 +278,4 @@ def _from_arrays(stored: Graph, arrays: Arrays) -> tuple[pa.ChunkedArray, Rows, 
             f"{name}: no edge touches a new node.\n"
             f"Number the new nodes from {first:,}, after the stored ones."
         )
-    return numbered(first, count), Rows(matrix=x), _matching_weights(stored, edges, name)
-
-
-def _matching_weights(stored: Graph, more: Edges, name: str) -> Edges:
-    if stored.edges.weight is None and more.weight is not None:
-        raise InputError(f"{name} has weights, but the model's edges have none.\nLeave them out.")
-    if stored.edges.weight is not None and more.weight is None and len(more.source):
-        raise InputError(
-            f"{name} has no column {quoted(stored.columns.weight or 'weight')}, but the model's "
-            "edges have weights.\nAdd it, or name it with --weight."
-        )
-    if more.weight is not None and (again := more.among(stored.edges).sum()):
-        warn(
-            f"{name}: {again:,} edges are stored already, and their weights add up. "
-            "List only new ones."
-        )
-    return more
+    return numbered(first, count), Rows(matrix=x), edges

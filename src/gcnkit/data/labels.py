@@ -18,6 +18,7 @@ class Classes:
 
     codes: np.ndarray
     classes: list[str] | list[int]
+    learned: int | None = None  # If only this many of the first are known to the model.
 
     @property
     def known(self) -> np.ndarray:
@@ -25,11 +26,15 @@ class Classes:
 
     @property
     def names(self) -> list[str]:
-        """One for each output of a network."""
         return [str(name) for name in self.classes]
 
     def take(self, rows: np.ndarray) -> Classes:
-        return Classes(self.codes[rows], self.classes)
+        return Classes(self.codes[rows], self.classes, self.learned)
+
+    def only_learned(self) -> Classes:
+        """With no label for the rows of any other class."""
+        classes = self.classes[: self.learned]
+        return Classes(np.where(self.codes < len(classes), self.codes, -1), classes)
 
     def spelled(self, answers: np.ndarray | None = None) -> np.ndarray:
         """A model's answers, or else these labels where they are known, as the user wrote them."""

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from gcnkit.graph.adjacency import Adjacency
+from gcnkit.graph.causal import CausalAdjacency
 from gcnkit.kernels.cpu.communities import nested_order
 from gcnkit.kernels.csr import Csr, Pattern
 
@@ -19,7 +20,10 @@ def reordered(adjacency: Adjacency, order: np.ndarray) -> Adjacency:
     """The same graph, in which node ``k`` is the old node ``order[k]``."""
     matrix, position = adjacency._matrix, np.argsort(order).astype(np.int32)
     ends = position[matrix.pattern.rows()], position[matrix.pattern.columns]
-    return adjacency._with(Csr.of_entries(*ends, matrix.values, matrix.shape, matrix.symmetric))
+    moved = adjacency._with(Csr.of_entries(*ends, matrix.values, matrix.shape, matrix.symmetric))
+    if isinstance(adjacency, CausalAdjacency):
+        return CausalAdjacency(moved, adjacency.times[order])
+    return moved
 
 
 def into(adjacency: Adjacency, nodes: np.ndarray) -> Adjacency:
@@ -32,6 +36,20 @@ def into(adjacency: Adjacency, nodes: np.ndarray) -> Adjacency:
 def in_float32(adjacency: Adjacency) -> Adjacency:
     """A copy in the precision of the CPU kernels, which then need no second set of weights."""
     return adjacency._with(replace(adjacency._matrix, values=adjacency._matrix.values.float()))
+
+
+def in_units(adjacency: Adjacency, unit: float) -> Adjacency:
+    """With each weight divided by ``unit``."""
+    if unit == 1:
+        return adjacency
+    return adjacency._with(replace(adjacency._matrix, values=adjacency._matrix.values / unit))
+
+
+def usual_weight(adjacency: Adjacency) -> float:
+    """The median of the positive weights."""
+    weights = adjacency._matrix.values.numpy()
+    weights = weights[weights > 0]
+    return float(np.median(weights)) if len(weights) else 1.0
 
 
 def among_first(adjacency: Adjacency, count: int) -> Adjacency:

@@ -1,5 +1,6 @@
 """Scoring a fitted model on labelled rows."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 from zlib import crc32
@@ -46,38 +47,42 @@ def _of_listed(
     usual = state.graph.columns.label or (
         ["y"] if task.labels.task == "classify" else task.labels.names
     )
-    labels = labels_like(task.labels, table, columns or usual)
-    if not len(known := np.flatnonzero(labels.known)):
+    labels = labels_like(task.labels, table.following(state.encoder.conventions), columns or usual)
+    if not labels.known.any():
         raise InputError(f"{table.name} has no labelled row.\nFill in the labels, or use predict.")
-    _warn_of_fitted_rows(state, joined, known, table.name)
-    unseen = (0, 0), (0, len(labels.names) - task.width)
-    answers = answers.take(known)
-    answers = replace(answers, values=np.pad(answers.values, unseen))
-    return assessed(state, "given", labels.take(known), answers)
-
-
-def _warn_of_fitted_rows(state: State, joined: Joined, known: np.ndarray, name: str) -> None:
-    rows, fitted = joined.rows[known], np.append(state.task.rows["train"], state.task.rows["valid"])
-    if joined.graph.members:  # Ids alone would mislead: each array numbers its members from 0.
-        seen = len(_fingerprints(joined.graph, rows) & _fingerprints(state.graph, fitted))
-    else:
-        seen = int(np.isin(rows, fitted).sum())
-    if seen:
-        warn(f"{name}: the model was fitted to {seen:,} of these rows, so they flatter it.")
-
-
-def _fingerprints(graph: Graph, rows: np.ndarray) -> set[tuple[str, int, int]]:
-    """Each member's id, size and features."""
-    assert graph.members is not None
-    starts, x = graph.members.starts, graph._matrix
-    return {
-        (
-            str(graph.ids[k]),
-            starts[k + 1] - starts[k],
-            crc32(dense(x[starts[k] : starts[k + 1]]).tobytes()),
+    is_fitted = _fitted_rows(state, joined) & labels.known
+    if not len(rows := np.flatnonzero(labels.known & ~is_fitted)):
+        raise InputError(
+            f"{table.name}: the model was fitted to all of these rows, so they can't test it.\n"
+            "Give other rows, or evaluate without a table."
         )
-        for k in rows.tolist()
-    }
+    answers = answers.take(rows)
+    unseen = (0, 0), (0, len(labels.names) - len(task.labels.names))
+    answers = replace(answers, values=np.pad(answers.values, unseen))
+    return assessed(state, "given", labels.take(rows), answers) | {"left_out": int(is_fitted.sum())}
+
+
+def _fitted_rows(state: State, joined: Joined) -> np.ndarray:
+    """Which of the rows that are asked about were for training or validation."""
+    fitted = np.append(state.task.rows["train"], state.task.rows["valid"])
+    if not joined.graph.members:
+        return np.isin(joined.rows, fitted)
+    # Ids alone would mislead: each array numbers its members from 0.
+    seen = set(_fingerprints(state.graph, fitted))
+    return np.array([one in seen for one in _fingerprints(joined.graph, joined.rows)], bool)
+
+
+def _fingerprints(graph: Graph, rows: np.ndarray) -> Iterator[tuple[str, int, int]]:
+    """Each member's id, size and a checksum of its features and its own edges."""
+    assert graph.members is not None
+    starts, pattern = graph.members.starts, graph.adjacency._matrix.pattern
+    for row in rows.tolist():
+        first, end = starts[row : row + 2].tolist()
+        checksum = crc32(dense(graph._matrix[first:end]).tobytes())
+        if graph.members.kind == "graph":
+            own, _ = pattern.blocks(np.arange(first, end))
+            checksum = crc32(own.starts.tobytes() + own.columns.tobytes(), checksum)
+        yield str(graph.ids[row]), end - first, checksum
 
 
 def assessed(state: State, part: str, truth: Labels, answers: Answers) -> dict[str, Any]:

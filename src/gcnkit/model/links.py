@@ -1,16 +1,19 @@
 """A link model's answers: for its own pairs, for given ones, and each node's likeliest."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gcnkit.data.graph import Edges, Graph
-from gcnkit.data.label_columns import read_flags
+from gcnkit.data import limits
+from gcnkit.data.graph import Edges, Graph, Sides
 from gcnkit.data.labels import Links
 from gcnkit.data.links import NonEdges, joins_same_pair
-from gcnkit.data.names import LINK_LABELS
-from gcnkit.errors import InputError, check_number, counted, warn
+from gcnkit.data.non_links import LINK, UNKNOWN
+from gcnkit.data.sides import starts_with, without_prefix
+from gcnkit.data.split import TRAIN, VALID
+from gcnkit.errors import InputError, check_number, counted
 from gcnkit.model.evaluation import assessed, stored_evaluation
 from gcnkit.model.frames import part_names
 from gcnkit.model.requests import Request
@@ -19,55 +22,90 @@ from gcnkit.training.jobs.links import LinkProblem
 from gcnkit.training.scores import Answers
 from gcnkit.training.suggestions import best_new_links
 
+MOST_SUGGESTIONS, SUGGESTION_BYTES = 10**8, 100
+
 
 def link_frame(state: State, request: Request) -> pd.DataFrame:
     if request.pairs and request.top is not None:
         raise InputError("--pairs and --top would each choose the pairs.\nPass one of them.")
     if request.pairs:
-        asked = request.with_pairs(request.joined(state).graph)
-        return _frame(asked.graph, asked.graph.pairs, state.answers_for(asked))
+        graph, _ = request.with_pairs(request.joined(state).graph)
+        assert graph.pairs is not None
+        return _frame(graph, graph.pairs, state.answers(graph, np.arange(len(graph.pairs.source))))
     if request.top is not None:
-        check_number("top", request.top, 1, 10**9)
-        joined = request.joined(state)
-        problem = state.problem(joined.graph)
-        assert isinstance(problem, LinkProblem)
-        with state.predicting():
-            pairs, logits = best_new_links(problem, state.predictor, joined.rows, int(request.top))
-        return _frame(joined.graph, pairs, state.answers_from(logits, joined.graph, pairs.source))
+        return _suggestions(state, request, request.top)
     if request.adds_data:
         raise InputError("The model predicts links.\nSay which, with --pairs or --top.")
     frame = _frame(state.graph, state.graph.pairs, state.stored_answers)
     return frame.assign(split=part_names(state.task.split), linked=state.task.labels.values[:, 0])
 
 
+def _suggestions(state: State, request: Request, top: int) -> pd.DataFrame:
+    check_number("top", top, 1, 10**9)
+    joined = request.joined(state)
+    graph, nodes = joined.graph, joined.rows
+    is_source = _source_side(graph)
+    if is_source is not None and not request.nodes:
+        nodes = nodes[is_source[nodes]]
+    count = len(nodes) * min(int(top), graph.num_nodes)
+    job, remedy = f"--top {top:,} for {counted(len(nodes), 'node')}", "Use a smaller --top"
+    if count > MOST_SUGGESTIONS:
+        raise InputError(
+            f"{job} asks for {count:,} pairs; the limit is {MOST_SUGGESTIONS:,}.\n{remedy}."
+        )
+    limits.check_memory(job, SUGGESTION_BYTES * count, remedy)
+    problem = state.problem(graph)
+    assert isinstance(problem, LinkProblem)
+    with state.predicting():
+        pairs, logits = best_new_links(problem, state.predictor, nodes, int(top), is_source)
+    answers = state.answers_from(logits, graph, pairs.source)
+    return _frame(
+        graph, pairs if is_source is None else pairs.flipped(~is_source[pairs.source]), answers
+    )
+
+
+def _source_side(graph: Graph) -> np.ndarray | None:
+    """Where the sides' ids overlap, only a column can say which side an id is on."""
+    sides = graph.sides
+    if sides is None or not (sides.source or sides.target):
+        return None
+    if sides.source:
+        return starts_with(graph.ids, sides.source)
+    return ~starts_with(graph.ids, sides.target)
+
+
 def link_evaluation(state: State, request: Request) -> dict[str, Any]:
-    """Pairs without a label are links, and are held against as many non-edges."""
+    """A table of links alone is held against as many random pairs without an edge."""
     if not request.pairs:
         if request.adds_data or request.given.label:
             raise InputError("The model predicts links.\nList those to test with --pairs.")
         return stored_evaluation(state, state.stored_answers)
-    asked = request.with_pairs(request.joined(state).graph)
-    graph, pairs, table = asked.graph, asked.graph.pairs, asked.table
-    assert pairs is not None and table is not None
-    if column := table.choose(next(iter(request.given.label), None), "--label", LINK_LABELS):
-        flags = read_flags(table, [column]).values[:, 0]
-        pairs, linked = pairs.select(flags >= 0), flags[flags >= 0] == 1
-    else:
-        rng, count = np.random.default_rng(state.seed), len(pairs.source)
-        pairs += NonEdges.of(graph.edges, graph.num_nodes, pairs).draw(count, rng)
-        linked = np.arange(len(pairs.source)) < count
-    if linked.all() or not linked.any():
+    graph, states = request.with_pairs(request.joined(state).graph, find_states=True)
+    assert graph.pairs is not None and state.graph.pairs is not None and states is not None
+    fitted = state.graph.pairs.select(np.isin(state.task.split, (TRAIN, VALID)))
+    is_fitted = joins_same_pair(graph.pairs, fitted) & (states != UNKNOWN)
+    is_scored = ~is_fitted & (states != UNKNOWN)
+    pairs, linked = graph.pairs.select(is_scored), states[is_scored] == LINK
+    if not linked.any():
         raise InputError(
-            f"{table.name} needs pairs with a link and pairs without.\n"
-            "Label them 1 and 0, or list only links, without a column of labels."
+            "--pairs lists no link that the model wasn't fitted to.\n"
+            "Give other links, labelled 1, or evaluate without --pairs."
         )
-    if seen := int(joins_same_pair(pairs.select(linked), graph.edges).sum()):
-        warn(f"{table.name}: the model has {counted(seen, 'link')} of these, so they flatter it.")
-    answers = state.answers(graph.sharing_adjacency(pairs=pairs), np.arange(len(linked)))
-    return assessed(state, "given", Links.of(linked), answers)
+    if linked.all():
+        non_edges = NonEdges.of(graph.edges, graph.num_nodes, pairs, fitted)
+        pairs += non_edges.draw(len(linked), np.random.default_rng(state.seed))
+        linked = np.arange(len(pairs.source)) < len(linked)
+    # An edge that is asked about must not carry the answer.
+    graph = replace(
+        graph, pairs=pairs, edges=graph.edges.select(~joins_same_pair(graph.edges, pairs))
+    )
+    answers = state.answers(graph, np.arange(len(linked)))
+    return assessed(state, "given", Links.of(linked), answers) | {"left_out": int(is_fitted.sum())}
 
 
 def _frame(graph: Graph, pairs: Edges | None, answers: Answers) -> pd.DataFrame:
     assert pairs is not None
-    source, target = (graph.ids.take(end).to_pandas() for end in (pairs.source, pairs.target))
+    sides = graph.sides or Sides("", "")
+    source = without_prefix(graph.ids.take(pairs.source), sides.source).to_pandas()
+    target = without_prefix(graph.ids.take(pairs.target), sides.target).to_pandas()
     return pd.DataFrame({"source": source, "target": target, "score": answers.values[:, 0]})

@@ -11,10 +11,12 @@ from gcnkit.data.edge_table import UnknownNodes, read_edge_list
 from gcnkit.data.files import as_list
 from gcnkit.data.formats.opening import open_arrays
 from gcnkit.data.gather import gather
-from gcnkit.data.graph import Columns, Graph
+from gcnkit.data.graph import Columns, Edges, Graph
 from gcnkit.data.join import Joined, join
+from gcnkit.data.non_links import link_label, link_states
 from gcnkit.data.options import Options
-from gcnkit.errors import InputError, warn
+from gcnkit.data.sides import keep_apart
+from gcnkit.errors import InputError, counted, warn
 from gcnkit.model.state import State
 
 _COLUMNS = "id", "source", "target", "weight", "graph", "time"
@@ -63,21 +65,29 @@ class Request:
         data = self.nodes, self.edges, self.features, self.given, self.unknown_nodes
         return join(stored, state.encoder, *data, relabelling and not stored.for_links)
 
-    def with_pairs(self, graph: Graph) -> Joined:
-        """The graph with the listed pairs as its rows. The table has a row for each."""
+    def with_pairs(
+        self, graph: Graph, find_states: bool = False
+    ) -> tuple[Graph, np.ndarray | None]:
+        """The graph with the listed pairs as its rows; and if the table says, which are links."""
         table = gather([], self.pairs, self.given).edge_table(graph.ids, self.given, qualify=False)
-        ends = table.without([table.find(name) for name in self.given.label])
+        for name in self.given.label:
+            table.require(name, "named by --label")
+        label = link_label(table, self.given.label)
         given = replace(self.given, weight=None)
-        columns = edge_columns(ends, graph.ids, given, graph.columns, find_weight=False)
-        listed = read_edge_list(table, columns, directed=False)
-        found = listed.positions(graph.ids) >= 0
-        keep = found[listed.edges.source] & found[listed.edges.target]
+        columns = edge_columns(table.without([label]), graph.ids, given, graph.columns, find_states)
+        listed = keep_apart(read_edge_list(table, columns, directed=False), graph.sides)
+        places = listed.positions(graph.ids)
+        pairs = Edges(places[listed.edges.source], places[listed.edges.target])
+        keep = (pairs.source >= 0) & (pairs.target >= 0)
         if self.unknown_nodes != "drop" and not keep.all():
             remedy = "Describe new nodes in a node table, or pass --unknown-nodes drop."
             raise listed.unknown(graph.ids, "the model", remedy)
-        pairs, _ = listed.among(graph.ids, "the model", "drop")
-        asked = graph.sharing_adjacency(pairs=pairs, labels=None)
-        return Joined(asked, np.arange(len(pairs.source)), table.filter(keep))
+        if not keep.all():
+            warn(
+                f"{table.name}: dropped {counted(int((~keep).sum()), 'pair')} with an unknown end."
+            )
+        states = link_states(listed, label)[keep] if find_states else None
+        return graph.sharing_adjacency(pairs=pairs.select(keep), labels=None), states
 
     def _new_members(self, state: State) -> Joined:
         stored = state.graph
@@ -89,6 +99,7 @@ class Request:
             raise InputError(f"The model was trained on {stored._unit}s.\nLeave out --time.")
         arrays = open_arrays(self.nodes[0]) if len(self.nodes) == 1 else None
         options = Options(self.given, features=self.features, unknown_nodes=self.unknown_nodes)
+        options = replace(options, conventions=replace(state.encoder.conventions, kinds={}))
         new, labels = read_collection(self.nodes, arrays, self.edges, options, stored)
         assert new.members is not None
         if stored._unit == "graph" and (bare := _without_edges(new)) and not _without_edges(stored):

@@ -3,12 +3,13 @@
 import logging
 import statistics
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
 
+from gcnkit.data.causality import graph_up_to, past_rows, settle_times, with_past_classes_first
 from gcnkit.data.features.encoder import Encoded, fit_encoder
 from gcnkit.data.graph import Graph
 from gcnkit.data.links import with_pairs
@@ -25,6 +26,7 @@ from gcnkit.report.verdict import verdict
 from gcnkit.training.assessment import HeldOut, details, gain_intervals, mean_scores
 from gcnkit.training.choice import Chosen
 from gcnkit.training.control import Control
+from gcnkit.training.cost import check_scoring_fits
 from gcnkit.training.jobs import kind_of_problem
 from gcnkit.training.jobs.clips import ClipProblem
 from gcnkit.training.problem import Problem
@@ -41,6 +43,7 @@ class Scored:
     parts: dict[str, Scores]
     part: str  # That of ``held``.
     held: HeldOut
+    uses_edges: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +54,7 @@ class Runner:
     favour_rare: bool
     choose: Callable[[Problem], Chosen]
     control: Control
-    settings: dict[str, Any]  # That a checkpoint is valid for.
+    settings: dict[str, Any]
 
     def __post_init__(self) -> None:
         if not isinstance(self.graph, Graph):
@@ -72,6 +75,10 @@ class Runner:
     def fitted(self, folds: int | None, call: dict[str, Any]) -> State:
         """With folds, they give the scores, and the model is then trained without a test part."""
         graph = with_pairs(self.graph, int(self.seed)) if self.graph.for_links else self.graph
+        # The `arxiv` preset repeats a published protocol, in which messages run both ways in time.
+        if self.settings.get("preset") == "arxiv":
+            graph = graph.sharing_adjacency(transductive=True)
+        graph = settle_times(graph)
         holdout = graph.holdout(int(self.seed))
         splits, split = ([], holdout.split(graph.split)) if folds is None else holdout.folds(folds)
         if not graph.adjacency.num_edges:
@@ -79,6 +86,7 @@ class Runner:
         summary = summarise(graph)
         for line in summary.lines():
             log.info(line)
+        graph = with_past_classes_first(graph, [*splits, split][-1])
         titles = [f"Fold {k} of {folds}" for k in range(1, len(splits) + 1)]
         titles.append("The final model" if splits else "Split")
         found, last, is_cut_short = list[Scored](), None, False
@@ -93,11 +101,17 @@ class Runner:
         held = HeldOut.pooled([fold.held for fold in found or [scored]])
         metrics = _metrics(state, summary, chosen, found or [scored], held)
         metrics["training"] = self._training(state, is_cut_short)
+        if times := self.graph.times:
+            metrics["time"] = {"column": times.column, "transductive": graph.transductive}
+        elif self.graph.transductive:
+            metrics["time"] = {"column": None, "transductive": True}
         facts = findings(graph, summary, encoded, held, str(state.predictor), call)
         problem, network = state.problem(state.graph), state.predictor.network
         if isinstance(problem, ClipProblem) and isinstance(network, STGCN) and summary.edges:
             facts["skeleton"] = skeleton_facts(problem, network)
-        metrics["verdict"] = verdict(metrics, encoded.leaks, state.predictor)
+        metrics["verdict"] = verdict(
+            metrics, encoded.leaks, state.predictor, [fold.uses_edges for fold in found]
+        )
         metrics["history"] = [asdict(epoch) for epoch in chosen.trial.course.history]
         state.metrics.update(metrics)
         state.findings.update(facts)
@@ -115,14 +129,20 @@ class Runner:
     def _run(
         self, graph: Graph, split: np.ndarray, title: str
     ) -> tuple[State, Encoded, Chosen, Scored]:
-        seed, device, task = int(self.seed), self.device, task_for(graph.required_labels(), split)
+        seed, device = int(self.seed), self.device
+        past = past_rows(graph, split)
+        task = task_for(graph.required_labels(), split)
         sizes = ", ".join(f"{len(rows):,} {part}" for part, rows in task.rows.items())
         log.info(f"{title}: {sizes} {graph._unit}s.")
+        check_scoring_fits(task)
         with asking_together():
-            encoded = fit_encoder(graph, task.rows["train"], task.labels)
+            encoded = fit_encoder(graph, task.rows["train"], task.labels, past)
         stored, featureless = graph.encoded(encoded.matrix, split), encoded.encoder.identities > 0
         kind, control = kind_of_problem(graph), self.control
-        problem = kind(stored, task, seed, device, featureless, self.favour_rare, control)
+        problem = whole = kind(stored, task, seed, device, featureless, self.favour_rare, control)
+        if past is not None and (earlier := graph_up_to(stored, past)) is not stored:
+            earlier_task = task_for(earlier.required_labels(), np.asarray(earlier.split))
+            problem = replace(whole, graph=earlier, task=earlier_task)
         # Leaving inference mode also turns gradients on, whatever the caller has set.
         with (
             torch.inference_mode(False),
@@ -131,8 +151,10 @@ class Runner:
             chosen = self.choose(problem)
             state = State(chosen.trial.predictor, seed, stored, encoded.encoder, device)
             answers = state.stored_answers
-            held = HeldOut.of(problem, task.rows[task.held_part], answers, chosen.features_only)
-        return state, encoded, chosen, Scored(task.part_scores(answers), task.held_part, held)
+            held = HeldOut.of(whole, task.rows[task.held_part], answers, chosen.features_only)
+        uses_edges = state.predictor.recipe.edges
+        scored = Scored(task.part_scores(answers), task.held_part, held, uses_edges)
+        return state, encoded, chosen, scored
 
 
 def _metrics(
@@ -161,7 +183,7 @@ def _metrics(
             "rows": len(held.rows),
             "unit": state.graph._unit,
             "score": lead,
-            **details(truth, held.answers, parts[part]),
+            **details(truth, held.answers, parts[part], [len(fold.held.rows) for fold in folds]),
             "gain": gain_intervals(truth, held.answers, held.baselines, lead),
         },
         "trials": chosen.tried,

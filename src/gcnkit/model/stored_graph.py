@@ -1,15 +1,16 @@
 """A model's graph as plain facts, arrays and ids, and back again."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from gcnkit.data.graph import Columns, Edges, Graph, Rows
+from gcnkit.data.graph import Columns, Edges, Graph, Rows, Sides
 from gcnkit.data.labels import KINDS, Classes
 from gcnkit.data.members import Members, Motion
+from gcnkit.data.times import Times
 
 
 def stored_facts(graph: Graph) -> dict[str, Any]:
@@ -20,7 +21,10 @@ def stored_facts(graph: Graph) -> dict[str, Any]:
         "directed": graph.edges.directed,
         "classes": labels.classes if isinstance(labels, Classes) else labels.names,
         "columns": asdict(graph.columns),
+        "learned_classes": labels.learned if isinstance(labels, Classes) else None,
         "motion": asdict(motion) if motion else None,
+        "time": graph.times and {k: v for k, v in vars(graph.times).items() if k != "values"},
+        "sides": graph.sides and asdict(graph.sides),
     }
 
 
@@ -45,6 +49,7 @@ def stored_arrays(graph: Graph) -> dict[str, np.ndarray]:
     arrays |= {"y": labels.codes if isinstance(labels, Classes) else labels.values}
     arrays |= {"split": graph.split}
     arrays |= {"starts": members.starts, "times": members.times} if members else {}
+    arrays |= {"node_times": graph.times.values} if graph.times else {}
     arrays |= {"pairs": np.stack([pairs.source, pairs.target])} if pairs else {}
     if sp.issparse(x):
         parts = {
@@ -74,15 +79,20 @@ def restored(
         members = Members(facts["unit"], arrays["starts"], nodes, motion, arrays.get("times"))
     if "pairs" in arrays:
         pairs = Edges(arrays["pairs"][0], arrays["pairs"][1], None, facts["directed"])
+    labels = KINDS[facts["task"]](arrays["y"], facts["classes"])
+    if learned := facts.get("learned_classes"):
+        labels = replace(labels, learned=learned)
     return Graph(
         name=name,
         ids=ids["id"],
         edges=Edges(arrays["source"], arrays["target"], arrays.get("weight"), facts["directed"]),
         features=Rows(matrix=x),
-        labels=KINDS[facts["task"]](arrays["y"], facts["classes"]),
+        labels=labels,
         split=arrays["split"],
         columns=Columns(**facts["columns"]),
         members=members,
         for_links=pairs is not None,
         pairs=pairs,
+        times=Times(values=arrays["node_times"], **facts["time"]) if facts.get("time") else None,
+        sides=Sides(**facts["sides"]) if facts.get("sides") else None,
     )

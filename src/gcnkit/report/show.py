@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from gcnkit.atomic import new_file
+from gcnkit.atomic import expand_home, new_file
 from gcnkit.data.arrays import checked_features
 from gcnkit.data.features.encoder import fit_encoder
 from gcnkit.data.graph import Graph
@@ -45,7 +44,7 @@ def show(
         node: Show this id's neighbourhood. On a graph of over ten nodes, one is chosen anyway.
         normalization: The matrix that aggregates the features.
     """
-    path = None if out is None else Path(out).expanduser()
+    path = None if out is None else expand_home(out)
     if path is not None and (path.suffix.lower() not in (".png", ".svg") or path.is_dir()):
         raise InputError(f"{path} is not the name of a picture.\nEnd it with .png or .svg.")
     if not isinstance(graph, Graph | Adjacency):

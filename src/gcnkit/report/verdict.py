@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gcnkit.errors import counted, listed
+from gcnkit.errors import counted, listed, quoted
 from gcnkit.training.predictor import Predictor
 from gcnkit.training.scores import ERRORS, NAMES
 
@@ -29,7 +29,9 @@ def figure(key: str, value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
-def verdict(metrics: dict[str, Any], leaks: list[str], predictor: Predictor) -> list[str]:
+def verdict(
+    metrics: dict[str, Any], leaks: list[str], predictor: Predictor, folds_use_edges: list[bool]
+) -> list[str]:
     held = metrics["held_out"]
     key, part, unit = held["score"], held["part"], held["unit"]
     score, (low, high) = metrics[part][key], held["interval"][key]
@@ -50,12 +52,36 @@ def verdict(metrics: dict[str, Any], leaks: list[str], predictor: Predictor) -> 
     elif unit == "pair":
         lines += _link_comparisons(metrics)
     else:
-        lines += _comparisons(metrics, key, predictor.recipe.edges)
+        lines += _comparisons(metrics, key, any(folds_use_edges or [predictor.recipe.edges]))
+    lines += _unlike_the_folds(predictor.recipe.edges, folds_use_edges)
+    lines += _about_time(metrics["time"]) if "time" in metrics else []
     if missed := [name for name, recall in held.get("recall", {}).items() if recall == 0]:
         lines.append(f"The model finds no {unit} of {listed(missed)}.")
     if predictor.readout.rare_boost:
         lines.append("To find more of the rare classes, they are predicted at a lower probability.")
     return lines
+
+
+def _unlike_the_folds(uses_edges: bool, folds_use_edges: list[bool]) -> list[str]:
+    if not (others := sum(fold != uses_edges for fold in folds_use_edges)):
+        return []
+    saved, theirs = "uses the graph", "used the features alone"
+    if not uses_edges:
+        saved, theirs = "uses the features alone", "used the graph"
+    return [
+        f"The saved model differs from the folds': it {saved}, where {others} of "
+        f"{len(folds_use_edges)} folds {theirs}. So these scores may not hold for it."
+    ]
+
+
+def _about_time(time: dict[str, Any]) -> list[str]:
+    column = quoted(time["column"]) if time["column"] else "date"
+    if not time["transductive"]:
+        return [f"No node hears from one with a later {column}."]
+    return [
+        f"This score is transductive: nodes also hear from those with a later {column}. The newest "
+        "have none to hear from, and may score worse."
+    ]
 
 
 def _comparisons(metrics: dict[str, Any], key: str, uses_edges: bool) -> list[str]:
@@ -104,6 +130,6 @@ def _link_comparisons(metrics: dict[str, Any]) -> list[str]:
     hits = figure("hits_at_k", metrics[held["part"]]["hits_at_k"])
     return [
         f"The model {how} counting common neighbours, which scores {figure('roc_auc', theirs)}.",
-        f"Half of those pairs are links, and {hits} of the links score above all but "
-        f"{held['k'] - 1} of the others. Among all pairs, links are far rarer.",
+        f"{held['link_share']:.0%} of those pairs are links, and {hits} of the links score above "
+        f"all but {held['k'] - 1} of the others. Among all pairs, links are far rarer.",
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,8 +61,14 @@ def mean_scores(folds: list[Scores]) -> Scores:
     return {key: float(np.mean([fold[key] for fold in folds if key in fold])) for key in keys}
 
 
-def details(truth: Labels, answers: Answers, found: Scores) -> dict[str, Any]:
-    """What stands beside the scores ``found``: their intervals, and for classes or flags more."""
+def details(
+    truth: Labels, answers: Answers, found: Scores, fold_sizes: Sequence[int] = ()
+) -> dict[str, Any]:
+    """What stands beside the scores ``found``: their intervals, and for classes or flags more.
+
+    With ``fold_sizes`` the rows are those of several folds, and the scores are the folds' means.
+    """
+    folds = np.split(np.arange(len(answers.chosen)), np.cumsum(fold_sizes[:-1], dtype=int))
     errors, intervals = _resampling_errors(truth, answers), {}
     for key, score in found.items():
         low, high = score + _middle(errors.get(key, np.zeros(1)))
@@ -72,12 +79,23 @@ def details(truth: Labels, answers: Answers, found: Scores) -> dict[str, Any]:
     if isinstance(truth, Classes):
         intervals["accuracy"] = _wilson(found["accuracy"], len(truth.codes))
     if "hits_at_k" in found:
-        intervals["hits_at_k"] = _hits_interval(truth.matrix()[:, 0] == 1, answers.values[:, 0])
-    intervals = {key: [float(end) for end in ends] for key, ends in intervals.items()}
+        linked, rng = truth.matrix()[:, 0] == 1, np.random.default_rng(0)
+        scored = [rows for rows in folds if np.ptp(linked[rows].astype(int))]
+        draws = [_resampled_hits(linked[rows], answers.values[rows, 0], rng) for rows in scored]
+        intervals["hits_at_k"] = _middle(np.mean(draws, axis=0)).tolist()
+    intervals = {
+        key: [float(min(low, found[key])), float(max(high, found[key]))]
+        for key, (low, high) in intervals.items()
+    }
     if isinstance(truth, Quantities):
         return {"interval": intervals}
     if isinstance(truth, Links):
-        return {"interval": intervals, "k": hits_rank(int((truth.values == 0).sum()))}
+        share = float(np.mean(truth.values == 1))
+        return {
+            "interval": intervals,
+            "link_share": share,
+            "k": hits_rank(int((truth.values == 0).sum()) // len(folds)),
+        }
     held, _, both = tallies(truth, answers.chosen)
     counts, said, right = calibration_bins(truth, answers)
     return {
@@ -131,12 +149,12 @@ def _resampling_errors(
     }
 
 
-def _hits_interval(linked: np.ndarray, values: np.ndarray) -> list[float]:
+def _resampled_hits(linked: np.ndarray, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Hits@K hangs on one non-edge. Among resampled ones, its rank here is a gamma variable."""
-    rng, links, others = np.random.default_rng(0), np.sort(values[linked]), np.sort(values[~linked])
+    links, others = np.sort(values[linked]), np.sort(values[~linked])
     ranks = np.ceil(rng.gamma(hits_rank(len(others)), size=10 * RESAMPLES)).clip(1, len(others))
     shares = 1 - links.searchsorted(others[-ranks.astype(int)], "right") / len(links)
-    return _middle(rng.binomial(len(links), shares) / len(links)).tolist()
+    return rng.binomial(len(links), shares) / len(links)
 
 
 def _middle(values: np.ndarray) -> np.ndarray:

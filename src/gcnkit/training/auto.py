@@ -46,7 +46,7 @@ class Search:
             for move in problem.moves:
                 while self._moved(move) and move.larger:
                     pass
-        recipe = self.best.recipe if self.best else first
+        recipe = replace(self.best.recipe, weight_unit=1.0) if self.best else first
         if self._epochs:
             return replace(recipe, epochs=self._epochs, patience=None)
         affordable = max(FINAL_COST // self._problem.epoch_cost(recipe), TRIAL_EPOCHS)
@@ -56,7 +56,8 @@ class Search:
     def _moved(self, move: Move) -> bool:
         if self.best is None or self._allowed <= 0 or not move.suits(self._problem.task):
             return False
-        recipe = replace(self.best.recipe, **move.change(self.best.recipe) | self._overrides)
+        best = replace(self.best.recipe, weight_unit=1.0)  # As it was asked for.
+        recipe = replace(best, **move.change(best) | self._overrides)
         too_large = move.larger and self._problem.memory(recipe) > LARGEST
         if too_large or recipe in self._tried or self._cost(recipe) > self._left:
             return False

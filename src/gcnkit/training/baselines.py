@@ -10,6 +10,7 @@ import torch
 from gcnkit.data.graph import Edges
 from gcnkit.data.labels import Quantities
 from gcnkit.graph import Adjacency
+from gcnkit.graph.normalization import Normalization
 from gcnkit.kernels.cpu.buffers import reusing_buffers
 from gcnkit.training.auto import Attempt
 from gcnkit.training.inputs import normalized_graphs
@@ -21,7 +22,7 @@ from gcnkit.training.tasks import Task
 
 PROPAGATION_STEPS, PROPAGATION_WEIGHT = (1, 2, 4, 8, 16), 0.9
 ON_DEVICE = 2**26  # More numbers than this are left on the host, as they might not fit a GPU.
-GATHERED = 2**24  # Neighbours that are listed at once.
+GATHERED = 2**22  # Neighbours that are listed at once.
 
 
 def constant(task: Task, count: int) -> dict[str, Answers]:
@@ -38,10 +39,16 @@ def common_neighbours(adjacency: Adjacency, pairs: Edges) -> Answers:
     links = sp.csr_array((rows != columns, columns, pattern.starts), pattern.shape)
     links = links + links.T
     degrees = np.diff(links.indptr)
-    work = np.cumsum(degrees[pairs.source] + degrees[pairs.target], dtype=np.int64) // GATHERED
-    blocks = np.split(np.arange(len(work)), np.flatnonzero(np.diff(work)) + 1)
-    shared = (links[pairs.source[b]].multiply(links[pairs.target[b]]).sum(axis=1) for b in blocks)
-    counts = np.concatenate(list(shared)).astype(float)
+    # The neighbours of the end that has fewer are looked up at the other, so a hub costs nothing.
+    pairs = pairs.flipped(degrees[pairs.source] > degrees[pairs.target])
+    keys = np.sort(Edges(*links.nonzero()).keys())
+    work = np.cumsum(degrees[pairs.source], dtype=np.int64) // GATHERED
+    counts = np.zeros(len(work))
+    for block in np.split(np.arange(len(work)), np.flatnonzero(np.diff(work)) + 1):
+        pair, neighbours = links[pairs.source[block]].nonzero()
+        wanted = Edges(pairs.target[block][pair], neighbours).keys()
+        is_shared = keys[keys.searchsorted(wanted).clip(max=len(keys) - 1)] == wanted
+        counts[block] = np.bincount(pair, is_shared, len(block))
     return Answers(counts[:, None], counts[:, None] > 0, np.full(len(counts), np.nan))
 
 
@@ -62,11 +69,10 @@ def features_only(problem: Problem, attempt: Attempt) -> Trial | None:
 def label_propagation(problem: Problem, rows: np.ndarray) -> Answers:
     """The training labels spread along the edges, for as many steps as are best on validation."""
     task, adjacency = problem.task, problem.adjacency
-    graphs = (
-        adjacency.partition("direction")
-        if adjacency.directed
-        else normalized_graphs(adjacency, False, "symmetric", True)
-    )
+    kind: Normalization = "mean" if adjacency.directed else "symmetric"
+    graphs = normalized_graphs(adjacency, adjacency.directed, kind, True, problem.weight_unit)
+    if adjacency.directed:  # Neither direction has the node itself.
+        graphs = [Adjacency.from_edges([], [], adjacency.num_nodes).normalized("sum"), *graphs]
     hints, prior = torch.from_numpy(task.hints()), torch.from_numpy(task.prior)
     hints = hints.to(problem.device) if hints.numel() <= ON_DEVICE else hints
     found = islice(spreading(hints, graphs, PROPAGATION_WEIGHT), max(PROPAGATION_STEPS))

@@ -9,9 +9,10 @@ from torch import Tensor
 
 from gcnkit.data.matrices import Matrix
 from gcnkit.graph import Adjacency
+from gcnkit.graph.causal import CausalAdjacency, causal_parts
 from gcnkit.graph.normalization import Normalization
 from gcnkit.graph.partitions import by_direction
-from gcnkit.graph.selection import in_float32
+from gcnkit.graph.selection import in_float32, in_units
 from gcnkit.kernels.csr import Csr
 from gcnkit.kernels.resident import resident
 from gcnkit.training.recipes import Recipe
@@ -20,18 +21,25 @@ from gcnkit.training.recipes import Recipe
 def network_graphs(adjacency: Adjacency, recipe: Recipe) -> list[Adjacency]:
     if not recipe.edges:
         return [Adjacency.from_edges([], [], adjacency.num_nodes).normalized("sum")]
-    return normalized_graphs(adjacency, recipe.directed, recipe.normalization, recipe.self_loops)
+    return normalized_graphs(
+        adjacency, recipe.directed, recipe.normalization, recipe.self_loops, recipe.weight_unit
+    )
 
 
 @resident
 def normalized_graphs(
-    adjacency: Adjacency, directed: bool, kind: Normalization, self_loops: bool
+    adjacency: Adjacency, directed: bool, kind: Normalization, self_loops: bool, unit: float
 ) -> list[Adjacency]:
     # On a copy, so that only the float32 result is kept, and none of the steps to it.
-    matrix = replace(adjacency._matrix, pattern=replace(adjacency._matrix.pattern))
-    if directed:
-        return [in_float32(Adjacency(part, True, kind)) for part in by_direction(matrix, kind)]
-    return [in_float32(adjacency._with(matrix).normalized(kind, self_loops))]
+    matrix = in_units(adjacency, unit)._matrix
+    matrix = replace(matrix, pattern=replace(matrix.pattern))
+    if isinstance(adjacency, CausalAdjacency):
+        parts = causal_parts(matrix, adjacency.times, directed, kind, self_loops)
+    elif directed:
+        parts = by_direction(matrix, kind)
+    else:
+        return [in_float32(adjacency._with(matrix).normalized(kind, self_loops))]
+    return [in_float32(Adjacency(part, True, kind)) for part in parts]
 
 
 def network_input(features: Matrix, recipe: Recipe, device: torch.device) -> Tensor | Csr:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from gcnkit import ops
 from gcnkit.data.graph import Edges
-from gcnkit.data.links import NonEdges, pair_keys
+from gcnkit.data.links import NonEdges
 from gcnkit.data.matrices import Matrix
 from gcnkit.data.split import sample
 from gcnkit.graph import Adjacency
@@ -52,6 +52,7 @@ class LinkSteps:
         features: Matrix,
         pairs: Edges,
         non_edges: NonEdges,
+        listed_non_links: Edges,
         task: Task,
         seed: int,
     ) -> None:
@@ -62,13 +63,14 @@ class LinkSteps:
             Pairs(pairs.select(rows), adjacency.num_nodes, device),
         )
         self._network, self._recipe, self._seed, self._non_edges = network, recipe, seed, non_edges
+        self._listed_non_links = listed_non_links
         self._adjacency, self._graphs = adjacency, network_graphs(adjacency, recipe)
         self._x = network_input(features, recipe, device)
         pattern = adjacency._matrix.pattern
         self._entries = entries = Edges(pattern.columns, pattern.rows())
         self._loops = entries.source == entries.target
         self._asked = ~self._loops if adjacency.directed else entries.source < entries.target
-        self._pair = np.unique(pair_keys(entries.source, entries.target), return_inverse=True)[1]
+        self._pair = np.unique(entries.keys(ordered=False), return_inverse=True)[1]
 
     def setting(self) -> AbstractContextManager[Any]:
         return taking_the_threads()
@@ -87,6 +89,8 @@ class LinkSteps:
         links = self._entries.select(hidden & self._asked)
         count = len(links.source)
         asked = links + self._non_edges.draw(NEGATIVES * count, rng)
+        if listed := len(self._listed_non_links.source):
+            asked += self._listed_non_links.select(rng.integers(listed, size=NEGATIVES * count))
         logits = Pairs(asked, len(z), self.device).logits(self._network, z)
         misses, false_alarms = F.softplus(-logits[:count]), F.softplus(logits[count:])
         yield (misses.mean() + false_alarms.sum() / max(len(false_alarms), 1)) / 2

@@ -6,7 +6,7 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -20,6 +20,7 @@ from gcnkit.data.labels import Classes
 from gcnkit.data.matrices import Matrix
 from gcnkit.data.split import TEST
 from gcnkit.graph import Adjacency
+from gcnkit.graph.selection import usual_weight
 from gcnkit.training.control import Control
 from gcnkit.training.loop import Course, Steps
 from gcnkit.training.predictor import Predictor
@@ -79,7 +80,11 @@ class Problem(ABC):
     @property
     def adjacency(self) -> Adjacency:
         """The edges that carry messages."""
-        return self.graph.adjacency
+        return self.graph.message_graph
+
+    @cached_property
+    def weight_unit(self) -> float:
+        return 1.0 if self.graph.edges.weight is None else usual_weight(self.adjacency)
 
     @property
     def features(self) -> Matrix:
@@ -101,12 +106,12 @@ class Problem(ABC):
         """About the bytes that training takes, beside the graph and its features."""
 
     def affordable(self, recipe: Recipe) -> Recipe:
-        """The recipe, in a form that there is memory for."""
+        """The recipe as it is run on this data. It is refused if there is no memory for it."""
         if self.device.type == "cpu":
             remedy = "Use a smaller --hidden, fewer --layers"
             remedy += ", a smaller --batch-size" * bool(recipe.batch_size)
             limits.check_memory("Training", self.memory(recipe), remedy)
-        return recipe
+        return replace(recipe, weight_unit=self.weight_unit)
 
     @cached_property
     def _fingerprint(self) -> str:
@@ -117,6 +122,7 @@ class Problem(ABC):
         arrays = [x] if isinstance(x, np.ndarray) else [x.indptr, x.indices, x.data]
         arrays += [*vars(graph.edges).values(), task.split, y[seen], self.seed]
         arrays += [graph.members.starts, graph.members.times] if graph.members else []
+        arrays += [graph.times.values] if graph.times else []
         digest = hashlib.sha256(repr(graph.members and graph.members.motion).encode())
         for array in arrays:
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)

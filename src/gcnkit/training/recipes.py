@@ -48,6 +48,7 @@ class Recipe:
     decoupled: bool = False  # Weight decay is AdamW's, and spares all but the matrices.
     frames: int | None = None  # What each clip is resampled to. Only ST-GCN's recipes have it.
     precision: Precision = "float32"  # Of training's activations. Weights are always float32.
+    weight_unit: float = 1.0  # The edge weight that counts as much as a self loop.
 
     def __post_init__(self) -> None:
         check_number("layers", self.layers, 1, MAX_LAYERS)

@@ -1,5 +1,8 @@
 """Each node's likeliest new links, a block of nodes at a time."""
 
+import logging
+import time
+
 import numpy as np
 import torch
 
@@ -9,19 +12,35 @@ from gcnkit.data.members import ranges
 from gcnkit.training.jobs.links import LinkProblem
 from gcnkit.training.predictor import Predictor
 
+log = logging.getLogger(__name__)
+
 BLOCK = 2**23  # Scores that exist at once.
+QUIET = 5  # Seconds between notes of progress.
 
 
 def best_new_links(
-    problem: LinkProblem, predictor: Predictor, nodes: np.ndarray, top: int
+    problem: LinkProblem,
+    predictor: Predictor,
+    nodes: np.ndarray,
+    top: int,
+    is_source: np.ndarray | None = None,
 ) -> tuple[Edges, np.ndarray]:
-    """The links from each of ``nodes``, the best first, and their logits."""
+    """The links from each of ``nodes``, the best first, and their logits.
+
+    ``is_source`` gives each node's side, where that is known apart from the edges.
+    """
     network, z = problem.vectors(predictor)
     (sending, receiving), matrix = network.roles(z), problem.adjacency._matrix
     known, sides = matrix.transposed.pattern, two_sides(problem.graph.edges, len(z))
+    sides = sides if is_source is None else (is_source, ~is_source)
     on_side = [torch.from_numpy(side).to(z.device) for side in sides or ()]
-    step, found = max(BLOCK // len(z), 1), []
+    step = max(BLOCK // len(z), 1)
+    found: list[tuple[np.ndarray, ...]] = []
+    due = time.monotonic() + QUIET
     for block in np.split(nodes, np.arange(step, len(nodes), step)):
+        if time.monotonic() > due:
+            log.info(f"Ranked the links of {len(found) * step:,} of {len(nodes):,} nodes.")
+            due = time.monotonic() + QUIET
         index, sizes = torch.from_numpy(block).to(z.device), np.diff(known.starts)[block]
         logits = sending[index] @ receiving.T
         rows = np.append(np.arange(len(block)).repeat(sizes), np.arange(len(block)))

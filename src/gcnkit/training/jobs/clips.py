@@ -14,6 +14,7 @@ from gcnkit.data.features.encoder import Encoder
 from gcnkit.data.matrices import Matrix, dense
 from gcnkit.data.members import Motion
 from gcnkit.errors import InputError
+from gcnkit.graph.selection import in_units
 from gcnkit.kernels.cpu.buffers import reusing_buffers
 from gcnkit.kernels.launch import taking_the_threads
 from gcnkit.nn.stgcn import STGCN
@@ -81,7 +82,8 @@ class ClipProblem(MemberProblem):
     def _network(self, recipe: Recipe) -> nn.Module:
         shape = self._body.input_channels(self.features.shape[1]), self.task.width
         settings: dict[str, Any] = {"widths": block_widths(recipe), "dropout": recipe.dropout}
-        return STGCN(*shape, self.adjacency, center=self.motion.center, **settings)
+        bones = in_units(self.adjacency, recipe.weight_unit)
+        return STGCN(*shape, bones, center=self.motion.center, **settings)
 
     @contextmanager
     def setting(self) -> Iterator[None]:

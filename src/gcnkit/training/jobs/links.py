@@ -78,7 +78,12 @@ class LinkProblem(Problem):
         # Held-out edges and their twins are avoided alike, so avoiding them tells nothing.
         held = self.pairs.select(self.task.split != TRAIN)
         non_edges = NonEdges.of(self.graph.edges, self.graph.num_nodes, held)
-        data = self.adjacency, self.features, self.pairs, non_edges
+        trained = self.pairs.select(
+            (self.task.split == TRAIN) & (self.task.labels.values[:, 0] == 0)
+        )
+        listed = self.graph.non_links or trained.select(slice(0))
+        listed = trained.select(joins_same_pair(trained, listed))
+        data = self.adjacency, self.features, self.pairs, non_edges, listed
         return LinkSteps(network, recipe, *data, self.task, self.seed)
 
     def vectors(self, predictor: Predictor) -> tuple[PairNetwork, Tensor]:

@@ -18,6 +18,7 @@ from gcnkit.data.ids import numbered
 from gcnkit.data.matrices import Matrix
 from gcnkit.data.split import sample
 from gcnkit.errors import InputError
+from gcnkit.graph.causal import CausalAdjacency
 from gcnkit.graph.surroundings import surroundings
 from gcnkit.kernels.cpu.buffers import release_freed_memory
 from gcnkit.kernels.team import ALONE
@@ -136,9 +137,8 @@ class NodeProblem(Problem):
         return int(layers + share * (inputs + entries) + scores)
 
     def affordable(self, recipe: Recipe) -> Recipe:
-        """Mini-batches take over where the whole graph won't fit, and they need less."""
         if recipe.edges and not recipe.batch_size and self.control.team is ALONE:
-            recipe = self._batched_if_needed(recipe)
+            self._check_whole_graph_fits(recipe)
         if recipe.batch_size:
             recipe = replace(recipe, hints=False, consistency=0.0)
             if recipe.patience:  # Both were meant for epochs of one step.
@@ -178,7 +178,12 @@ class NodeProblem(Problem):
 
     def around(self, predictor: Predictor, rows: np.ndarray) -> LocalPass:
         """A pass over all that bears on the answers for ``rows``."""
-        nodes, sizes, adjacency = surroundings(self.graph._parts, rows, predictor.reach)
+        # With times, an outer node's degree depends on its own neighbours' times: one more hop.
+        times = self.graph.times
+        hops = predictor.reach + (times is not None)
+        nodes, sizes, adjacency = surroundings(self.graph._parts, rows, hops)
+        if times is not None:
+            adjacency = CausalAdjacency(adjacency, np.append(times.take(nodes).order, np.inf))
         region = Region(adjacency, self.graph._rows(nodes), nodes, sizes)
         return LocalPass(predictor, self.task, region, self.device)
 
@@ -204,19 +209,20 @@ class NodeProblem(Problem):
     def _alone(self, rows: np.ndarray) -> NodeProblem:
         return self.without_edges(self, self.features[rows], self.task.take(rows))
 
-    def _batched_if_needed(self, recipe: Recipe) -> Recipe:
-        if (needed := self.memory(recipe)) < 2**26:
-            return recipe
-        free, forms = _free_memory(self.device), [replace(recipe, batch_size=n) for n in BATCHES]
-        fitting = (form for form in (recipe, *forms) if ROOM * self.memory(form) <= free)
-        chosen = next(fitting, min(recipe, *forms, key=self.memory))
-        if chosen.batch_size:
-            log.info(
-                f"The whole graph would need about {needed / 2**30:,.1f} GiB more memory, and "
-                f"{free / 2**30:,.1f} GiB is free, so training moves to mini-batches of "
-                f"{chosen.batch_size:,} nodes."
-            )
-        return chosen
+    def _check_whole_graph_fits(self, recipe: Recipe) -> None:
+        """Mini-batches give another model, so the memory that is free must never choose them."""
+        needed = ROOM * self.memory(recipe)
+        if needed < 2**26 or needed <= (free := _free_memory(self.device)):
+            return
+        remedy = "Use"
+        for size in BATCHES:
+            if ROOM * self.memory(replace(recipe, batch_size=size)) <= free:
+                remedy = f"Pass --batch-size {size} to train in mini-batches, or use"
+                break
+        raise InputError(
+            f"Training needs about {needed / 2**30:,.1f} GiB of memory, but {free / 2**30:,.1f} "
+            f"GiB is free.\n{remedy} a smaller --hidden, fewer --layers or more memory."
+        )
 
     def _steps_in_epoch(self, recipe: Recipe) -> int:
         return -(-len(self.task.rows["train"]) // (recipe.batch_size or 1))

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from gcnkit.data.matrices import Matrix, dense
+from gcnkit.graph.selection import in_units
 from gcnkit.kernels.launch import taking_the_threads
 from gcnkit.nn.signals import KEPT, SignalNetwork
 from gcnkit.training.batches import Feed
@@ -54,7 +55,8 @@ class SignalProblem(MemberProblem):
         return taking_the_threads()
 
     def feed(self, recipe: Recipe) -> Feed:
-        x, graph = self._signals, self.adjacency.normalized(recipe.normalization)
+        x = self._signals
+        graph = in_units(self.adjacency, recipe.weight_unit).normalized(recipe.normalization)
 
         def inputs(rows: np.ndarray, rng: np.random.Generator | None) -> tuple[Any, ...]:
             batch = torch.from_numpy(x[rows]).to(self.device)

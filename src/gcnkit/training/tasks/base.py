@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gcnkit.data.labels import Classes
 from gcnkit.data.split import NO_PART, PARTS
 from gcnkit.kernels.resident import resident
 from gcnkit.kernels.team import ALONE, Team
@@ -27,7 +28,7 @@ class Task(ABC):
     def __init__(self, labels: Any, split: np.ndarray, training: Any = None) -> None:
         self.labels, self.split = labels, np.where(labels.known, split, NO_PART)
         self.rows = {part: np.flatnonzero(self.split == k) for k, part in enumerate(PARTS)}
-        self.width = len(labels.names)
+        self.width = (isinstance(labels, Classes) and labels.learned) or len(labels.names)
         self._training = training or self.truth("train")  # The labels that statistics come from.
 
     def take(self, rows: np.ndarray) -> Self:
@@ -57,7 +58,7 @@ class Task(ABC):
         return self._targets(self.labels.take(rows))
 
     def _targets(self, labels: Any) -> np.ndarray:
-        return labels.matrix()
+        return labels.matrix()[:, : self.width]
 
     @cached_property
     def prior(self) -> np.ndarray:
