@@ -28,6 +28,8 @@ def cells_of(graph):
     "text",
     [
         "gene\tgene\np\tq\nq\tr\n",
+        ",gene,gene\n0,p,q\n1,q,r\n",
+        "# first\tsecond\np\tq\nq\tr\n",
         "#node1\tnode2\tscore\np\tq\t0.5\nq\tr\t0.7\n",
         "#protein_a protein_b score\np q 500\nq r 700\n",
         'Source Target Interval\np q "[1, 2]"\nq r "[3, 4]"\n',
@@ -53,7 +55,7 @@ def test_node_tables_are_joined_on_their_ids_in_any_order(write):
 
 
 def test_a_table_without_a_header_is_joined_on_its_first_column(write):
-    tables = [write("a.csv", "1,0.5\n2,0.7\n3,0.9\n"), write("b.csv", "tx,class\n3,y\n1,x\n")]
+    tables = [write("a.csv", "1,0.5\n2,0.7\n3,0.9\n"), write("b.csv", "tx,class\n3.0,y\n1.0,x\n")]
     graph = gcnkit.read(tables, edges=write("e.csv", EDGES))
     assert (graph.columns.id, graph.labels.codes.tolist()) == ("tx", [0, -1, 1])
 
@@ -69,6 +71,16 @@ def test_a_table_without_a_header_is_joined_on_its_first_column(write):
 def test_an_error_in_joined_tables_names_both_rows(write, second, message):
     tables = [write("a.csv", "id,size\n1,10\n2,20\n3,30\n"), write("b.csv", second)]
     with pytest.raises(InputError, match=message):
+        gcnkit.read(tables, edges=write("e.csv", EDGES))
+
+
+@pytest.mark.parametrize("header", ["id,size_cm,label", "id,size,class", "id,size,labell"])
+def test_a_column_that_one_file_calls_otherwise_is_asked_about(write, header):
+    tables = [
+        write("a.csv", "id,size,label\n1,10,x\n"),
+        write("b.csv", f"{header}\n2,5,y\n3,6,x\n"),
+    ]
+    with pytest.raises(InputError, match=r"in a\.csv and .* in b\.csv could be one column"):
         gcnkit.read(tables, edges=write("e.csv", EDGES))
 
 

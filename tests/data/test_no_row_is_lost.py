@@ -81,6 +81,9 @@ def test_a_first_row_that_is_spelled_like_the_edges_is_asked_about(read):
     edges = "ann,bo\ncy,di\n"
     with pytest.raises(InputError, match='"ann", "bo" could be column names, or the first edge'):
         read(None, edges)
+    for first_row in "ann,ann\ncy,di\n", "#1,2\n3,4\n":
+        with pytest.raises(InputError, match="could be column names, or the first edge"):
+            read(None, first_row)
     assert read(None, edges, source="1", target="2").num_nodes == 4
     assert read(None, edges, source="ann", target="bo").num_nodes == 2
     assert read(None, "ann,bo\nbo,cy\n").adjacency.num_edges == 2

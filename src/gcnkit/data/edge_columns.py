@@ -68,23 +68,24 @@ def _could_be_an_edge(table: Table) -> bool:
     """Whether the header is spelled like the cells below it, with no word that names an end."""
     first = table.columns[:2]
     words = {word for name in first for word in _words_of(name)}
-    is_named = words & {*_NAMES_OF_ENDS.split(), *_END_WORDS[0], *_END_WORDS[1]}
-    if (
-        is_named
-        or first[1] == f"{first[0]}.1"
-        or not non_numbers(table[first[0]][:SAMPLE])[0].any()
-    ):
+    if words & {*_NAMES_OF_ENDS.split(), *_END_WORDS[0], *_END_WORDS[1]}:
+        return False
+    if first[1].isdecimal():
+        return True
+    if not non_numbers(table[first[0]][:SAMPLE])[0].any():
         return False
     for name in table.columns:
         shapes = set(map(_shape_of, as_text(table[name][:1000]).drop_null().to_pylist()))
-        if shapes and _shape_of(name) not in shapes and (len(shapes) == 1 or name in first):
+        is_unlike = _shape_of(name.removesuffix(".1")) not in shapes
+        if shapes and is_unlike and (len(shapes) == 1 or name in first):
             return False
     return True
 
 
 def _shape_of(text: str) -> str:
-    """``Ann_12`` and ``Bo_7`` have one shape."""
-    return re.sub(r"\d+", "0", re.sub(r"[^\W\d_]+", "a", text))
+    """``Ann_12`` and ``Bo_7`` have one shape, and ``ann_12`` another."""
+    letters = re.sub(r"[^\W\d_]+", lambda word: "A" if word[0][0].isupper() else "a", text)
+    return re.sub(r"\d+", "0", letters)
 
 
 def _without_pandas_header(table: Table, ids: pa.ChunkedArray | None, given: Columns) -> Table:
@@ -170,6 +171,8 @@ def edge_roles(table: Table, columns: Columns) -> dict[str, str]:
 def _are_twins(first: str, second: str) -> bool:
     """Whether two names are one word twice, as in ``gene1`` and ``gene2``."""
     first, second = names.plain(first), names.plain(second)
+    if (first, second) == ("u", "v"):
+        return True
     stems_agree = len(first) > 1 and first[:-1] == second[:-1]
     return second == f"{first}.1" or (stems_agree and first[-1] + second[-1] in ("12", "ab", "01"))
 

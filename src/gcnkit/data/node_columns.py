@@ -79,7 +79,7 @@ def _ends_in_sum(nodes: Table, column: str) -> bool:
         except InputError:
             return False
     terms, total = np.nan_to_num(numbers[:-1]), numbers[-1]
-    return np.count_nonzero(terms) > 1 and bool(np.isclose(terms.sum(), total, rtol=1e-3))
+    return bool(np.count_nonzero(terms) > 1 and np.isclose(terms.sum(), total, rtol=1e-3))
 
 
 def with_label_and_split(

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gcnkit.data import names
 from gcnkit.data.ids import as_keys, joined, positions, read_ids
 from gcnkit.data.tables.databases import is_export
-from gcnkit.data.tables.table import Part, Table, as_text, concatenate, is_plain, mask
+from gcnkit.data.tables.table import Part, Table, as_text, concatenate, mask, matches
 from gcnkit.errors import quoted
 
 log = logging.getLogger(__name__)
@@ -36,6 +36,11 @@ def join_on_ids(tables: Sequence[Table], id_column: str | None) -> Table | None:
     if not guessed <= {names.plain(name), "1", names.plain("column 1")}:
         return None
     sides = [_rename(side, key, name) for side, key in zip(sides, keys, strict=True)]
+    as_floats = [matches(as_text(side[name]), r"^-?\d+\.0$").all() for side in sides]
+    if not all(as_floats):  # A program that held the ids as floats has written 7 as 7.0.
+        sides = [
+            _with_whole_ids(s, name) if f else s for s, f in zip(sides, as_floats, strict=True)
+        ]
     if not _share_ids(sides, name):
         return None
     whole = sides[0]
@@ -48,6 +53,10 @@ def join_on_ids(tables: Sequence[Table], id_column: str | None) -> Table | None:
 def _rename(table: Table, old: str, new: str) -> Table:
     columns = [new if column == old else column for column in table.columns]
     return replace(table, data=table.data.rename_columns(columns))
+
+
+def _with_whole_ids(table: Table, key: str) -> Table:
+    return table.with_column(key, pc.utf8_slice_codeunits(as_text(table[key]), 0, -2))
 
 
 def _share_ids(sides: list[Table], key: str) -> bool:
@@ -92,14 +101,16 @@ def _merge(
     """A column that both tables have must agree wherever both fill it."""
     if left.type != right.type:
         left, right = as_text(left), as_text(right)
-    if is_plain(left.type) and not pa.types.is_null(left.type):
-        differs = mask(pc.not_equal(left, right))
-    else:
-        differs = mask(left.is_valid()) & mask(right.is_valid())
+    cells = zip(left.to_pylist(), right.to_pylist(), strict=True)
+    differs = np.array([a != b for a, b in cells], bool) & ~_is_blank(left) & ~_is_blank(right)
     if differs.any():
         cause = f"the two files differ in {quoted(column)}"
         raise whole.error(differs, cause, "Correct one of them, or rename its column.")
     return pc.coalesce(left, right)
+
+
+def _is_blank(cells: pa.ChunkedArray) -> np.ndarray:
+    return mask(cells.is_null(nan_is_null=True))
 
 
 def _spans(table: Table) -> list[tuple[Part, slice]]:

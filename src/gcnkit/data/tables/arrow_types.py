@@ -49,9 +49,7 @@ def with_spark_vectors(cells: pa.Table, part: Part) -> pa.Table:
         fields = {
             f: cells[f"{name}.{f}"] for f in _SPARK_FIELDS if f"{name}.{f}" in cells.schema.names
         }
-        if "type" not in fields or not pa.types.is_integer(fields["type"].type):
-            continue
-        if not set(pc.unique(fields["type"]).to_pylist()) <= {0, 1, None}:
+        if not _is_spark_vector(fields):
             continue
         if name in cells.column_names and cells[name].null_count == len(cells):
             cells = cells.drop_columns(name)  # The blanks of JSON.
@@ -61,16 +59,26 @@ def with_spark_vectors(cells: pa.Table, part: Part) -> pa.Table:
     return cells
 
 
+def _is_spark_vector(fields: dict[str, pa.ChunkedArray]) -> bool:
+    if "type" not in fields or not pa.types.is_integer(fields["type"].type):
+        return False
+    types = set(pc.unique(fields["type"]).drop_null().to_pylist())
+    if not types <= {0, 1} or (0 in types and len(fields) < len(_SPARK_FIELDS)):
+        return False
+    item = getattr(fields["values"].type, "value_type", pa.string())
+    return pa.types.is_floating(item) or pa.types.is_integer(item) or pa.types.is_null(item)
+
+
 def _densify(fields: dict[str, pa.ChunkedArray], name: str, part: Part) -> pa.ChunkedArray:
     """Type 1 lists all its values. Type 0 lists those at ``indices``, of ``size`` in all."""
     values, is_sparse = fields["values"], mask(pc.equal(fields["type"], 0))
     if not is_sparse.any():
         return values
-    count, blank = len(values), pa.chunked_array([pa.nulls(len(values))])
+    count = len(values)
     values = values.cast(pa.list_(pa.float64()))
-    indices = fields.get("indices", blank).cast(pa.list_(pa.int64()))
+    indices = fields["indices"].cast(pa.list_(pa.int64()))
     lengths, listed = (np.asarray(pc.list_value_length(c).fill_null(0)) for c in (values, indices))
-    sizes = np.asarray(fields.get("size", blank).cast(pa.int64()).fill_null(-1))
+    sizes = np.asarray(fields["size"].cast(pa.int64()).fill_null(-1))
     sizes = np.where(is_sparse, sizes, lengths)
     _check_vectors((sizes < 0) | (listed != lengths * is_sparse), name, part)
     limits.check_memory(f"Reading {quoted(name)} of {part.name}", 16 * sizes.sum(dtype=float))

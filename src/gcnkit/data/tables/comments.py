@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gcnkit.data.questions import ask
-from gcnkit.data.tables.layout import COMMENT, SAMPLE_ROWS, is_filled, is_number
+from gcnkit.data.tables.layout import COMMENT, SAMPLE_ROWS, Layout, is_filled, is_number
 from gcnkit.data.tables.table import mask, matches
 from gcnkit.errors import counted, quoted
 
@@ -27,7 +27,7 @@ def could_be_data(line: str, separator: str, cells: pa.Table) -> bool:
     return is_usual_start and (separator in line or " " not in line.strip())
 
 
-def find_comments(path: Path, cells: pa.Table, rows: np.ndarray, separator: str) -> np.ndarray:
+def find_comments(path: Path, cells: pa.Table, rows: np.ndarray, layout: Layout) -> np.ndarray:
     """The comments among rows that have the table's width. Doubtful ones are asked about."""
     marked = matches(cells[0], COMMENT)
     if not marked.any():
@@ -42,12 +42,14 @@ def find_comments(path: Path, cells: pa.Table, rows: np.ndarray, separator: str)
     seen = np.column_stack(list(map(_is_among, suspects.columns, homes)))
     clashes = (numeric & filled & ~numbers)[:, 1:].any(axis=1)
     agrees = (filled & np.where(numeric, numbers, seen))[:, 1:].any(axis=1) & ~clashes
-    if separator == " ":  # Here the first cell is the bare mark, as in any comment.
+    if layout.separator == " ":  # Here the first cell is the bare mark, as in any comment.
         is_data = seen[:, 0]
         is_comment = ~is_data & (numeric[0] | ~agrees)
     else:
         is_data = seen[:, 0] | (agrees & ~numeric[0]) | marked.all()
-        is_comment = ~is_data & numeric[0] & ~numbers.any(axis=1)
+        # Above a table without a header, words are the columns' names.
+        on_top = np.logical_and.accumulate(marked)[marked] & (layout.header is None)
+        is_comment = ~is_data & (numeric[0] | on_top) & ~numbers.any(axis=1)
     if (doubtful := ~is_data & ~is_comment).any():
         first, count = int(doubtful.argmax()), int(doubtful.sum())
         more = f" (and {counted(count - 1, 'more row')})" if count > 1 else ""

@@ -58,7 +58,7 @@ def _without_comments(
     in_quotes = {found.decode() for found in re.findall(rb'"([#%][^"]*)"', body)}
     bare = ~mask(pc.is_in(cells[0], pa.array(in_quotes, pa.string())))
     keep = np.ones(len(rows), bool)
-    keep[bare] = ~find_comments(path, cells.filter(bare), rows[bare], layout.separator)
+    keep[bare] = ~find_comments(path, cells.filter(bare), rows[bare], layout)
     return (cells, rows) if keep.all() else (cells.filter(keep), rows[keep])
 
 
@@ -99,8 +99,9 @@ def _parse(path: Path, body: memoryview, layout: Layout) -> tuple[pa.Table, np.n
     for row in skipped:
         if could_be_data(row.text, layout.separator, cells):
             raise _ragged_row(path, row, layout)
-    passed_over = [row.number - 1 for row in skipped]
-    rows = np.delete(np.arange(cells.num_rows + len(skipped)), passed_over) + layout.above + 1
+    rows = np.arange(layout.above + 1, layout.above + 1 + cells.num_rows + len(skipped))
+    if skipped:
+        rows = np.delete(rows, [row.number - 1 for row in skipped])
     return cells.rename_columns(layout.header or numbers), rows
 
 

@@ -134,11 +134,13 @@ def tidy(cells: pa.Table, part: Part, role: str = "node") -> Table:
 
 def _with_distinct_ends(columns: list[_Column], role: str) -> list[_Column]:
     """Both ends of an edge may have one name. The second then gets ``.1``, as in pandas."""
-    if len(columns) < 2 or columns[0][0] != columns[1][0]:
+    start = int(columns[0][0] == "column 1")  # After the unnamed index of pandas.
+    index, ends, rest = columns[:start], columns[start : start + 2], columns[start + 2 :]
+    if len(ends) < 2 or ends[0][0] != ends[1][0]:
         return columns
-    first, (title, cells), *rest = columns
-    if role == "edge" or not (rest or cells.equals(first[1])):
-        return [first, (f"{title}.1", cells), *rest]
+    (title, sources), (_, targets) = ends
+    if role == "edge" or not (index or rest or sources.equals(targets)):
+        return [*index, (title, sources), (f"{title}.1", targets), *rest]
     return columns
 
 

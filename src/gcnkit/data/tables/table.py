@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gcnkit.data.names import plain
+from gcnkit.data.names import LABELS, plain
+from gcnkit.data.questions import ask
 from gcnkit.data.tables.conventions import Conventions
 from gcnkit.errors import InputError, counted, listed, quoted, warn
 
@@ -166,12 +169,31 @@ def concatenate(tables: Sequence[Table], varied: bool = False) -> Table:
             f"{listed([table.name for table in tables])} have no column in common.\n"
             "Give each file a header, with the same names."
         )
-    if partial and not varied:
+    if not varied and (renamed := _find_renamed({name: set(pieces[name]) for name in partial})):
+        first, second = (f"{quoted(n)} in {tables[min(pieces[n])].name}" for n in renamed)
+        ask(
+            f"{first} and {second} could be one column.",
+            "If so, give them one name. If not, add each to the other's file, with blank cells.",
+        )
+    elif partial and not varied:
         lacking = next(t for k, t in enumerate(tables) if k not in pieces[partial[0]])
         warn(f"{lacking.name} lacks columns of the others, so they are blank: {listed(partial)}.")
     columns = {name: _stacked(found, tables) for name, found in pieces.items()}
     parts = tuple(part for table in tables for part in table.parts)
     return Table(pa.table(columns), parts, tables[0].conventions)
+
+
+def _find_renamed(holders: dict[str, set[int]]) -> tuple[str, str] | None:
+    """Two columns with similar names, of which no table has both."""
+    for first, second in combinations(list(holders)[:200], 2):
+        if holders[first] & holders[second]:
+            continue
+        short, long = sorted((plain(first), plain(second)), key=len)
+        is_longer_form = len(short) > 2 and long.startswith(short)
+        is_misspelled = SequenceMatcher(None, short, long).ratio() > 0.8
+        if is_longer_form or is_misspelled or {short, long} <= set(LABELS):
+            return first, second
+    return None
 
 
 def _stacked(found: dict[int, pa.ChunkedArray], tables: Sequence[Table]) -> pa.ChunkedArray:
