@@ -86,6 +86,7 @@ LEAKS = {
     "finer classes": lambda y: [f"{k}-{rng.integers(20)}" for k in y],
     "a number": lambda y: y + rng.random(len(y)),
     "a number, wrong now and then": lambda y: np.where(rng.random(len(y)) < 0.01, 0, y),
+    "a number or a word": lambda y: [k if rng.random() < 0.97 else "refused" for k in map(str, y)],
     "a flag for one class": lambda y: y == 1,
     "being blank": lambda y: np.where(y == 2, np.nan, rng.normal(size=len(y))),
     "a word": lambda y: [f"filed under {'xyz'[k]} as {rng.integers(10**6)}" for k in y],
@@ -469,6 +470,8 @@ def test_numbers_as_programs_print_them(spell):
 def test_a_column_that_varies_is_never_left_out_unmentioned(caplog):
     with pytest.raises(InputError, match='vectors in "v" differ in length'):
         fitted(v=[rng.random(k % 5 + 2).tolist() for k in range(ROWS)])
+    with pytest.raises(InputError, match="lists within lists"):
+        fitted(v=[f"(3,[{k % 3}],[0.5])" for k in range(ROWS)])
     with pytest.warns(DataWarning, match='"v" is left out, as none of its tokens repeats'):
         fitted(v=[[f"a{k}", f"b{k}"] for k in range(ROWS)])
     with caplog.at_level(logging.INFO):
@@ -557,6 +560,16 @@ def test_a_new_row_has_one_answer_or_an_error_whatever_the_other_rows(trained, c
             assert encode(encoder, v=[cell, other, other])[0].tolist() == alone.tolist()
             answered += 1
     assert answered
+
+
+def test_a_new_file_settles_what_training_never_saw():
+    encoder, _ = fitted(day=DAYS, v=np.arange(ROWS) / 9)
+    right = encode(encoder, day=["2021-02-01", "2021-02-25"], v=[1.234, 2.5])
+    spelled = {"day": ["01/02/2021", "25/02/2021"], "v": ["1,234", "2,5"]}
+    np.testing.assert_array_equal(encode(encoder, **spelled), right)
+    for alone in {"day": ["01/02/2021"], "v": [1]}, {"day": [None], "v": ["1,234"]}:
+        with pytest.raises(InputError, match=r"row 1: .*training had neither"):
+            encode(encoder, **alone)
 
 
 def test_a_new_list_with_another_separator_is_refused():

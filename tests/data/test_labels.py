@@ -183,3 +183,8 @@ def test_a_databases_types_of_node_are_not_asked_about_their_own_properties():
         inspect(read(label=":LABEL", age=np.where(ROWS % 2, np.nan, ROWS), **types), 0)
     with pytest.raises(InputError, match='"copy" gives the label away'):
         inspect(read(label=":LABEL", copy=ROWS % 2, **types), 0)
+
+
+def test_labels_that_all_look_like_blanks_are_asked_about():
+    with pytest.raises(InputError, match="could be a class"):
+        read(y=["NA", "n/a", "-"] * 100)

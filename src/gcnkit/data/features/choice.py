@@ -180,8 +180,10 @@ class Chooser:
         if len(words.rows) and is_flag(self._among_seen(cells)):
             cells = with_flags_as_digits(cells)
             numbers, words = quantities.split_off_words(cells)
-        if self._kind(name):  # Only a bound, such as "5+", is then let through.
-            numbers = pc.coalesce(numbers, cells.cast(numbers.type))
+        if self._kind(name) and len(words.rows):
+            is_word, filled = non_numbers(cells)
+            if not _are_numbers_with_words(cells, is_word, 1 - is_word.sum() / filled):
+                numbers = pc.coalesce(numbers, as_text(cells))  # So that the first is refused.
         table = with_cells(self.table, name, numbers)
         mark = decimal_mark(table, name, whole=self.table)
         values = read_numbers(table, name, _NUMBER_REMEDY, mark)
@@ -332,10 +334,12 @@ def _fault_of_vectors(rows: np.ndarray, values: pa.ChunkedArray) -> str | None:
         return None
     if matches(text, r"^\.\.\.$").any():
         return 'are cut short with "..."'
-    if not _has_fractions(values) or 2 * pc.count_distinct(text).as_py() <= len(text):
+    if not _has_fractions(values):
         return None
     if matches(text, r"[\[\]]").any():
         return "are lists within lists"
+    if 2 * pc.count_distinct(text).as_py() <= len(text):
+        return None
     return "differ in length" if _share_of_usual_length(rows) < MOSTLY else None
 
 

@@ -218,7 +218,7 @@ def _ask_about_leak(table: Table, column: Column) -> None:
     name = column.name
     if table.conventions.kind_of(name):
         return
-    kind = "list" if isinstance(column, Tokens) else column.use.partition(":")[0]
+    kind = "list" if isinstance(column, Tokens) else column.kind
     drop = "leave out --features" if name == TOKENS else f"pass --ignore {quoted(name)}"
     ask(
         f"{table.name}: the column {quoted(name)} gives the label away.",

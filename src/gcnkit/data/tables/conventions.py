@@ -43,8 +43,8 @@ class Conventions:
 
     @staticmethod
     def from_json(stored: dict[str, Any]) -> Conventions:
-        spellings = {name: tuple(stored.get(name, ())) for name in ("na_values", "classes")}
-        return Conventions(**stored | spellings)
+        blanks, classes = (tuple(stored.get(name, ())) for name in ("na_values", "classes"))
+        return replace(Conventions(**stored), na_values=blanks, classes=classes)
 
     def kind_of(self, column: str) -> Kind | None:
         """What ``--column`` calls the column, whatever the name's letter case and spacing."""

@@ -116,7 +116,10 @@ def read_as_trained(
     if _is_typed(cells) or said:
         return _days(cells, said, numbering)
     orders = _Orders.of(cells)
-    if order is None:
+    if order is None:  # Training saw no order that the file could overrule.
+        is_settled = orders.day.any() != orders.month.any()
+        if is_settled:
+            return _days(cells, orders.shown, numbering)
         doubtful = orders.unclear & (~orders.dotted | orders.month.any())
     elif order == "day":
         doubtful = orders.unclear & orders.month.any()

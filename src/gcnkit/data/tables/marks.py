@@ -88,6 +88,10 @@ def read_as_trained(
         if matches(cells, ",").any():
             _refuse(table, column, with_point, "the column has both points and commas")
         return read_each_number(table, column, remedy, ".")
+    # Where training saw no mark, the file overrules nothing by showing what its commas are.
+    is_open = trained is None and not with_point.any() and not (agrees and differs)
+    if is_open and (shown := _shown(cells) or shared_mark(whole)):
+        return read_each_number(table, column, remedy, shown)
     if differs or (not agrees and shared_mark(whole) not in (None, mark)):
         why = f"the file has other decimal marks than the {_NAMES[mark]} that the model expects"
         _refuse(table, column, unclear, why)

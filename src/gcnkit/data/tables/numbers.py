@@ -60,8 +60,10 @@ def non_numbers(cells: pa.ChunkedArray) -> tuple[np.ndarray, int]:
     filled = len(cells) - cells.null_count
     if pa.types.is_temporal(cells.type) and not pa.types.is_duration(cells.type):
         return mask(cells.is_valid()), filled
-    if _is_plain_numbers(cells) or is_flag(cells):
+    if _is_plain_numbers(cells):
         return np.zeros(len(cells), bool), filled
+    if is_flag(cells):
+        return np.zeros(len(cells), bool), len(cells) - without_blanks(cells).null_count
     text = _cleaned(cells)
     return _words(text), len(text) - text.null_count
 
