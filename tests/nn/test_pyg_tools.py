@@ -17,6 +17,7 @@ from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 
 from gcnkit import Adjacency, InputError
 from gcnkit.nn import GCN, GCNConv, GraphConv
+from gcnkit.nn.message_passing import needs_propagate
 
 NODES = 30
 ENDS, WEIGHT = dense.random_edges(NODES, 110)
@@ -69,7 +70,7 @@ def test_masks_reach_the_fused_network_and_leave_no_trace():
     clear_masks(model)
     assert not masked.allclose(before, atol=1e-2)
     assert torch.equal(model(X, ENDS), before) and list(model.state_dict()) == names
-    assert not any(conv.needs_propagate() for conv in model.convs)
+    assert not any(needs_propagate(conv) for conv in model.convs)
     for twin in copy.deepcopy(model), pickle.loads(pickle.dumps(model)):
         twin.convs[0].register_message_forward_hook(lambda module, inputs, out: 0 * out)
         assert not twin(X, ENDS).allclose(before) and torch.equal(model(X, ENDS), before)

@@ -19,7 +19,7 @@ from gcnkit.graph.tensors import (
 )
 from gcnkit.kernels.csr import Csr
 from gcnkit.nn.fusion import is_plain
-from gcnkit.nn.message_passing import MessageLayer, join_pyg
+from gcnkit.nn.message_passing import MessageLayer, join_pyg, needs_propagate
 from gcnkit.nn.projection import LazyProjection, Projection
 
 # For a smaller output, calling PyTorch's own product costs less than the fused operator saves.
@@ -98,7 +98,7 @@ class GCNConv(MessageLayer):
             nn.init.zeros_(self.bias)
 
     def forward(self, x: Tensor, edge_index: Any, edge_weight: Tensor | None = None) -> Tensor:
-        if self.needs_propagate():
+        if needs_propagate(self):
             return self._propagate(x, edge_index, edge_weight)
         moved = self.node_dim != -2 and x.dim() > 2
         x = x.movedim(self.node_dim, -2) if moved else x
@@ -161,7 +161,7 @@ class GCNConv(MessageLayer):
         return found if isinstance(graph, Tensor) else (found, None)
 
     def _is_fusable(self) -> bool:
-        return _is_bare(self.lin) and not self.needs_propagate()
+        return _is_bare(self.lin) and not needs_propagate(self)
 
     def _scheme(self) -> Scheme:
         loop_weight = (2 if self.improved else 1) if self.add_self_loops and self.normalize else 0

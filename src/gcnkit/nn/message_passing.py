@@ -31,20 +31,6 @@ class MessageLayer(nn.Module):
         self.node_dim = node_dim
         _join_pyg_if_imported()
 
-    def needs_propagate(self) -> bool:
-        """Whether an explainer, a hook or an override must see the messages one by one."""
-        own = self.__dict__
-        if "_pyg_hooks" in own and (self.explain or any(self._pyg_hooks)):
-            return True
-        if _has_step(own) or "aggr_module" in self._modules:
-            return True
-        for kind in type(self).__mro__:
-            if kind is MessageLayer:
-                break
-            if _has_step(kind.__dict__):
-                return True
-        return False
-
     def named_modules(self, *args: Any, **kwargs: Any) -> Iterator[tuple[str, nn.Module]]:
         """Each of PyG's tools lists a model's modules before it asks what they are."""
         _join_pyg_if_imported()
@@ -93,6 +79,21 @@ class MessageLayer(nn.Module):
             own[name] = state[name]
         if "explain" in own:  # It was set before it became PyG's property.
             self.explain = own.pop("explain")
+
+
+def needs_propagate(layer: MessageLayer) -> bool:
+    """Whether an explainer, a hook or an override must see the messages one by one."""
+    own = layer.__dict__
+    if "_pyg_hooks" in own and (layer.explain or any(layer._pyg_hooks)):
+        return True
+    if _has_step(own) or "aggr_module" in layer._modules:
+        return True
+    for kind in type(layer).__mro__:
+        if kind is MessageLayer:
+            break
+        if _has_step(kind.__dict__):
+            return True
+    return False
 
 
 def join_pyg() -> None:
