@@ -190,3 +190,18 @@ def test_edges_that_name_their_graphs_under_another_heading_are_not_shared():
     nodes, edges = rings_and_chains(6)
     with pytest.raises(InputError, match='"molecule" seems to say which graph'):
         gcnkit.read(nodes, edges=edges.rename(columns={"graph": "molecule"}), graph="graph")
+
+
+def test_words_among_a_coordinate_are_refused_until_they_are_called_blanks():
+    table, bones = clips(4)
+    table["y"] = table["y"].astype(str).mask(table.index % 3 == 1, "lost")
+    with pytest.raises(InputError, match="lost"):
+        read_clips(table, bones)
+    assert read_clips(table, bones, na_values="lost").members.motion.channels == ["x", "y"]
+
+
+def test_the_labels_of_graphs_follow_the_conventions():
+    nodes, edges = rings_and_chains(6)
+    nodes.loc[nodes["graph"] == "g0", "label"] = "pending"
+    graph = gcnkit.read(nodes, edges=edges, graph="graph", na_values="pending")
+    assert graph.labels.codes.tolist() == [-1, 1, 0, 1, 0, 1]

@@ -152,3 +152,13 @@ def test_a_symmetric_matrix_keeps_its_weights_both_ways(write, directed):
 def test_a_bad_matrix_market_entry(write, text, message):
     with pytest.raises(InputError, match=message):
         gcnkit.read(write("g.mtx", text))
+
+
+@pytest.mark.parametrize("suffix", ["graphml", "gexf", "gml", "pajek", None])
+@pytest.mark.parametrize("kind", [nx.MultiDiGraph, nx.MultiGraph])
+def test_the_declared_direction_counts(write, suffix, kind):
+    source = kind([("a", "b", {"weight": 2.0}), ("b", "a", {"weight": 3.0})])
+    expected = nx.to_numpy_array(source).tolist()
+    if suffix:
+        getattr(nx, f"write_{suffix}")(source, source := f"g.{suffix}")
+    assert gcnkit.read(source).adjacency.to_dense().T.tolist() == expected

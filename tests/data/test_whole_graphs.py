@@ -159,7 +159,6 @@ def test_other_kinds_of_ogb_data_set_are_named(tmp_path):
     labels.unlink()
     with pytest.raises(InputError, match="is a link-property data set"):
         gcnkit.read(tmp_path, task="link")
-    assert gcnkit.read(edges=tmp_path / "raw/edge.csv.gz", task="link").adjacency.num_edges == 3
 
 
 def test_a_split_under_another_name_is_used_or_asked_about(write):

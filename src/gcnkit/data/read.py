@@ -118,6 +118,7 @@ def read(
     with asking_together():
         found = _read(sources, arrays, links, y, options)
     pa.default_memory_pool().release_unused()  # The edges' text is no longer needed.
+    found = replace(found, conventions=conventions)
     return replace(found, arguments=arguments, transductive=bool(transductive))
 
 
