@@ -562,6 +562,13 @@ def test_a_new_row_has_one_answer_or_an_error_whatever_the_other_rows(trained, c
     assert answered
 
 
+def test_a_column_that_showed_its_spelling_keeps_it_whatever_the_flags():
+    cells = {"v": ["1.250", "2.5", "3"] * 20, "day": ["01/02/2024", "01/25/2024"] * 30}
+    found = encoded(cells, labels=None, decimal=",", date_order="day")
+    new = read_table(pd.DataFrame(cells)[:1], "node").following(found.encoder.conventions)
+    np.testing.assert_array_equal(found.encoder.encode(Rows(new), 1, ""), found.matrix[:1])
+
+
 def test_a_new_file_settles_what_training_never_saw():
     encoder, _ = fitted(day=DAYS, v=np.arange(ROWS) / 9)
     right = encode(encoder, day=["2021-02-01", "2021-02-25"], v=[1.234, 2.5])

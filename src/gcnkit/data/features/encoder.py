@@ -68,9 +68,7 @@ class Encoder:
                 f"{name} comes with a matrix of {width:,} features, but the model was trained with "
                 f"one of {self.matrix_width:,}.\nGive --features as it was given in training."
             )
-        table = rows.table or blank_table([], count)
-        # Each column has stored the spelling that training found, which only a new flag overrules.
-        table = table.following(self.conventions.spelled_as(table.conventions))
+        table = (rows.table or blank_table([], count)).following(self.conventions)
         blocks = []
         for column in self.columns:
             if column.name == TOKENS and TOKENS not in table.columns:

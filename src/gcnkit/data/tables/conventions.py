@@ -56,11 +56,6 @@ class Conventions:
     def with_sql_null(self) -> Conventions:
         return replace(self, na_values=tuple(dict.fromkeys([*self.na_values, SQL_NULL])))
 
-    def spelled_as(self, other: Conventions) -> Conventions:
-        """These, with what the user has said of another file's spelling in place of their own."""
-        blanks = tuple(dict.fromkeys([*self.na_values, *other.na_values]))
-        return replace(self, na_values=blanks, decimal=other.decimal, date_order=other.date_order)
-
     def blanked(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
         """The cells, with null for each of ``na_values``."""
         if not self.na_values:

@@ -112,9 +112,9 @@ def read_as_trained(
     table: Table, column: str, order: DateOrder | None, numbering: Numbering | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Like `read_dates`, for new rows. A cell with two readings has ``order``, or is an error."""
-    cells, said = filled_cells(table, column), table.conventions.date_order
-    if _is_typed(cells) or said:
-        return _days(cells, said, numbering)
+    cells = filled_cells(table, column)
+    if _is_typed(cells):
+        return _days(cells, order, numbering)
     orders = _Orders.of(cells)
     if order is None:  # Training saw no order that the file could overrule.
         is_settled = orders.day.any() != orders.month.any()
@@ -124,7 +124,8 @@ def read_as_trained(
     elif order == "day":
         doubtful = orders.unclear & orders.month.any()
     else:
-        doubtful = orders.unclear & (orders.day.any() | (orders.dotted & ~orders.month.any()))
+        is_confirmed = orders.month.any() or table.conventions.date_order == "month"
+        doubtful = orders.unclear & (orders.day.any() | (orders.dotted & (not is_confirmed)))
     if doubtful.any():
         why = f"this file isn't spelled as in training, with the {order} first"
         cause = f"{_doubt(table, column, doubtful)}, and {why if order else 'training had neither'}"

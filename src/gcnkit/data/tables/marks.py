@@ -67,9 +67,9 @@ def read_as_trained(
     table: Table, column: str, remedy: str, trained: str | None, whole: Table
 ) -> np.ndarray:
     """New rows' numbers. A cell with two readings has the mark ``trained``, or is an error."""
-    cells, said = table[column], table.conventions.decimal
-    if cells.type != pa.string() or said:
-        return read_each_number(table, column, remedy, said or ".")
+    cells = table[column]
+    if cells.type != pa.string():
+        return read_each_number(table, column, remedy, ".")
     # Only a mark before exactly three digits can be read in two ways.
     if not (marked := matches(cells, r"[.,]\d{3}(\D|$)")).any():
         return read_each_number(table, column, remedy, ".")
