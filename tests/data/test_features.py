@@ -624,3 +624,9 @@ def test_only_past_nodes_get_a_feature_of_their_own():
     found = timed(pd.DataFrame(index=range(5)), past=np.array([1, 4]))
     assert dense(found.matrix).tolist() == [[0, 0], [1, 0], [0, 0], [0, 0], [0, 1]]
     assert found.encoder.identities == 2
+
+
+def test_a_graph_without_a_table_stores_what_the_user_said(write):
+    np.savez("g.npz", edges=[[0, 1, 2], [1, 2, 3]], x=np.eye(4), y=[0, 1, -100, 1])
+    found = fit_encoder(gcnkit.read("g.npz", na_values="-100"), np.arange(2))
+    assert "-100" in found.encoder.conventions.na_values

@@ -114,7 +114,7 @@ def fit_encoder(
     Everything is then fitted on ``train`` alone, so later rows change no earlier row's features.
     """
     table, matrix = graph.features.table, graph.features.matrix
-    conventions = (table.conventions if table else Conventions()).with_sql_null()
+    conventions = (table.conventions if table else graph.conventions).with_sql_null()
     if graph.members and graph.members.motion and matrix is not None:
         return Encoded(Encoder([], matrix.shape[1], conventions=conventions), matrix, {}, [])
     known = np.arange(graph.num_nodes) if past is None else past
