@@ -12,9 +12,9 @@ from gcnkit.training.tasks import Task
 # Seconds on two recent cores, for a training step and an evaluation together.
 DENSE_PRODUCT, SPARSE_PRODUCT = 4e-11, 3e-10  # For each multiply-add of the forward pass.
 VALUE, WEIGHT, LAYER = 2e-9, 1e-8, 8e-4
-# The float32 values that scoring holds at its peak, as measured: for each class or flag of each
+# The float32 values that scoring holds at its peak, with a margin: for each class or flag of each
 # row, and besides for each of a held-out row.
-EACH_CLASS, EACH_FLAG, EACH_HELD = 7, 13, 7
+EACH_CLASS, EACH_FLAG, EACH_HELD = 8, 14, 7
 
 
 def stack_seconds(recipe: Recipe, adjacency: Adjacency, x: Matrix, width: int) -> float:
