@@ -3,6 +3,7 @@
 import uuid
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -183,3 +184,14 @@ def test_ids_that_were_escaped_for_spreadsheets_are_found(write):
 def test_a_files_name_may_start_with_a_tilde(write):
     write("~nobody_here.csv", EDGES)
     assert gcnkit.read(edges="~nobody_here.csv").num_nodes == 3
+
+
+def test_tables_of_two_things_that_count_from_1_are_not_joined_unasked():
+    users = pd.DataFrame({"id": range(1, 31), "age": range(30), "label": [0, 1] * 15})
+    items = pd.DataFrame({"id": range(1, 9), "price": np.linspace(1, 2, 8)})
+    edges = pd.DataFrame({"source": [1, 2], "target": [3, 4]})
+    with pytest.raises(InputError, match="may list different things: only 8 of the 30"):
+        gcnkit.read([users, items], edges=edges)
+    assert gcnkit.read([users, items], edges=edges, id="id").num_nodes == 30
+    some_labels = users[["id", "label"]][:10]
+    assert gcnkit.read([users[["id", "age"]], some_labels], edges=edges).num_nodes == 30

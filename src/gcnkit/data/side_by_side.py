@@ -10,11 +10,14 @@ import pyarrow.compute as pc
 
 from gcnkit.data import names
 from gcnkit.data.ids import as_keys, joined, positions, read_ids
+from gcnkit.data.questions import ask
 from gcnkit.data.tables.databases import is_export
 from gcnkit.data.tables.table import Part, Table, as_text, concatenate, mask, matches
 from gcnkit.errors import quoted
 
 log = logging.getLogger(__name__)
+
+AGREEING = 0.9  # Tables that share this much of their ids are about the same things.
 
 
 def join_on_ids(tables: Sequence[Table], id_column: str | None) -> Table | None:
@@ -43,6 +46,8 @@ def join_on_ids(tables: Sequence[Table], id_column: str | None) -> Table | None:
         ]
     if not _share_ids(sides, name):
         return None
+    if id_column is None:
+        _ask_if_different_things(sides, name)
     whole = sides[0]
     for side in sides[1:]:
         whole = _join_two(whole, side, name)
@@ -67,6 +72,27 @@ def _share_ids(sides: list[Table], key: str) -> bool:
             return True
         seen = joined(seen, ids)
     return False
+
+
+def _ask_if_different_things(sides: list[Table], key: str) -> None:
+    """Users 1 to 900 and items 1 to 50 also share ids. Labels for some of the nodes are no sign."""
+    first, *others = sorted(sides, key=len, reverse=True)
+    for other in others:
+        ids = as_keys(other[key]).drop_null()
+        shared = np.count_nonzero(positions(ids, as_keys(first[key])) >= 0)
+        are_counted = matches(as_text(ids), r"^\d+$").all()
+        only_labels = any(_holds_only_labels(side, key) for side in (first, other))
+        if are_counted and not only_labels and 0 < shared < AGREEING * len(first):
+            ask(
+                f"{first.name} and {other.name} may list different things: only {shared:,} of "
+                f"the {len(first):,} numbers in {quoted(key)} are in both.",
+                f"If equal ids are one node, pass --id {quoted(key)}. If not, give each table's "
+                "ids a prefix of their own, in the edges too.",
+            )
+
+
+def _holds_only_labels(table: Table, key: str) -> bool:
+    return not table.without([key, table.find(*names.LABELS), table.find("split")]).columns
 
 
 def _join_two(left: Table, right: Table, key: str) -> Table:
