@@ -205,3 +205,11 @@ def test_the_labels_of_graphs_follow_the_conventions():
     nodes.loc[nodes["graph"] == "g0", "label"] = "pending"
     graph = gcnkit.read(nodes, edges=edges, graph="graph", na_values="pending")
     assert graph.labels.codes.tolist() == [-1, 1, 0, 1, 0, 1]
+
+
+def test_new_clips_follow_the_conventions_of_training(tmp_path):
+    table, bones = clips(12)
+    table["y"] = table["y"].mask(table.index % 7 == 1, -999)
+    gcnkit.fit(read_clips(table, bones, na_values="-999"), epochs=1, hidden=4).save(tmp_path / "m")
+    model = gcnkit.load(tmp_path / "m")
+    pd.testing.assert_frame_equal(model.predict(table), model.predict(table.replace(-999, np.nan)))
