@@ -6,7 +6,7 @@ import uuid
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 import gcnkit
@@ -79,6 +79,8 @@ CELLS = st.text("ab7 ,;\t|\"'\né#", min_size=1, max_size=6).filter(lambda c: c 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
 @given(st.lists(st.lists(CELLS, min_size=3, max_size=3), min_size=1), st.sampled_from(",;\t|"))
+@example(rows=[["7", "7", "7"], ["77", "7", "7"], ["#", ";", ";"]], separator=",")
+@example(rows=[["7", "7", "7"], ["# a", "b", "b"]], separator=",")
 def test_any_cells_come_back_as_written_or_are_asked_about(write, rows, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([["id", "b", "c"], *rows])

@@ -49,7 +49,10 @@ def find_comments(path: Path, cells: pa.Table, rows: np.ndarray, layout: Layout)
         is_data = seen[:, 0] | (agrees & ~numeric[0]) | marked.all()
         # Above a table without a header, words are the columns' names.
         on_top = np.logical_and.accumulate(marked)[marked] & (layout.header is None)
-        is_comment = ~is_data & (numeric[0] | on_top) & ~numbers.any(axis=1)
+        # One row of numbers doesn't show that the ids are numbers, and a bare mark says nothing.
+        has_words = ~matches(suspects[0], r"^[#%]+$") | ~filled[:, 1:].any(axis=1)
+        is_among_numbers = numeric[0] & (len(others) > 1) & has_words
+        is_comment = ~is_data & (is_among_numbers | on_top) & ~numbers.any(axis=1)
     if (doubtful := ~is_data & ~is_comment).any():
         first, count = int(doubtful.argmax()), int(doubtful.sum())
         more = f" (and {counted(count - 1, 'more row')})" if count > 1 else ""
