@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 
-from gcnkit.training.recipes import ARXIV, recipe_stack, seeded
+from gcnkit.training.recipe import ARXIV, recipe_stack, seeded
 
 if __name__ == "__main__":
     with np.load(sys.argv[1]) as data, seeded(0):

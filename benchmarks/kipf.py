@@ -18,9 +18,9 @@ from torch_geometric.io import read_planetoid_data
 from torch_geometric.nn import GCNConv
 
 import gcnkit
-from gcnkit.training.jobs.nodes import NodeProblem
-from gcnkit.training.recipes import KIPF
-from gcnkit.training.tasks import task_for
+from gcnkit.objectives import objective_for
+from gcnkit.training.recipe import KIPF
+from gcnkit.training.tasks.nodes import NodeTask
 from gcnkit.training.trial import run_trial
 
 
@@ -54,8 +54,8 @@ def pyg_seconds(folder: Path, sparse: bool) -> float:
 
 def gcnkit_seconds(folder: Path) -> float:
     stored = gcnkit.fit(gcnkit.read(folder), "kipf", epochs=1)._state.graph  # Loads the kernels.
-    graph = gcnkit.read(folder).encoded(stored._matrix, stored.split)
-    problem = NodeProblem(graph, task_for(graph.labels, graph.split), 0, torch.device("cpu"))
+    graph = gcnkit.read(folder).encoded(stored.feature_matrix, stored.split)
+    problem = NodeTask(graph, objective_for(graph.labels, graph.split), 0, torch.device("cpu"))
     start = time.perf_counter()
     run_trial(problem, KIPF, lambda epoch: None)
     return time.perf_counter() - start

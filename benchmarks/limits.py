@@ -18,7 +18,8 @@ import torch
 import gcnkit
 from gcnkit.graph.selection import community_order, in_float32, reordered
 from gcnkit.kernels.activation import IDENTITY, Activation, Dropout
-from gcnkit.kernels.cpu import buffers, calls, tiles
+from gcnkit.kernels.cpu import buffers
+from gcnkit.kernels.cpu.conv import calls, tiles
 from gcnkit.kernels.launch import launch
 
 WIDE, INPUTS, CLASSES = 256, 128, 40
@@ -53,7 +54,7 @@ def arithmetic_limit() -> float:
 
 def main() -> None:
     adjacency = gcnkit.read(sys.argv[1]).adjacency
-    matrix = in_float32(reordered(adjacency, community_order(adjacency)).normalized())._matrix
+    matrix = in_float32(reordered(adjacency, community_order(adjacency)).normalized()).matrix
     nodes, entries = matrix.shape[0], len(matrix.values)
     z, grad, x, narrow = (
         torch.from_numpy(buffers.matrix(nodes, width)).normal_()

@@ -10,7 +10,7 @@ from gcnkit.errors import DataWarning, GcnkitError, InputError
 
 if TYPE_CHECKING:
     from gcnkit import nn
-    from gcnkit.data.graph import Graph
+    from gcnkit.data.datasets.base import Graph
     from gcnkit.data.read import read
     from gcnkit.graph import Adjacency
     from gcnkit.model.fit import fit
@@ -36,7 +36,7 @@ __all__ = [
 # Imported on first use, so that the command's help needs no PyTorch, and the layers no pandas.
 _HOMES = {
     "Adjacency": "graph",
-    "Graph": "data.graph",
+    "Graph": "data.datasets.base",
     "Model": "model.model",
     "fit": "model.fit",
     "load": "model.model",

@@ -15,7 +15,9 @@ from gcnkit import atomic
 from gcnkit.cli.commands import app
 from gcnkit.data.example import example_tables
 from gcnkit.report import page
-from gcnkit.training import auto, checkpoints, loop, recipes
+from gcnkit.training import loop, recipe
+from gcnkit.training.search import auto
+from gcnkit.training.storage import checkpoints
 
 PLAIN = "data --preset arxiv --hidden 8 --epochs 12"
 RUNS = {
@@ -47,12 +49,12 @@ def _data(write, monkeypatch):
     monkeypatch.setattr(auto, "LEAST_EPOCHS", 50)
     monkeypatch.setattr(auto, "TRIAL_EPOCHS", 12)
     monkeypatch.setattr(auto, "FINAL_EPOCHS", (20, 20))
-    monkeypatch.setattr(recipes.Recipe, "is_exhausted", lambda r, epoch, best: epoch >= 20)
+    monkeypatch.setattr(recipe.Recipe, "is_exhausted", lambda r, epoch, best: epoch >= 20)
 
 
 def train(arguments, at=None, event=None):
     """``event`` happens at the start of an epoch. Returns the result, and the epochs that ran."""
-    epochs, rate = [], recipes.Recipe.lr_at
+    epochs, rate = [], recipe.Recipe.lr_at
 
     def counting(recipe, epoch):
         epochs.append(epoch)
@@ -61,7 +63,7 @@ def train(arguments, at=None, event=None):
         return rate(recipe, epoch)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(recipes.Recipe, "lr_at", counting)
+        patch.setattr(recipe.Recipe, "lr_at", counting)
         return CliRunner().invoke(
             app, ["train", *arguments.split()], catch_exceptions=False
         ), epochs

@@ -11,7 +11,7 @@ import pytest
 
 import gcnkit
 from gcnkit import InputError
-from gcnkit.data.tables.sources import read_table
+from gcnkit.data.io.tables.sources import read_table
 
 EDGES = "source,target\n1,2\n2,3\n"
 

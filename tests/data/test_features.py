@@ -12,16 +12,16 @@ import scipy.sparse as sp
 
 import gcnkit
 from gcnkit import DataWarning, InputError
+from gcnkit.data.cells.dates import holds_dates
+from gcnkit.data.cells.numbers import read_numbers
+from gcnkit.data.cells.table import Part, Table
+from gcnkit.data.datasets.base import Rows
 from gcnkit.data.features.choice import Chooser
 from gcnkit.data.features.encoder import Encoder, fit_encoder
 from gcnkit.data.features.quantities import days_of
-from gcnkit.data.graph import Rows
-from gcnkit.data.labels import Classes
+from gcnkit.data.io.tables.sources import read_table
 from gcnkit.data.matrices import dense
-from gcnkit.data.tables.dates import holds_dates
-from gcnkit.data.tables.numbers import read_numbers
-from gcnkit.data.tables.sources import read_table
-from gcnkit.data.tables.table import Part, Table
+from gcnkit.data.records.labels import Classes
 
 ROWS = 60
 TRAIN, LABELS = np.arange(40), np.arange(ROWS) % 2

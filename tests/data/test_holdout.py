@@ -4,8 +4,8 @@ import pytest
 
 import gcnkit
 from gcnkit import DataWarning, InputError
-from gcnkit.data.holdout import Holdout
-from gcnkit.data.labels import Classes
+from gcnkit.data.records.labels import Classes
+from gcnkit.data.splits.holdout import Holdout
 
 
 def split(codes, given=None, seed=0):
@@ -74,7 +74,7 @@ def test_a_split_by_dates_or_numbers_tests_on_the_latest(tables, spelled):
 def test_a_split_by_text_keeps_equal_values_together(tables):
     teams = np.array([f"team {k % 37}" for k in range(2000)])
     parts, others = (grouped(tables, teams, seed).split(None) for seed in (0, 1))
-    assert all(np.ptp(parts[teams == team]) == 0 for team in teams[:37])
+    assert all(np.ptp(parts[teams == processes]) == 0 for processes in teams[:37])
     assert np.bincount(parts) == pytest.approx([1200, 400, 400], abs=60)
     assert (parts != others).any()
 
@@ -111,7 +111,7 @@ def test_folds_keep_groups_whole_and_never_train_on_the_future(tables):
     teams = np.array([f"team {k % 37}" for k in range(2000)])
     folds, _ = grouped(tables, teams).folds(4)
     assert ((np.array(folds) == 2).sum(0) == 1).all()
-    assert all(np.ptp(fold[teams == team]) == 0 for fold in folds for team in teams[:37])
+    assert all(np.ptp(fold[teams == processes]) == 0 for fold in folds for processes in teams[:37])
     for fold in grouped(tables, DAYS).folds(3)[0]:
         assert DAYS[fold == 0].max() < DAYS[fold == 1].min() <= DAYS[fold == 1].max()
         assert DAYS[fold == 1].max() < DAYS[fold == 2].min()

@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from gcnkit.data.ids import positions
+from gcnkit.data.cells.ids import positions
 
 
 @pytest.mark.parametrize("count", [0, 3, 500])

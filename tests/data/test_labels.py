@@ -7,8 +7,8 @@ import pytest
 import gcnkit
 from gcnkit import DataWarning, InputError
 from gcnkit.data.inspection import inspect, listing_questions
-from gcnkit.data.label_columns import labels_like, read_labels
-from gcnkit.data.tables.sources import read_table
+from gcnkit.data.io.tables.sources import read_table
+from gcnkit.data.schema.label_columns import labels_like, read_labels
 
 ROWS = np.arange(300)
 EDGES = pd.DataFrame({"source": ROWS[1:], "target": ROWS[:-1]})

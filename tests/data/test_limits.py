@@ -7,6 +7,7 @@ import pytest
 import gcnkit
 from gcnkit import InputError
 from gcnkit.data import limits
+from gcnkit.runtime import resources
 
 EDGES = pd.DataFrame({"source": ["a"], "target": ["b"]})
 GRAPH = '<graphml><graph><node id="a"><data key="k">&e;</data></node></graph></graphml>'
@@ -64,7 +65,7 @@ def test_a_long_cell_below_the_limit(write):
     [("3000000000 3000000000 1", "nodes; the limit is"), ("9 9 2000000000", "GiB of memory")],
 )
 def test_a_small_file_that_claims_a_huge_graph(write, monkeypatch, size, message):
-    monkeypatch.setattr(limits, "free_memory", lambda: 2**30)
+    monkeypatch.setattr(resources, "free_memory", lambda: 2**30)
     with pytest.raises(InputError, match=message):
         gcnkit.read(
             write("g.mtx", f"%%MatrixMarket matrix coordinate pattern general\n{size}\n1 2")
@@ -72,7 +73,7 @@ def test_a_small_file_that_claims_a_huge_graph(write, monkeypatch, size, message
 
 
 def test_training_past_the_memory_is_refused(tables, monkeypatch):
-    monkeypatch.setattr(limits, "free_memory", lambda: 2**30)
+    monkeypatch.setattr(resources, "free_memory", lambda: 2**30)
     with pytest.raises(InputError, match=r"Training needs about .* 1\.0 GiB is free.\n.*--hidden"):
         gcnkit.fit(gcnkit.read(tables[0], edges=tables[1]), hidden=60_000)
 
@@ -81,6 +82,6 @@ def test_more_classes_than_can_be_scored_are_refused_before_training(write, monk
     nodes = np.arange(10_000)
     np.savez("g.npz", edges=[nodes, nodes[::-1]], x=nodes[:, None] % 7.0, y=nodes % 500)
     graph = gcnkit.read("g.npz", task="classify")
-    monkeypatch.setattr(limits, "free_memory", lambda: 150 * 2**20)  # Enough for training.
+    monkeypatch.setattr(resources, "free_memory", lambda: 150 * 2**20)  # Enough for training.
     with pytest.raises(InputError, match=r"Scoring 10,000 rows with 500 outputs.*\nUse fewer cl"):
         gcnkit.fit(graph, "kipf", epochs=1)

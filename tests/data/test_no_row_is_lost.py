@@ -6,7 +6,7 @@ import pytest
 
 import gcnkit
 from gcnkit import DataWarning, InputError
-from gcnkit.data.tables.sources import read_table
+from gcnkit.data.io.tables.sources import read_table
 
 NODES = "id,label,size\nann,x,1.5\nbo,y,2\ncy,x,4\n"
 EDGES = "source,target\nann,bo\nbo,cy\n"

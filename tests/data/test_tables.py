@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import gcnkit
 from gcnkit import DataWarning, InputError
+from gcnkit.data.io.tables.sources import read_table
 from gcnkit.data.questions import collecting_questions
-from gcnkit.data.tables.sources import read_table
 
 NODES = "id,label,size\n007,x,1.5\n7,y,2\nNA,x,\nnull,,4\n"
 EDGES = "source,target,weight\n007,7,2\nnull,7,0.5\n"

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 
 import gcnkit
 from gcnkit import GcnkitError, InputError
-from gcnkit.data import downloads
+from gcnkit.data.io import downloads
 
 ARRAYS = {
     "edges": np.array([[0, 1, 2], [1, 2, 3]]),

@@ -9,9 +9,9 @@ from typer.testing import CliRunner
 
 import gcnkit
 from gcnkit.cli.commands import app
-from gcnkit.model import gpus
-from gcnkit.model.devices import choose_device
 from gcnkit.ops import uses_triton
+from gcnkit.runtime import gpus
+from gcnkit.runtime.devices import choose_device
 from gcnkit.training import trial
 
 WITHOUT_TRITON = """

@@ -12,8 +12,10 @@ from dense import assert_near
 
 import gcnkit
 from gcnkit import Adjacency, nn
-from gcnkit.model import gradients
-from gcnkit.training import capture, choice, recipes, trial
+from gcnkit.inference import gradients
+from gcnkit.training import recipe, trial
+from gcnkit.training.search import choice
+from gcnkit.training.strategies import capture
 
 NODES = 40
 
@@ -128,8 +130,8 @@ def test_each_task_trains_with_hints_and_is_explained(gpu, tmp_path, monkeypatch
     x = np.random.default_rng(0).normal(size=(NODES, 3))
     y = {"rare": np.arange(NODES) % 5 == 0, "quantity": x[:, 0], "flags": x > 0}[kind]
     np.savez(tmp_path / "graph.npz", edges=dense.random_edges(NODES, 150)[0].numpy(), x=x, y=y)
-    recipe = replace(recipes.KIPF, hints=True, consistency=20.0 * (kind == "rare"))
-    monkeypatch.setitem(recipes.PRESETS, "kipf", recipe)
+    hinted = replace(recipe.KIPF, hints=True, consistency=20.0 * (kind == "rare"))
+    monkeypatch.setitem(recipe.PRESETS, "kipf", hinted)
     monkeypatch.setattr(gradients, "POINTS", 2)
     data, epochs = gcnkit.read(tmp_path / "graph.npz"), capture.WARM_UP + 2
     there, here = (gcnkit.fit(data, "kipf", epochs=epochs, device=d) for d in (gpu, "cpu"))

@@ -6,7 +6,7 @@ import numba
 import pytest
 from numba.core.caching import IndexDataCacheFile
 
-from gcnkit.kernels.cpu.jit import kernel
+from gcnkit.kernels.cpu.codegen.jit import kernel
 
 
 @pytest.fixture(autouse=True)

@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 
 import gcnkit
-from gcnkit.kernels.cpu.vectors import LANES
+from gcnkit.kernels.cpu.codegen.vectors import LANES
 
 ROOT = Path(__file__).parents[2]
 PROBE = """
 import gcnkit
-from gcnkit.kernels.cpu.sorting import _sort_entries as kernel
+from gcnkit.kernels.cpu.graph.sorting import _sort_entries as kernel
 assert gcnkit.Adjacency.from_edges([0], [1], weight=[2.0]).num_edges == 1
 print(sum(kernel.stats.cache_hits.values()))
 """

@@ -4,7 +4,7 @@ import torch
 
 from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Activation, Dropout
-from gcnkit.kernels.cpu import calls
+from gcnkit.kernels.cpu.conv import calls
 
 
 def dropped(dropout, rows=2000, width=256):

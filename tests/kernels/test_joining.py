@@ -12,7 +12,7 @@ import torch
 import torch.distributed as dist
 
 from gcnkit import GcnkitError
-from gcnkit.kernels import interfaces, joining, parcels
+from gcnkit.runtime import interfaces, parcels, rendezvous
 
 ADDRESSES = {"ubuntu": "127.0.1.1", "named": "192.0.2.7", "leader": "192.0.2.1"}
 
@@ -52,10 +52,10 @@ def test_nccl_is_used_only_where_it_can_run(monkeypatch, has_nccl, other_gpu, ba
     for owner, name in (dist, "new_group"), (dist, "destroy_process_group"):
         monkeypatch.setattr(owner, name, Mock())
     monkeypatch.setattr(torch.cuda, "set_device", Mock())
-    other = {"leader": None, "gpu": joining._name_gpu(torch.device("cuda", other_gpu))}
+    other = {"leader": None, "gpu": rendezvous._name_gpu(torch.device("cuda", other_gpu))}
     store.set("gcnkit/process/1", json.dumps(other))
-    with joining.joining(torch.device("cuda:0")) as team:
-        assert start.call_args.args == (backend,) and team.uses_nccl == ("nccl" in backend)
+    with rendezvous.joining(torch.device("cuda:0")) as processes:
+        assert start.call_args.args == (backend,) and processes.uses_nccl == ("nccl" in backend)
 
 
 def test_a_parcel_holds_plain_values_and_arrays_and_nothing_else():

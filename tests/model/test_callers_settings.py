@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 
 import gcnkit
 from gcnkit import Adjacency, nn
-from gcnkit.training.exactness import exact_convolutions
+from gcnkit.runtime.exactness import exact_convolutions
 
 ELSEWHERE = torch.device("meta")  # Like a GPU's, its tensors can't mix with the host's.
 

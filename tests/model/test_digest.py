@@ -5,9 +5,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from gcnkit.data.graph import Edges, Graph, Rows
-from gcnkit.data.tables.table import Part, Table
-from gcnkit.model.digest import digest_data
+from gcnkit.data.cells.table import Part, Table
+from gcnkit.data.datasets.base import Edges, Graph, Rows
+from gcnkit.model.storage.digest import digest_data
 
 MOMENTS = [datetime.datetime(2024, 1, day, tzinfo=datetime.UTC) for day in (1, 2)]
 # Two different values of each type.

@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score
 import gcnkit
 from gcnkit import DataWarning, GcnkitError, InputError
 from gcnkit.kernels import launch
-from gcnkit.training import choice
+from gcnkit.training.search import choice
 
 
 def fit(nodes, edges, *arguments, **options):
@@ -39,9 +39,11 @@ def test_scores_are_those_of_the_predictions_at_the_best_epoch(tables):
     assert max(valid) > valid[-1]
     for part in "train", "valid", "test":
         rows = scored["split"] == part
-        truth, answers = labels[rows], scored["prediction"][rows]
-        assert metrics[part]["accuracy"] == (truth == answers).mean()
-        assert metrics[part]["macro_f1"] == pytest.approx(f1_score(truth, answers, average="macro"))
+        truth, predictions = labels[rows], scored["prediction"][rows]
+        assert metrics[part]["accuracy"] == (truth == predictions).mean()
+        assert metrics[part]["macro_f1"] == pytest.approx(
+            f1_score(truth, predictions, average="macro")
+        )
     commonest = labels[scored["split"] == "train"].mode()[0]
     assert metrics["baselines"]["majority"]["accuracy"] == (truth == commonest).mean()
 

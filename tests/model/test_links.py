@@ -6,11 +6,11 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import gcnkit
 from gcnkit import InputError
-from gcnkit.data.graph import Edges
-from gcnkit.data.links import with_pairs
+from gcnkit.data.datasets.base import Edges
+from gcnkit.data.splits.pairs import with_pairs
+from gcnkit.inference import ranking
 from gcnkit.model import links
-from gcnkit.nn.pairs import PairNetwork
-from gcnkit.training import suggestions
+from gcnkit.nn.models.pairs import PairNetwork
 from gcnkit.training.baselines import common_neighbours
 
 NODES = 200
@@ -77,7 +77,7 @@ def test_nothing_is_found_in_a_random_graph():
 def test_top_links_are_the_best_of_all_new_pairs(model, monkeypatch, tmp_path):
     model.save(tmp_path / "model")
     model = gcnkit.load(tmp_path / "model")
-    monkeypatch.setattr(suggestions, "BLOCK", 7 * NODES)
+    monkeypatch.setattr(ranking, "BLOCK", 7 * NODES)
     every = pd.DataFrame(np.ndindex(NODES, NODES), columns=["source", "target"])
     known = set(unordered(tables()[1]))
     every = every[[len(pair) == 2 and pair not in known for pair in unordered(every)]]

@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 
 import gcnkit
 from gcnkit import InputError
-from gcnkit.training import choice
+from gcnkit.training.search import choice
 
 KINDS = {
     "graph": (members.rings_and_chains, {"ignore": "size"}),

@@ -12,7 +12,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import gcnkit
-from gcnkit.model.manifest import FORMAT_VERSION
+from gcnkit.model.storage.manifest import FORMAT_VERSION
 
 SAVED = Path(__file__).with_name("saved")
 COLLECTIONS = {"graph": members.rings_and_chains, "signal": members.signals, "clip": members.clips}
@@ -41,7 +41,7 @@ def tables(name, count, first=0):
     return nodes, edges.assign(strength=1 + ids % 2) if name == "multilabel" else edges
 
 
-def answers(model, name, folder):
+def predictions(model, name, folder):
     new = [pd.read_csv(path) for path in sorted(folder.glob("new_*.csv"), reverse=True)]
     return model.predict(*new, top=1 if name == "link" else None)
 
@@ -49,7 +49,7 @@ def answers(model, name, folder):
 @pytest.mark.parametrize("folder", sorted(SAVED.glob("*/*")), ids=lambda path: path.name)
 def test_a_saved_model_answers_as_it_did(folder):
     model, kinds = gcnkit.load(folder), {"prediction": str, "split": str}
-    found = {"predictions": model.predict(), "scored": answers(model, folder.name, folder)}
+    found = {"predictions": model.predict(), "scored": predictions(model, folder.name, folder)}
     for name, frame in found.items():
         wanted = pd.read_csv(folder / f"{name}.csv", keep_default_na=False, dtype=kinds)
         numbers = list(frame.select_dtypes(float).dropna(axis=1))
@@ -73,4 +73,4 @@ if __name__ == "__main__":
         for part, table in zip(("nodes", "edges"), tables(name, 2, 100), strict=True):
             if table is not None:
                 table.to_csv(folder / f"new_{part}.csv", index=False)
-        answers(model, name, folder).to_csv(folder / "scored.csv", index=False)
+        predictions(model, name, folder).to_csv(folder / "scored.csv", index=False)

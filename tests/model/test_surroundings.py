@@ -9,11 +9,11 @@ import torch
 from dense import assert_near
 
 import gcnkit
+from gcnkit.inference.passes import WholePass
+from gcnkit.inference.smoothing import Smoothing
+from gcnkit.metrics.calibration import Calibration
 from gcnkit.model.model import Model
-from gcnkit.training.passes import WholePass
-from gcnkit.training.readout import Readout
-from gcnkit.training.recipes import ARXIV, PRESETS
-from gcnkit.training.smoothing import Smoothing
+from gcnkit.training.recipe import ARXIV, PRESETS
 
 OLD, NEW = 600, 4
 
@@ -38,7 +38,7 @@ def test_they_get_what_a_dense_pass_over_all_gives(
     graph = gcnkit.read("old.npz", directed=directed)
     state = gcnkit.fit(graph, "arxiv", layers=layers, epochs=5, normalization="symmetric")._state
     smoothing = Smoothing(0.6, steps) if steps else None
-    predictor = replace(state.predictor, smoothing=smoothing, readout=Readout(1.5))
+    predictor = replace(state.predictor, smoothing=smoothing, calibration=Calibration(1.5))
     Model(replace(state, predictor=predictor)).save("model")
 
     monkeypatch.setattr(WholePass, "__init__", None)

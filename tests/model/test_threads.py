@@ -1,9 +1,8 @@
 import pytest
 import torch
 
-from gcnkit.data import limits
-from gcnkit.model import threads
-from gcnkit.model.devices import running_on
+from gcnkit.runtime import resources, threads
+from gcnkit.runtime.devices import running_on
 
 
 @pytest.mark.parametrize(
@@ -19,9 +18,9 @@ def test_the_quota_is_the_tightest_control_groups(tmp_path, monkeypatch, groups,
     for name, text in (files | {"own": groups}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(limits, "_GROUPS", tmp_path)
-    monkeypatch.setattr(limits, "_OWN_GROUPS", tmp_path / "own")
-    assert limits.cpu_quota() == quota
+    monkeypatch.setattr(resources, "_GROUPS", tmp_path)
+    monkeypatch.setattr(resources, "_OWN_GROUPS", tmp_path / "own")
+    assert resources.cpu_quota() == quota
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +41,7 @@ def count_threads(chosen=None):
 
 
 def test_threads_follow_the_quota_unless_the_user_has_chosen(monkeypatch):
-    monkeypatch.setattr(limits, "cpu_quota", lambda: 4)
+    monkeypatch.setattr(resources, "cpu_quota", lambda: 4)
     assert (count_threads(), count_threads(64), torch.get_num_threads()) == (4, 64, 64)
     assert threads.share_cores(2) == 2
     with monkeypatch.context() as patch:

@@ -7,8 +7,8 @@ from pandas.testing import assert_frame_equal
 
 import gcnkit
 from gcnkit import InputError
-from gcnkit.training import auto
-from gcnkit.training.jobs.nodes import NodeProblem
+from gcnkit.training.search import auto
+from gcnkit.training.tasks.nodes import NodeTask
 
 SMALL = {"layers": 2, "hidden": 16, "epochs": 40}
 
@@ -155,7 +155,7 @@ def test_the_verdict_says_where_the_saved_model_is_unlike_the_folds(monkeypatch,
         is_fold = bool(len(problem.task.rows["test"]))
         return trial if is_fold == folds_use_edges else alone
 
-    monkeypatch.setattr(NodeProblem, "polished", keep)
+    monkeypatch.setattr(NodeTask, "polished", keep)
     monkeypatch.setattr(auto, "SEARCH_COST", 0)
     nodes, edges = monthly(20)
     graph = gcnkit.read(nodes, edges=edges, transductive=True)

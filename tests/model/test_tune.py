@@ -10,8 +10,8 @@ import gcnkit
 from gcnkit import InputError
 from gcnkit.cli.commands import app
 from gcnkit.model import tune
-from gcnkit.training import choice, tuning
-from gcnkit.training.control import Control
+from gcnkit.training.context import RunContext
+from gcnkit.training.search import choice, tuning
 
 
 @pytest.fixture(autouse=True)
@@ -36,7 +36,7 @@ def clock(monkeypatch):
 
     clock, run_trial = Clock(), choice.run_trial
     monkeypatch.setattr(choice, "run_trial", timed)
-    for module in "gcnkit.model.tune", "gcnkit.training.tuning", "gcnkit.cli.commands":
+    for module in "gcnkit.model.tune", "gcnkit.training.search.tuning", "gcnkit.cli.commands":
         monkeypatch.setattr(f"{module}.time", clock)
     monkeypatch.setattr(tuning, "FINISHING", (1.0, 10))
     return clock
@@ -98,7 +98,9 @@ def test_ctrl_c_in_a_search_replaces_no_finished_model(write, monkeypatch):
     run("tune example --minutes 0.01 --epochs 2")
     Path("model.study").unlink()
     finished = Path("model/manifest.json").read_bytes()
-    monkeypatch.setattr(Control, "is_interrupted", property(lambda _: Path("model.study").exists()))
+    monkeypatch.setattr(
+        RunContext, "is_interrupted", property(lambda _: Path("model.study").exists())
+    )
     result = run("tune example --minutes 1 --epochs 5 --overwrite")
     assert result.exit_code == 1 and "stays as it was" in result.stderr
     assert Path("model/manifest.json").read_bytes() == finished

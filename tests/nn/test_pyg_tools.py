@@ -17,7 +17,7 @@ from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 
 from gcnkit import Adjacency, InputError
 from gcnkit.nn import GCN, GCNConv, GraphConv
-from gcnkit.nn.message_passing import needs_propagate
+from gcnkit.nn.conv.message_passing import needs_propagate
 
 NODES = 30
 ENDS, WEIGHT = dense.random_edges(NODES, 110)

@@ -12,9 +12,9 @@ import gcnkit
 from gcnkit import ops
 from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Activation, Dropout, Norm
-from gcnkit.kernels.cpu import calls
-from gcnkit.kernels.cpu.tiles import TILE
-from gcnkit.training import choice
+from gcnkit.kernels.cpu.conv import calls
+from gcnkit.kernels.cpu.conv.tiles import TILE
+from gcnkit.training.search import choice
 
 BF16 = torch.bfloat16
 either_product = pytest.mark.parametrize("pairs", sorted({False, calls.MULTIPLIES_PAIRS}))

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gcnkit import ops
-from gcnkit.kernels.cpu import frame_ranges, winograd_calls
+from gcnkit.kernels.cpu.temporal import frame_kernels, winograd_calls
 
 
 def by_definition(x, weight, stride):
@@ -47,7 +47,7 @@ def test_any_shape_follows_the_definition(frames, clips, depth, width, taps, str
 @pytest.mark.parametrize(("frames", "depth"), [(24, 16), (47, 32), (58, 144)])
 def test_winograds_form_follows_the_definition(monkeypatch, frames, depth, taps, stride):
     for direct in "convolve", "convolve_backward":
-        monkeypatch.delattr(frame_ranges, direct)
+        monkeypatch.delattr(frame_kernels, direct)
     check(frames, 11, depth, 48, taps, stride)
 
 

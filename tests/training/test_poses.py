@@ -4,7 +4,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from gcnkit import Adjacency, InputError
-from gcnkit.training.poses import Augmentation, Body, batch, prepared
+from gcnkit.data.features.poses import Augmentation, Body, batch, prepared
 
 CHAIN = Adjacency.from_edges([0, 1, 2], [1, 2, 3])
 BODY, SENSORS = Body.of(CHAIN, 1, 2), Body.of(CHAIN, 1, 0)

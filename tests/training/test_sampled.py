@@ -13,16 +13,17 @@ from dense import assert_near, exact_state
 
 import gcnkit
 from gcnkit import Adjacency
-from gcnkit.data import limits, scratch
-from gcnkit.data.labels import Classes
+from gcnkit.data.records.labels import Classes
 from gcnkit.graph import sampling
 from gcnkit.graph.sampling import Sampler
-from gcnkit.training import choice, layerwise
-from gcnkit.training.inputs import network_graphs
-from gcnkit.training.jobs import nodes
-from gcnkit.training.recipes import ARXIV, recipe_stack
-from gcnkit.training.sampled import Sampled
-from gcnkit.training.tasks import task_for
+from gcnkit.inference import layerwise
+from gcnkit.inference.inputs import network_graphs
+from gcnkit.objectives import objective_for
+from gcnkit.runtime import resources, scratch
+from gcnkit.training.recipe import ARXIV, recipe_stack
+from gcnkit.training.search import choice
+from gcnkit.training.strategies.neighbour_sampling import NeighbourSampling
+from gcnkit.training.tasks import nodes
 
 NODES = 90
 SMALL = replace(ARXIV, hidden=11, dropout=0, batch_size=8)
@@ -74,8 +75,8 @@ def test_with_every_neighbour_a_batch_is_exact_and_so_is_each_evaluation(monkeyp
     network = recipe_stack(recipe, 7, 3).eval()
     for bn in network.bns:
         bn.running_mean.normal_()
-    task = task_for(Classes(np.arange(NODES) % 3, list("abc")), np.arange(NODES) // 30)
-    steps = Sampled(network, recipe, adjacency, form(x.numpy()), task, 0)
+    objective = objective_for(Classes(np.arange(NODES) % 3, list("abc")), np.arange(NODES) // 30)
+    steps = NeighbourSampling(network, recipe, adjacency, form(x.numpy()), objective, 0)
     steps.prepare(1)
     found, state = steps.batch_logits(batch), exact_state(network)
 
@@ -115,7 +116,7 @@ def test_a_graph_that_would_not_fit_is_refused_with_a_batch_size_that_does(write
     gcnkit.fit(gcnkit.read("graph.npz"), "arxiv", epochs=1, batch_size=1024).save("model")
     assert json.loads(Path("model/manifest.json").read_text())["training"]["mode"] == "mini-batches"
     loaded = gcnkit.load("model")
-    assert np.array_equal(loaded._state.graph._matrix, data["x"].astype("f4"))
+    assert np.array_equal(loaded._state.graph.feature_matrix, data["x"].astype("f4"))
 
 
 @pytest.mark.parametrize(
@@ -133,9 +134,9 @@ def test_free_memory_is_within_the_containers(tmp_path, monkeypatch, line, folde
         f"{folder}/memory.stat": stat,
     }.items():
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(limits, "_GROUPS", tmp_path)
-    monkeypatch.setattr(limits, "_OWN_GROUPS", tmp_path / "own")
-    assert limits.free_memory() == 700
+    monkeypatch.setattr(resources, "_GROUPS", tmp_path)
+    monkeypatch.setattr(resources, "_OWN_GROUPS", tmp_path / "own")
+    assert resources.free_memory() == 700
 
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])

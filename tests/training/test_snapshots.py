@@ -17,9 +17,10 @@ from pandas.testing import assert_frame_equal
 
 import gcnkit
 from gcnkit import InputError
-from gcnkit.model.folder import read_folder
-from gcnkit.model.resuming import resume_finished_run
-from gcnkit.training import checkpoints, recipes
+from gcnkit.model.storage.folder import read_folder
+from gcnkit.model.storage.resuming import resume_finished_run
+from gcnkit.training import recipe
+from gcnkit.training.storage import checkpoints
 
 SAVED = Path(__file__).with_name("saved") / "1"
 SMALL = {"preset": "arxiv", "layers": 2, "hidden": 4, "epochs": 9, "device": "cpu"}
@@ -44,9 +45,9 @@ def read_graph(kind="nodes", test_label=None):
 @pytest.fixture(autouse=True)
 def epochs(write, monkeypatch):
     """Those that are run."""
-    run, rate = [], recipes.Recipe.lr_at
+    run, rate = [], recipe.Recipe.lr_at
     monkeypatch.setattr(
-        recipes.Recipe, "lr_at", lambda recipe, epoch: run.append(epoch) or rate(recipe, epoch)
+        recipe.Recipe, "lr_at", lambda recipe, epoch: run.append(epoch) or rate(recipe, epoch)
     )
     monkeypatch.setattr(checkpoints, "INTERVAL", 0)
     monkeypatch.setattr(checkpoints, "PATIENCE", 0)

@@ -17,15 +17,16 @@ import gcnkit
 from gcnkit.cli.launching import leading
 from gcnkit.model.fit import train_model
 from gcnkit.ops import conv, dispatch
-from gcnkit.training import choice, recipes
+from gcnkit.training import recipe
+from gcnkit.training.search import choice
 
 NODES = 150
 PLAIN = 13  # This width takes PyTorch's own operators, as a GPU does by default.
-SMALL = replace(recipes.ARXIV, hidden=12, epochs=10)
+SMALL = replace(recipe.ARXIV, hidden=12, epochs=10)
 # A recipe, the kind of label, the share of filled features, and whether edges are directed.
 CASES = {
     "arxiv": (SMALL, "class", 1, False),
-    "kipf": (replace(recipes.KIPF, epochs=10, consistency=5.0), "rare", 0.1, False),
+    "kipf": (replace(recipe.KIPF, epochs=10, consistency=5.0), "rare", 0.1, False),
     "hints": (replace(SMALL, skip=True, hints=True, normalization="mean"), "flags", 1, False),
     "plain": (replace(SMALL, hidden=PLAIN, skip=True), "class", 1, False),
     "directed": (replace(SMALL, patience=2, lr=0.1), "quantity", 1, True),
@@ -44,14 +45,14 @@ def save_graph(kind="class", density=1):
     np.savez("graph.npz", edges=rng.integers(NODES, size=(2, 400)), x=x, y=y)
 
 
-def largest_gaps(control):
+def largest_gaps(context):
     """Between the team's figures and one process's, in each case."""
     choice.features_only, gaps = lambda *arguments: None, {}
-    for name, (recipes.PRESETS["arxiv"], kind, density, directed) in CASES.items():
+    for name, (recipe.PRESETS["arxiv"], kind, density, directed) in CASES.items():
         save_graph(kind, density)
         graph, given = gcnkit.read("graph.npz", directed=directed), {"preset": "arxiv", "seed": 0}
         more = {"folds": None, "progress": False, "device": "cpu", "threads": None}
-        both = train_model(graph, given | more, control), gcnkit.fit(graph, **given, device="cpu")
+        both = train_model(graph, given | more, context), gcnkit.fit(graph, **given, device="cpu")
         figures = [
             [[e["loss"], *e["valid"].values(), *e["test"].values()] for e in m.metrics["history"]]
             for m in both
@@ -109,5 +110,5 @@ if __name__ == "__main__":
     dispatch.fused_kernels = conv.fused_kernels = lambda first, *others, **narrow: (
         None if first.shape[-1] == PLAIN else fused(first, *others, **narrow)
     )
-    with leading({"device": "cpu", "threads": 1}) as control:
-        print(json.dumps(largest_gaps(control)))
+    with leading({"device": "cpu", "threads": 1}) as context:
+        print(json.dumps(largest_gaps(context)))

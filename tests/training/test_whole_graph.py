@@ -9,13 +9,13 @@ import torch.nn.functional as F
 from dense import assert_near, exact_state
 
 from gcnkit import Adjacency
-from gcnkit.data.labels import Classes, Flags, Quantities
+from gcnkit.data.records.labels import Classes, Flags, Quantities
 from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Dropout
-from gcnkit.training import consistency, shares, whole_graph
-from gcnkit.training.loop import Course, train
-from gcnkit.training.recipes import ARXIV, KIPF, recipe_stack, seeded
-from gcnkit.training.tasks import task_for
+from gcnkit.objectives import objective_for
+from gcnkit.training.loop import TrainState, train
+from gcnkit.training.recipe import ARXIV, KIPF, recipe_stack, seeded
+from gcnkit.training.strategies import consistency, full_batch, shards
 
 NODES, WIDTH, CLASSES, SEED = 120, 21, 3, 4
 SMALL = replace(ARXIV, hidden=19, epochs=6)
@@ -77,7 +77,7 @@ def flags(split):
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("reorder", [False, True])
 def test_every_shortcut_leaves_the_loss_curve_as_it_is(monkeypatch, name, kind, form, reorder):
-    monkeypatch.setattr(shares, "CACHED_FLOATS", 0 if reorder else 2**60)
+    monkeypatch.setattr(shards, "CACHED_FLOATS", 0 if reorder else 2**60)
     monkeypatch.setattr(consistency, "RAMP", 4)
     recipe, (ends, weight) = RECIPES[name], dense.random_edges(NODES, 500)
     x = torch.randn(NODES, WIDTH) * (torch.rand(NODES, WIDTH) < 0.5)
@@ -88,11 +88,11 @@ def test_every_shortcut_leaves_the_loss_curve_as_it_is(monkeypatch, name, kind, 
     learned = {name: state[name] for name, _ in network.named_parameters()}
 
     adjacency = Adjacency.from_edges(*ends, NODES, weight, directed=True)
-    task, course = task_for(labels, split.numpy()), Course()
+    objective, train_state = objective_for(labels, split.numpy()), TrainState()
     for stop in 3, 6:  # Stopping and going on changes nothing either.
-        share = shares.Share.whole(recipe, adjacency, form(x.numpy()), task)
-        steps = whole_graph.WholeGraph(network, recipe, share, SEED)
-        train(network, replace(recipe, epochs=stop), steps, course, lambda epoch: None)
+        share = shards.Shard.whole(recipe, adjacency, form(x.numpy()), objective)
+        steps = full_batch.FullBatch(network, recipe, share, SEED)
+        train(network, replace(recipe, epochs=stop), steps, train_state, lambda epoch: None)
 
     a, how = dense.matrix(ends, weight, NODES), recipe.normalization
     a = dense.directions(a, how) if recipe.directed else dense.normalized(a, how, recipe.self_loops)
@@ -102,7 +102,7 @@ def test_every_shortcut_leaves_the_loss_curve_as_it_is(monkeypatch, name, kind, 
         decays = ".0." in name or not recipe.decay_first_only
         groups.append({"params": [value], "weight_decay": recipe.weight_decay * decays})
     optimizer = torch.optim.Adam(groups, recipe.lr)
-    for epoch in course.history:
+    for epoch in train_state.history:
         *dropped, shown = masks(recipe, epoch.epoch)
         hints = dense.hints(targets, trained) * shown if recipe.hints else None
         rows = trained & (shown[:, 0] == 0) if recipe.hints else trained
@@ -116,4 +116,4 @@ def test_every_shortcut_leaves_the_loss_curve_as_it_is(monkeypatch, name, kind, 
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-    assert len(course.history) == 6
+    assert len(train_state.history) == 6

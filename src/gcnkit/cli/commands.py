@@ -80,11 +80,11 @@ def train(
     as_json: flags.Json = False,
 ) -> None:
     """Train a model, keep its best epoch on validation, predict every row, and write a report."""
-    with reporting(), leading(machine) as control:
+    with reporting(), leading(machine) as context:
         from gcnkit.cli.destination import Destination
         from gcnkit.model.fit import train_model
-        from gcnkit.model.resuming import resume_finished_run
-        from gcnkit.training import checkpoints
+        from gcnkit.model.storage.resuming import resume_finished_run
+        from gcnkit.training.storage import checkpoints
 
         destination = Destination.prepare(out, overwrite, resume)
         given: Given = settings | machine | {"preset": preset, "folds": folds, "progress": True}
@@ -94,8 +94,8 @@ def train(
         if resume and not overwrite and destination.has_model and not checkpoints.exist(store.path):
             metrics, is_saved = resume_finished_run(destination.folder, graph, given), True
         else:
-            with interruptible(control):
-                state = train_model(graph, given, control, store)
+            with interruptible(context):
+                state = train_model(graph, given, context, store)
                 metrics, is_saved = state.metrics, destination.save(state)
             if not metrics["training"]["interrupted"]:
                 checkpoints.discard(store.path)
@@ -117,7 +117,7 @@ def tune(
 ) -> None:
     """Search settings on validation for some minutes, and then write a model as train does."""
     started = time.monotonic()
-    with reporting(), leading(machine) as control:
+    with reporting(), leading(machine) as context:
         from gcnkit.cli.destination import Destination
         from gcnkit.model.tune import tune_model
 
@@ -129,8 +129,8 @@ def tune(
         _check_device(machine)
         destination.check()
         graph, given = _read(reading), settings | machine | {"minutes": minutes, "progress": True}
-        with interruptible(control):
-            state = tune_model(graph, given, started, control, store)
+        with interruptible(context):
+            state = tune_model(graph, given, started, context, store)
             is_saved = destination.save(state)
     _show_training(state.metrics, out, is_saved, as_json)
     if not as_json:
@@ -235,7 +235,7 @@ def show(
 
 def _check_device(machine: Given) -> None:
     """Fail before the data is read."""
-    from gcnkit.model.devices import choose_device
+    from gcnkit.runtime.devices import choose_device
 
     choose_device(machine["device"])
 
@@ -257,7 +257,7 @@ def _show_training(metrics: Given, out: Path, is_saved: bool, as_json: bool) -> 
 
 @contextmanager
 def _loaded(folder: Path, machine: Given) -> Iterator["gcnkit.Model"]:
-    from gcnkit.model.threads import thread_limit
+    from gcnkit.runtime.threads import thread_limit
 
     with thread_limit(machine["threads"]):
         yield gcnkit.load(folder, machine["device"])
@@ -275,8 +275,8 @@ def _write_results(
 ) -> None:
     with reporting():
         from gcnkit.atomic import expand_home
-        from gcnkit.model.folder import NEEDED, PREDICTIONS
         from gcnkit.model.output import check_output, write_table
+        from gcnkit.model.storage.folder import NEEDED, PREDICTIONS
 
         out, joining = expand_home(out), expand_wildcards(joining)
         inputs = [*(joining["nodes"] or []), *(joining["edges"] or [])]

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gcnkit.atomic import check_writable, expand_home, remove_leftovers
-from gcnkit.model import manifest
-from gcnkit.model.folder import CHECKPOINT, STUDY, check_destination
 from gcnkit.model.model import Model
-from gcnkit.model.saving import save_model
 from gcnkit.model.state import State
-from gcnkit.training.snapshots import Store
+from gcnkit.model.storage import manifest
+from gcnkit.model.storage.folder import CHECKPOINT, STUDY, check_destination
+from gcnkit.model.storage.saving import save_model
+from gcnkit.training.storage.snapshots import Store
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ LISTED, RECALLED = 60, 12
 
 
 def training_text(metrics: dict[str, Any], out: Path) -> str:
-    from gcnkit.model.folder import PREDICTIONS, REPORT
+    from gcnkit.model.storage.folder import PREDICTIONS, REPORT
     from gcnkit.report.verdict import BASELINES
 
     held = metrics["held_out"]
@@ -102,7 +102,7 @@ def inspection_text(found: "Inspection", warned: int) -> str:
 
 
 def _scores(rows: dict[str, dict[str, Any]]) -> list[str]:
-    from gcnkit.training.scores import ERRORS, NAMES
+    from gcnkit.metrics.scores import ERRORS, NAMES
 
     forms = {
         k: ".5g" if k in ERRORS else ".4f" for k in NAMES if any(k in s for s in rows.values())

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gcnkit.data.causality import past_rows, settle_times
+from gcnkit.data.datasets.base import Graph
 from gcnkit.data.features.encoder import fit_encoder
-from gcnkit.data.graph import Graph
-from gcnkit.data.links import with_pairs
 from gcnkit.data.questions import collecting_questions
-from gcnkit.data.split import PARTS, TRAIN
+from gcnkit.data.splits.causality import past_rows, settle_times
+from gcnkit.data.splits.pairs import with_pairs
+from gcnkit.data.splits.parts import PARTS, TRAIN
 from gcnkit.data.summary import Summary, summarise
 from gcnkit.errors import InputError, warn
 

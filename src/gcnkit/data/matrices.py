@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from gcnkit.data import limits, scratch
+from gcnkit.runtime import resources, scratch
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
 
@@ -35,7 +35,7 @@ def side_by_side(blocks: Sequence[Matrix]) -> Matrix:
     if len(blocks) == 1:
         return compact(blocks[0])
     if is_sparse(*blocks):
-        limits.check_memory("The feature matrix", ENTRY_BYTES * sum(map(_filled, blocks)))
+        resources.check_memory("The feature matrix", ENTRY_BYTES * sum(map(_filled, blocks)))
         return sp.hstack([sp.csc_array(block) for block in blocks], format="csc").tocsr()
     return copied(blocks, axis=1)
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from gcnkit.data.edge_table import UnknownNodes
-from gcnkit.data.graph import Columns
-from gcnkit.data.label_columns import TaskName
-from gcnkit.data.tables.conventions import Conventions
+from gcnkit.data.assembly.edge_table import UnknownNodes
+from gcnkit.data.cells.conventions import Conventions
+from gcnkit.data.datasets.base import Columns
+from gcnkit.data.schema.label_columns import TaskName
 from gcnkit.errors import InputError
 
 

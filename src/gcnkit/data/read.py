@@ -7,25 +7,25 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pyarrow as pa
 
-from gcnkit.data import folders
 from gcnkit.data.arguments import described
-from gcnkit.data.arrays import Arrays, array_graph
-from gcnkit.data.collection.opening import is_collection, read_collection
-from gcnkit.data.collection.shared import skeleton_name
-from gcnkit.data.edge_table import UnknownNodes
-from gcnkit.data.extra_features import with_features
-from gcnkit.data.files import as_list, as_path
-from gcnkit.data.formats.ogb import is_ogb, read_ogb
-from gcnkit.data.formats.opening import open_arrays
-from gcnkit.data.formats.planetoid import planetoid_files, read_planetoid
-from gcnkit.data.from_tables import table_graph
-from gcnkit.data.gather import gather
-from gcnkit.data.graph import Columns, Graph
-from gcnkit.data.label_arrays import attach_to_nodes, read_label_array
-from gcnkit.data.label_columns import TaskName
+from gcnkit.data.assembly.arrays import Arrays, array_graph
+from gcnkit.data.assembly.collection.opening import is_collection, read_collection
+from gcnkit.data.assembly.collection.shared import skeleton_name
+from gcnkit.data.assembly.edge_table import UnknownNodes
+from gcnkit.data.assembly.extra_features import with_features
+from gcnkit.data.assembly.from_tables import table_graph
+from gcnkit.data.assembly.label_arrays import attach_to_nodes, read_label_array
+from gcnkit.data.cells.conventions import Conventions, DateOrder, Kind
+from gcnkit.data.datasets.base import Columns, Graph
+from gcnkit.data.io import folders
+from gcnkit.data.io.array_files.ogb import is_ogb, read_ogb
+from gcnkit.data.io.array_files.planetoid import planetoid_files, read_planetoid
+from gcnkit.data.io.files import as_list, as_path
+from gcnkit.data.io.gather import gather
+from gcnkit.data.io.opening import open_arrays
 from gcnkit.data.options import Options
 from gcnkit.data.questions import asking_together
-from gcnkit.data.tables.conventions import Conventions, DateOrder, Kind
+from gcnkit.data.schema.label_columns import TaskName
 from gcnkit.errors import InputError, quoted
 
 

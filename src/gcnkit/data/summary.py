@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from gcnkit.data.graph import Graph
-from gcnkit.data.labels import Classes
+from gcnkit.data.datasets.base import Graph
+from gcnkit.data.records.labels import Classes
 from gcnkit.errors import quoted
 
 SHOWN_CLASSES = 6
@@ -87,7 +87,7 @@ class Summary:
 
 
 def summarise(graph: Graph) -> Summary:
-    edges, pattern, count = graph.edges, graph.adjacency._matrix.pattern, graph.num_nodes
+    edges, pattern, count = graph.edges, graph.adjacency.matrix.pattern, graph.num_nodes
     links = sp.csr_array(
         (np.ones(len(pattern.columns)), pattern.columns, pattern.starts), pattern.shape
     )
@@ -127,7 +127,7 @@ def summarise(graph: Graph) -> Summary:
 
 def degrees(graph: Graph) -> np.ndarray:
     """Each node's edges, in either direction."""
-    pattern = graph.adjacency._matrix.pattern
+    pattern = graph.adjacency.matrix.pattern
     rows = pattern.rows()
     ends = (rows, pattern.columns) if graph.edges.directed else (rows,)
     return np.sum(

@@ -53,13 +53,18 @@ class Adjacency:
         return cls(edge_list_matrix(source, target, num_nodes, weight, directed), directed)
 
     @property
+    def matrix(self) -> Csr:
+        """For the package's own use. In a block of a larger graph, it need not be square."""
+        return self._matrix
+
+    @property
     def num_nodes(self) -> int:
-        return self._matrix.shape[0]
+        return self.matrix.shape[0]
 
     @property
     def num_edges(self) -> int:
         """Distinct edges, without self loops. An undirected edge counts once."""
-        pattern = self._matrix.pattern
+        pattern = self.matrix.pattern
         count = int(np.count_nonzero(pattern.rows() != pattern.columns))
         return count if self._directed else count // 2
 
@@ -77,12 +82,12 @@ class Adjacency:
 
         A node that has a self loop keeps it, and gets no second one.
         """
-        return self._normalized(kind, 1.0 if self_loops else 0.0)
+        return self.normalized_with_loops(kind, 1.0 if self_loops else 0.0)
 
     @ops.untraced
     def to_dense(self, dtype: torch.dtype | None = None) -> Tensor:
         """The nodes by nodes matrix, in which a row is a receiving node."""
-        return self._matrix.to_dense(dtype or torch.get_default_dtype())
+        return self.matrix.to_dense(dtype or torch.get_default_dtype())
 
     @ops.untraced
     def degree_power(self, exponent: float, self_loops: bool = True) -> Adjacency:
@@ -91,9 +96,9 @@ class Adjacency:
         A node of degree 0 gets 0. A normalised matrix gets no further self loops.
         """
         looped = self_loops and self._normalization is None
-        degrees = row_sums(add_missing_loops(self._matrix, 1.0) if looped else self._matrix)
+        degrees = row_sums(add_missing_loops(self.matrix, 1.0) if looped else self.matrix)
         nodes = np.arange(self.num_nodes)
-        diagonal = Csr.of_entries(nodes, nodes, power(degrees, exponent), self._matrix.shape, True)
+        diagonal = Csr.of_entries(nodes, nodes, power(degrees, exponent), self.matrix.shape, True)
         return Adjacency(diagonal, directed=False, normalization="sum")
 
     @ops.untraced
@@ -102,7 +107,7 @@ class Adjacency:
 
         Without a center, the nodes by nodes matrix of hops from a column's node to a row's.
         """
-        matrix = self._matrix
+        matrix = self.matrix
         hops = all_distances(matrix) if center is None else distances_from(matrix, center, True)
         return torch.as_tensor(hops, dtype=torch.get_default_dtype())
 
@@ -111,7 +116,7 @@ class Adjacency:
         """Also join nodes up to ``max_hops`` apart, with the weight ``decay ** (hops - 1)``."""
         check_number("decay", decay, 0.0, 1.0, prefix="")
         reach, hops = within_hops(self._raw_matrix(), max_hops)
-        return self._with(_scaled(reach, decay ** np.maximum(hops - 1, 0)))
+        return self.with_matrix(_scaled(reach, decay ** np.maximum(hops - 1, 0)))
 
     @ops.untraced
     def distance_weighted(self, center: int, decay: float = 0.5) -> Adjacency:
@@ -120,9 +125,9 @@ class Adjacency:
         Hops ignore direction. An edge that has no path to the center gets 0.
         """
         check_number("decay", decay, 0.0, 1.0, prefix="")
-        distance, pattern = distances_from(self._matrix, center, False), self._matrix.pattern
+        distance, pattern = distances_from(self.matrix, center, False), self.matrix.pattern
         hops = np.minimum(distance[pattern.rows()], distance[pattern.columns])
-        return self._with(_scaled(self._matrix, np.where(np.isinf(hops), 0, decay**hops)))
+        return self.with_matrix(_scaled(self.matrix, np.where(np.isinf(hops), 0, decay**hops)))
 
     @ops.untraced
     def partition(
@@ -159,7 +164,7 @@ class Adjacency:
             return (self @ x[:, None])[:, 0]
         if x.is_complex():
             raise InputError("Complex features are not supported.")
-        return ops.aggregate(self._matrix, x if x.is_floating_point() else x * 1.0)
+        return ops.aggregate(self.matrix, x if x.is_floating_point() else x * 1.0)
 
     def __repr__(self) -> str:
         return (
@@ -167,7 +172,7 @@ class Adjacency:
             f"directed={self._directed}, normalization={self._normalization!r})"
         )
 
-    def _with(self, matrix: Csr) -> Adjacency:
+    def with_matrix(self, matrix: Csr) -> Adjacency:
         return Adjacency(matrix, self._directed, self._normalization)
 
     def _multiply(self, right: Adjacency) -> Adjacency:
@@ -176,14 +181,14 @@ class Adjacency:
                 f"A graph of {self.num_nodes:,} nodes can't multiply one of {right.num_nodes:,}. "
                 "Give both the same num_nodes."
             )
-        degrees = np.diff(right._matrix.pattern.starts)
-        if (paths := int(degrees[self._matrix.pattern.columns].sum())) > MAX_PAIRS:
+        degrees = np.diff(right.matrix.pattern.starts)
+        if (paths := int(degrees[self.matrix.pattern.columns].sum())) > MAX_PAIRS:
             raise InputError(
                 f"That could be {paths:,} pairs of nodes, over {MAX_PAIRS:,}. "
                 "Multiply the features first: a @ (b @ x)."
             )
         is_raw = self._normalization is None and right.normalization is None
-        return Adjacency(self._matrix.multiply(right._matrix), True, None if is_raw else "sum")
+        return Adjacency(self.matrix.multiply(right.matrix), True, None if is_raw else "sum")
 
     def _raw_matrix(self) -> Csr:
         if self._normalization is not None:
@@ -191,16 +196,16 @@ class Adjacency:
                 f"This Adjacency is normalized already ({self._normalization}). "
                 "Use the one that it was made from."
             )
-        return self._matrix
+        return self.matrix
 
     @ops.untraced
-    def _normalized(self, kind: Normalization, loop_weight: float) -> Adjacency:
+    def normalized_with_loops(self, kind: Normalization, loop_weight: float) -> Adjacency:
         raw = self._raw_matrix()
         if (known := self._normalized_forms.get((kind, loop_weight))) is not None:
             return known
         matrix = add_missing_loops(raw, loop_weight) if loop_weight else raw
         form = Adjacency(normalize(matrix, kind), self._directed, kind)
-        if not self._matrix.learned:  # An autograd graph serves one backward pass only.
+        if not self.matrix.learned:  # An autograd graph serves one backward pass only.
             self._normalized_forms[kind, loop_weight] = form
         return form
 

@@ -12,7 +12,7 @@ class CausalAdjacency(Adjacency):
     """All the edges, and each node's time. Its normalised forms come from `causal_parts`."""
 
     def __init__(self, edges: Adjacency, times: np.ndarray) -> None:
-        super().__init__(edges._matrix, edges.directed)
+        super().__init__(edges.matrix, edges.directed)
         self.times = times
 
 

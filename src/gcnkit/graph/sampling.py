@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from gcnkit.graph.adjacency import Adjacency
-from gcnkit.kernels.cpu.sampling import count_strangers, draw_rows
+from gcnkit.kernels.cpu.graph.sampling import count_strangers, draw_rows
 from gcnkit.kernels.csr import Csr, Pattern
 
 FANOUT = 10
@@ -33,12 +33,12 @@ class Sampler:
             known, found = nodes[:count], []
             strangers = np.empty((len(self._graphs), count), np.int64)
             for graph, out in zip(self._graphs, strangers, strict=True):
-                count_strangers(graph._matrix.arrays, known, place, out)
+                count_strangers(graph.matrix.arrays, known, place, out)
             most = FANOUT
             while len(nodes) < len(place) and count + strangers.clip(max=most).sum() > len(nodes):
                 most -= 1
             for graph, others in zip(self._graphs, strangers, strict=True):
-                matrix, key = graph._matrix.arrays, rng.integers(2**64, dtype=np.uint64)
+                matrix, key = graph.matrix.arrays, rng.integers(2**64, dtype=np.uint64)
                 size = (matrix[0][known + 1] - matrix[0][known] - (others - most).clip(0)).sum()
                 rows = (
                     np.zeros(len(known) + 1, np.int64),
@@ -49,7 +49,9 @@ class Sampler:
                 found.append((graph, *rows))
             layers.append(
                 [
-                    graph._with(Csr(Pattern(a, b, (len(known), count)), torch.from_numpy(values)))
+                    graph.with_matrix(
+                        Csr(Pattern(a, b, (len(known), count)), torch.from_numpy(values))
+                    )
                     for graph, a, b, values in found
                 ]
             )

@@ -109,7 +109,7 @@ def graph_and_center(graph: str | Adjacency | ArrayLike | Tensor) -> tuple[Adjac
 
 def joint_hops(graph: Adjacency) -> np.ndarray:
     """The hops between each two joints, whichever way the edges run."""
-    pattern = graph._matrix.pattern
+    pattern = graph.matrix.pattern
     undirected = Adjacency.from_edges(pattern.rows(), pattern.columns, graph.num_nodes)
     return undirected.hop_distances().numpy(force=True)
 

@@ -61,8 +61,8 @@ def graph_matrix(graph: Any, weight: Tensor | None, num_nodes: int, scheme: Sche
         rows, columns, values = graph.coo()
         return _matrix(_EdgeList(torch.stack([columns, rows]), shape, "replace"), values, scheme)
     if scheme.normalize and graph.normalization is None:
-        return graph._normalized("symmetric", scheme.loop_weight)._matrix
-    return graph._matrix
+        return graph.normalized_with_loops("symmetric", scheme.loop_weight).matrix
+    return graph.matrix
 
 
 def edge_matrix(
@@ -93,7 +93,7 @@ def compiled_product(graph: Any, weight: Tensor | None, x: Tensor, scheme: Schem
 
     if not isinstance(graph, Adjacency):
         return aggregate(x, _unwrap(graph), None, weight, scheme)
-    matrix, scheme = graph._matrix, AS_GIVEN if graph.normalization else scheme
+    matrix, scheme = graph.matrix, AS_GIVEN if graph.normalization else scheme
     columns, starts = (torch.from_numpy(a) for a in (matrix.pattern.columns, matrix.pattern.starts))
     return aggregate(x, columns, starts, matrix.values, scheme)
 
@@ -143,7 +143,7 @@ def _unwrap(edge_index: Any) -> Tensor:
 
 def _shape(graph: Any) -> Any:
     if isinstance(graph, Adjacency):
-        return graph._matrix.shape
+        return graph.matrix.shape
     return tuple(graph.shape if isinstance(graph, Tensor) else graph.sparse_sizes())
 
 

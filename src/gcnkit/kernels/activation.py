@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from gcnkit.kernels.team import ALONE, Team
+from gcnkit.runtime.process_group import SINGLE_PROCESS, ProcessGroup
 
 # The dropout hash. A row's 64-bit key comes from SplitMix64; each column then takes two rounds
 # of multiply and shift in 32 bits, which vectorise. Every backend must give the same masks.
@@ -47,7 +47,7 @@ class Norm:
     """``(z - mean) / sqrt(variance + eps) * weight + bias``, column by column.
 
     With ``of_batch``, the mean and variance are those of z, and gradients pass through them.
-    The batch is then the rows of all of the ``team``.
+    The batch is then the rows of all of the ``processes``.
     """
 
     mean: Tensor
@@ -56,7 +56,7 @@ class Norm:
     bias: Tensor
     eps: float
     of_batch: bool
-    team: Team = ALONE
+    processes: ProcessGroup = SINGLE_PROCESS
 
     @property
     def scale(self) -> Tensor:
@@ -70,8 +70,8 @@ class Norm:
         """
         scale, inverse = self.scale, (self.variance.double() + self.eps).rsqrt()
         grad_bias, grad_weight = sums[0], sums[1] * inverse
-        everyone = self.team.total(sums)
-        count = self.team.count(rows)
+        everyone = self.processes.total(sums)
+        count = self.processes.count(rows)
         share = scale * (-1 / count if self.of_batch else 0)
         slope, offset = share * everyone[1] * inverse * inverse, share * everyone[0]
         terms = torch.stack([scale, self.mean, slope, offset])

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from gcnkit.kernels.cpu.sorting import sort_entries
+from gcnkit.kernels.cpu.graph.sorting import sort_entries
 from gcnkit.kernels.resident import resident
 
 MAX_SIDE = 2**31 - 1  # Column numbers are stored in 32 bits.

@@ -12,7 +12,7 @@ from gcnkit.kernels.activation import Activation, Dropout, Norm
 from gcnkit.kernels.csr import Csr, Pattern
 from gcnkit.kernels.resident import resident
 from gcnkit.kernels.segments import cut_rows
-from gcnkit.kernels.team import ALONE
+from gcnkit.runtime.process_group import SINGLE_PROCESS
 
 BLOCK = 2**22  # Elements of the largest temporary in `edge_dot`.
 LONGEST = 512  # Entries that are summed in one go.
@@ -49,7 +49,7 @@ def moments(z: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def activate(z: Tensor, activation: Activation) -> Tensor:
-    if (norm := activation.norm) is not None and norm.team is not ALONE:
+    if (norm := activation.norm) is not None and norm.processes is not SINGLE_PROCESS:
         z = _SharedNorm.apply(norm, z, norm.weight, norm.bias)
     elif norm is not None:
         mean, variance = (None, None) if norm.of_batch else (norm.mean, norm.variance)

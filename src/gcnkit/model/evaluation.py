@@ -7,15 +7,15 @@ from zlib import crc32
 
 import numpy as np
 
-from gcnkit.data.graph import Graph
-from gcnkit.data.join import Joined
-from gcnkit.data.label_columns import labels_like
-from gcnkit.data.labels import Labels
+from gcnkit.data.assembly.join import Joined
+from gcnkit.data.datasets.base import Graph
 from gcnkit.data.matrices import dense
+from gcnkit.data.records.labels import Labels
+from gcnkit.data.schema.label_columns import labels_like
 from gcnkit.errors import InputError, warn
+from gcnkit.metrics.intervals import details
+from gcnkit.metrics.scores import Predictions, scores
 from gcnkit.model.state import State
-from gcnkit.training.assessment import details
-from gcnkit.training.scores import Answers, scores
 
 
 def evaluation(state: State, joined: Joined, columns: list[str], listed: bool) -> dict[str, Any]:
@@ -26,28 +26,30 @@ def evaluation(state: State, joined: Joined, columns: list[str], listed: bool) -
     return stored_evaluation(state, state.answers_for(joined))
 
 
-def stored_evaluation(state: State, answers: Answers) -> dict[str, Any]:
-    task = state.task
-    if (part := task.held_part) != "test":
+def stored_evaluation(state: State, predictions: Predictions) -> dict[str, Any]:
+    objective = state.objective
+    if (part := objective.held_part) != "test":
         warn(
             "The model has no test rows. It was chosen by the validation rows, so they flatter it."
         )
-    held = assessed(state, part, task.truth(part), answers.take(task.rows[part]))
-    return held | task.part_scores(answers)
+    held = assessed(state, part, objective.truth(part), predictions.take(objective.rows[part]))
+    return held | objective.part_scores(predictions)
 
 
 def _of_listed(
-    state: State, joined: Joined, columns: list[str], answers: Answers
+    state: State, joined: Joined, columns: list[str], predictions: Predictions
 ) -> dict[str, Any]:
-    task, table = state.task, joined.table
+    objective, table = state.objective, joined.table
     if table is None:
         raise InputError(
             f"The new {state.graph._unit}s come without labels.\nAdd an array y, with one for each."
         )
     usual = state.graph.columns.label or (
-        ["y"] if task.labels.task == "classify" else task.labels.names
+        ["y"] if objective.labels.task == "classify" else objective.labels.names
     )
-    labels = labels_like(task.labels, table.following(state.encoder.conventions), columns or usual)
+    labels = labels_like(
+        objective.labels, table.following(state.encoder.conventions), columns or usual
+    )
     if not labels.known.any():
         raise InputError(f"{table.name} has no labelled row.\nFill in the labels, or use predict.")
     is_fitted = _fitted_rows(state, joined) & labels.known
@@ -56,15 +58,17 @@ def _of_listed(
             f"{table.name}: the model was fitted to all of these rows, so they can't test it.\n"
             "Give other rows, or evaluate without a table."
         )
-    answers = answers.take(rows)
-    unseen = (0, 0), (0, len(labels.names) - len(task.labels.names))
-    answers = replace(answers, values=np.pad(answers.values, unseen))
-    return assessed(state, "given", labels.take(rows), answers) | {"left_out": int(is_fitted.sum())}
+    predictions = predictions.take(rows)
+    unseen = (0, 0), (0, len(labels.names) - len(objective.labels.names))
+    predictions = replace(predictions, values=np.pad(predictions.values, unseen))
+    return assessed(state, "given", labels.take(rows), predictions) | {
+        "left_out": int(is_fitted.sum())
+    }
 
 
 def _fitted_rows(state: State, joined: Joined) -> np.ndarray:
     """Which of the rows that are asked about were for training or validation."""
-    fitted = np.append(state.task.rows["train"], state.task.rows["valid"])
+    fitted = np.append(state.objective.rows["train"], state.objective.rows["valid"])
     if not joined.graph.members:
         return np.isin(joined.rows, fitted)
     # Ids alone would mislead: each array numbers its members from 0.
@@ -75,16 +79,19 @@ def _fitted_rows(state: State, joined: Joined) -> np.ndarray:
 def _fingerprints(graph: Graph, rows: np.ndarray) -> Iterator[tuple[str, int, int]]:
     """Each member's id, size and a checksum of its features and its own edges."""
     assert graph.members is not None
-    starts, pattern = graph.members.starts, graph.adjacency._matrix.pattern
+    starts, pattern = graph.members.starts, graph.adjacency.matrix.pattern
     for row in rows.tolist():
         first, end = starts[row : row + 2].tolist()
-        checksum = crc32(dense(graph._matrix[first:end]).tobytes())
+        checksum = crc32(dense(graph.feature_matrix[first:end]).tobytes())
         if graph.members.kind == "graph":
             own, _ = pattern.blocks(np.arange(first, end))
             checksum = crc32(own.starts.tobytes() + own.columns.tobytes(), checksum)
         yield str(graph.ids[row]), end - first, checksum
 
 
-def assessed(state: State, part: str, truth: Labels, answers: Answers) -> dict[str, Any]:
-    found, size = scores(truth, answers), {"rows": len(answers.chosen), "unit": state.graph._unit}
-    return {"part": part, **size, **found, **details(truth, answers, found)}
+def assessed(state: State, part: str, truth: Labels, predictions: Predictions) -> dict[str, Any]:
+    found, size = (
+        scores(truth, predictions),
+        {"rows": len(predictions.chosen), "unit": state.graph._unit},
+    )
+    return {"part": part, **size, **found, **details(truth, predictions, found)}

@@ -7,21 +7,21 @@ import torch
 
 from gcnkit.atomic import expand_home
 from gcnkit.data.arguments import described
-from gcnkit.data.graph import Graph
+from gcnkit.data.datasets.base import Graph
 from gcnkit.errors import InputError, quoted
 from gcnkit.graph.normalization import Normalization
-from gcnkit.model.devices import choose_device
-from gcnkit.model.digest import digest_data
+from gcnkit.model.experiment import Runner
 from gcnkit.model.model import Model
-from gcnkit.model.runs import Runner
 from gcnkit.model.state import State
-from gcnkit.model.threads import thread_limit
-from gcnkit.training.checkpoints import Checkpoints
-from gcnkit.training.choice import Chosen, choose
-from gcnkit.training.control import Control
-from gcnkit.training.problem import Problem
-from gcnkit.training.recipes import Precision, Preset, given_settings
-from gcnkit.training.snapshots import Identity, Store
+from gcnkit.model.storage.digest import digest_data
+from gcnkit.runtime.devices import choose_device
+from gcnkit.runtime.threads import thread_limit
+from gcnkit.training.context import RunContext
+from gcnkit.training.recipe import Precision, Preset, given_settings
+from gcnkit.training.search.choice import Chosen, choose
+from gcnkit.training.storage.checkpoints import Checkpoints
+from gcnkit.training.storage.snapshots import Identity, Store
+from gcnkit.training.tasks.base import Task
 
 _INCIDENTAL = "graph", "checkpoint", "threads", "device", "progress"
 
@@ -61,17 +61,17 @@ def fit(
     """
     given = locals()
     if checkpoint is None:
-        return Model(train_model(graph, given, Control()))
+        return Model(train_model(graph, given, RunContext()))
     remedy = "Remove that folder to start afresh, or name another as checkpoint."
-    control = Control()
-    state = train_model(graph, given, control, Store(expand_home(checkpoint), False, remedy))
-    assert control.checkpoints is not None
-    control.checkpoints.mark_finished()
-    return Model(state, control.checkpoints)
+    context = RunContext()
+    state = train_model(graph, given, context, Store(expand_home(checkpoint), False, remedy))
+    assert context.checkpoints is not None
+    context.checkpoints.mark_finished()
+    return Model(state, context.checkpoints)
 
 
 def train_model(
-    graph: Graph, given: dict[str, Any], control: Control, store: Store | None = None
+    graph: Graph, given: dict[str, Any], context: RunContext, store: Store | None = None
 ) -> State:
     """`fit` with these arguments, and with its checkpoints in ``store``."""
     overrides, preset, folds = given_settings(given), given["preset"], given["folds"]
@@ -80,12 +80,12 @@ def train_model(
     call, device = described(fit, given), choose_device(given["device"])
     settings = overrides | {"preset": preset, "folds": call.get("folds")}
 
-    def choose_trial(problem: Problem) -> Chosen:
-        if store and not control.checkpoints:  # The first fold stands for them all.
-            control.checkpoints = Checkpoints(store, Identity(problem.identity(settings), data))
-        return choose(problem, preset, overrides, given["progress"])
+    def choose_trial(task: Task) -> Chosen:
+        if store and not context.checkpoints:  # The first fold stands for them all.
+            context.checkpoints = Checkpoints(store, Identity(task.identity(settings), data))
+        return choose(task, preset, overrides, given["progress"])
 
-    runner = Runner(graph, given["seed"], device, preset == "auto", choose_trial, control, settings)
+    runner = Runner(graph, given["seed"], device, preset == "auto", choose_trial, context, settings)
     data = digest_data(graph)
     with thread_limit(given["threads"]):
         state = runner.fitted(folds, {"fit": call})

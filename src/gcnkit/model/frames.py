@@ -3,28 +3,35 @@
 import numpy as np
 import pandas as pd
 
-from gcnkit.data.join import Joined
-from gcnkit.data.split import NO_PART, PARTS
+from gcnkit.data.assembly.join import Joined
+from gcnkit.data.splits.parts import NO_PART, PARTS
 from gcnkit.model.state import State
 
 
 def prediction_frame(state: State, joined: Joined) -> pd.DataFrame:
-    graph, rows, labels, split = joined.graph, joined.rows, state.task.labels, state.graph.split
+    graph, rows, labels, split = (
+        joined.graph,
+        joined.rows,
+        state.objective.labels,
+        state.graph.split,
+    )
     assert split is not None
-    answers = state.answers_for(joined)
+    predictions = state.answers_for(joined)
     kept = split[:0] if graph.members and graph is not state.graph else split
     split = np.pad(kept, (0, len(graph.ids) - len(kept)), constant_values=NO_PART)[rows]
     leading = {
         "id": graph.ids.take(rows).to_pandas(),
-        "prediction": labels.spelled(answers.chosen),
-        "confidence": answers.confidence,
+        "prediction": labels.spelled(predictions.chosen),
+        "confidence": predictions.confidence,
         "split": part_names(split),
     }
-    if (margin := state.predictor.readout.margin) is not None:
+    if (margin := state.predictor.calibration.margin) is not None:
         return pd.DataFrame(
-            leading | {"low": answers.chosen - margin, "high": answers.chosen + margin}
+            leading | {"low": predictions.chosen - margin, "high": predictions.chosen + margin}
         )
-    shares = pd.DataFrame(answers.values, columns=[f"p_{name}" for name in labels.names], copy=True)
+    shares = pd.DataFrame(
+        predictions.values, columns=[f"p_{name}" for name in labels.names], copy=True
+    )
     return pd.concat([pd.DataFrame(leading), shares], axis=1)
 
 

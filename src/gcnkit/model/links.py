@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gcnkit.data import limits
-from gcnkit.data.graph import Edges, Graph, Sides
-from gcnkit.data.labels import Links
-from gcnkit.data.links import NonEdges, joins_same_pair
-from gcnkit.data.non_links import LINK, UNKNOWN
-from gcnkit.data.sides import starts_with, without_prefix
-from gcnkit.data.split import TRAIN, VALID
+from gcnkit.data.datasets.base import Edges, Graph, Sides
+from gcnkit.data.records.labels import Links
+from gcnkit.data.schema.non_links import LINK, UNKNOWN
+from gcnkit.data.schema.sides import starts_with, without_prefix
+from gcnkit.data.splits.pairs import NonEdges, joins_same_pair
+from gcnkit.data.splits.parts import TRAIN, VALID
 from gcnkit.errors import InputError, check_number, counted
+from gcnkit.inference.ranking import best_new_links
+from gcnkit.metrics.scores import Predictions
 from gcnkit.model.evaluation import assessed, stored_evaluation
 from gcnkit.model.frames import part_names
 from gcnkit.model.requests import Request
 from gcnkit.model.state import State
-from gcnkit.training.jobs.links import LinkProblem
-from gcnkit.training.scores import Answers
-from gcnkit.training.suggestions import best_new_links
+from gcnkit.runtime import resources
+from gcnkit.training.tasks.links import LinkTask
 
 MOST_SUGGESTIONS, SUGGESTION_BYTES = 10**8, 100
 
@@ -31,13 +31,17 @@ def link_frame(state: State, request: Request) -> pd.DataFrame:
     if request.pairs:
         graph, _ = request.with_pairs(request.joined(state).graph)
         assert graph.pairs is not None
-        return _frame(graph, graph.pairs, state.answers(graph, np.arange(len(graph.pairs.source))))
+        return _frame(
+            graph, graph.pairs, state.predictions(graph, np.arange(len(graph.pairs.source)))
+        )
     if request.top is not None:
         return _suggestions(state, request, request.top)
     if request.adds_data:
         raise InputError("The model predicts links.\nSay which, with --pairs or --top.")
-    frame = _frame(state.graph, state.graph.pairs, state.stored_answers)
-    return frame.assign(split=part_names(state.task.split), linked=state.task.labels.values[:, 0])
+    frame = _frame(state.graph, state.graph.pairs, state.stored_predictions)
+    return frame.assign(
+        split=part_names(state.objective.split), linked=state.objective.labels.values[:, 0]
+    )
 
 
 def _suggestions(state: State, request: Request, top: int) -> pd.DataFrame:
@@ -53,14 +57,14 @@ def _suggestions(state: State, request: Request, top: int) -> pd.DataFrame:
         raise InputError(
             f"{job} asks for {count:,} pairs; the limit is {MOST_SUGGESTIONS:,}.\n{remedy}."
         )
-    limits.check_memory(job, SUGGESTION_BYTES * count, remedy)
-    problem = state.problem(graph)
-    assert isinstance(problem, LinkProblem)
+    resources.check_memory(job, SUGGESTION_BYTES * count, remedy)
+    task = state.task(graph)
+    assert isinstance(task, LinkTask)
     with state.predicting():
-        pairs, logits = best_new_links(problem, state.predictor, nodes, int(top), is_source)
-    answers = state.answers_from(logits, graph, pairs.source)
+        pairs, logits = best_new_links(task, state.predictor, nodes, int(top), is_source)
+    predictions = state.answers_from(logits, graph, pairs.source)
     return _frame(
-        graph, pairs if is_source is None else pairs.flipped(~is_source[pairs.source]), answers
+        graph, pairs if is_source is None else pairs.flipped(~is_source[pairs.source]), predictions
     )
 
 
@@ -79,10 +83,10 @@ def link_evaluation(state: State, request: Request) -> dict[str, Any]:
     if not request.pairs:
         if request.adds_data or request.given.label:
             raise InputError("The model predicts links.\nList those to test with --pairs.")
-        return stored_evaluation(state, state.stored_answers)
+        return stored_evaluation(state, state.stored_predictions)
     graph, states = request.with_pairs(request.joined(state).graph, find_states=True)
     assert graph.pairs is not None and state.graph.pairs is not None and states is not None
-    fitted = state.graph.pairs.select(np.isin(state.task.split, (TRAIN, VALID)))
+    fitted = state.graph.pairs.select(np.isin(state.objective.split, (TRAIN, VALID)))
     is_fitted = joins_same_pair(graph.pairs, fitted) & (states != UNKNOWN)
     is_scored = ~is_fitted & (states != UNKNOWN)
     pairs, linked = graph.pairs.select(is_scored), states[is_scored] == LINK
@@ -99,13 +103,15 @@ def link_evaluation(state: State, request: Request) -> dict[str, Any]:
     graph = replace(
         graph, pairs=pairs, edges=graph.edges.select(~joins_same_pair(graph.edges, pairs))
     )
-    answers = state.answers(graph, np.arange(len(linked)))
-    return assessed(state, "given", Links.of(linked), answers) | {"left_out": int(is_fitted.sum())}
+    predictions = state.predictions(graph, np.arange(len(linked)))
+    return assessed(state, "given", Links.of(linked), predictions) | {
+        "left_out": int(is_fitted.sum())
+    }
 
 
-def _frame(graph: Graph, pairs: Edges | None, answers: Answers) -> pd.DataFrame:
+def _frame(graph: Graph, pairs: Edges | None, predictions: Predictions) -> pd.DataFrame:
     assert pairs is not None
     sides = graph.sides or Sides("", "")
     source = without_prefix(graph.ids.take(pairs.source), sides.source).to_pandas()
     target = without_prefix(graph.ids.take(pairs.target), sides.target).to_pandas()
-    return pd.DataFrame({"source": source, "target": target, "score": answers.values[:, 0]})
+    return pd.DataFrame({"source": source, "target": target, "score": predictions.values[:, 0]})

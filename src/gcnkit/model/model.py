@@ -8,21 +8,21 @@ import pandas as pd
 import torch
 
 from gcnkit.atomic import expand_home
-from gcnkit.data.edge_table import UnknownNodes
-from gcnkit.data.ids import position_of
+from gcnkit.data.assembly.edge_table import UnknownNodes
+from gcnkit.data.cells.ids import position_of
 from gcnkit.errors import check_number, counted
-from gcnkit.model.devices import choose_device
+from gcnkit.inference.explanation import explanation
+from gcnkit.metrics.scores import NAMES
 from gcnkit.model.evaluation import evaluation
-from gcnkit.model.explanation import explanation
-from gcnkit.model.folder import check_destination, read_folder
 from gcnkit.model.frames import embedding_frame, prediction_frame
 from gcnkit.model.links import link_evaluation, link_frame
 from gcnkit.model.requests import Request
-from gcnkit.model.saving import save_model
 from gcnkit.model.state import State
+from gcnkit.model.storage.folder import check_destination, read_folder
+from gcnkit.model.storage.saving import save_model
 from gcnkit.report import page
-from gcnkit.training.checkpoints import Checkpoints
-from gcnkit.training.scores import NAMES
+from gcnkit.runtime.devices import choose_device
+from gcnkit.training.storage.checkpoints import Checkpoints
 
 
 class Model:

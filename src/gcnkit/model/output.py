@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from gcnkit.atomic import check_writable, new_file
-from gcnkit.data.tables import parquet
+from gcnkit.data.io.tables import parquet
 from gcnkit.errors import InputError, warn
 
 _NEEDS_QUOTES = r'[",;\t\r\n]'  # Some spreadsheets also split at semicolons and tabs.

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from gcnkit.data.collection.opening import read_collection
-from gcnkit.data.edge_columns import edge_columns
-from gcnkit.data.edge_table import UnknownNodes, read_edge_list
-from gcnkit.data.files import as_list
-from gcnkit.data.formats.opening import open_arrays
-from gcnkit.data.gather import gather
-from gcnkit.data.graph import Columns, Edges, Graph
-from gcnkit.data.join import Joined, join
-from gcnkit.data.non_links import link_label, link_states
+from gcnkit.data.assembly.collection.opening import read_collection
+from gcnkit.data.assembly.edge_table import UnknownNodes, read_edge_list
+from gcnkit.data.assembly.join import Joined, join
+from gcnkit.data.datasets.base import Columns, Edges, Graph
+from gcnkit.data.io.files import as_list
+from gcnkit.data.io.gather import gather
+from gcnkit.data.io.opening import open_arrays
 from gcnkit.data.options import Options
-from gcnkit.data.sides import keep_apart
+from gcnkit.data.schema.edge_columns import edge_columns
+from gcnkit.data.schema.non_links import link_label, link_states
+from gcnkit.data.schema.sides import keep_apart
 from gcnkit.errors import InputError, counted, warn
 from gcnkit.model.state import State
 

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import torch
 
+from gcnkit.data.assembly.join import Joined
+from gcnkit.data.datasets.base import Graph
 from gcnkit.data.features.encoder import Encoder
-from gcnkit.data.graph import Graph
-from gcnkit.data.join import Joined
 from gcnkit.errors import InputError, quoted
-from gcnkit.model.devices import running_on
-from gcnkit.training.jobs import kind_of_problem
-from gcnkit.training.predictor import Predictor
-from gcnkit.training.problem import Problem
-from gcnkit.training.scores import Answers
-from gcnkit.training.tasks import Task, task_for
+from gcnkit.inference.predictor import Predictor
+from gcnkit.metrics.scores import Predictions
+from gcnkit.objectives import Objective, objective_for
+from gcnkit.runtime.devices import running_on
+from gcnkit.training.tasks import task_type_for
+from gcnkit.training.tasks.base import Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,38 +34,40 @@ class State:
     findings: dict[str, Any] = field(default_factory=dict)  # What else the report shows.
 
     @cached_property
-    def task(self) -> Task:
+    def objective(self) -> Objective:
         assert self.graph.split is not None
-        return task_for(self.graph.required_labels(), self.graph.split)
+        return objective_for(self.graph.required_labels(), self.graph.split)
 
     @cached_property
-    def stored_answers(self) -> Answers:
-        return self.answers(self.graph, np.arange(len(self.task.split)))
+    def stored_predictions(self) -> Predictions:
+        return self.predictions(self.graph, np.arange(len(self.objective.split)))
 
-    def problem(self, graph: Graph) -> Problem:
-        return kind_of_problem(graph)(graph, self.task, self.seed, self.device)
+    def task(self, graph: Graph) -> Task:
+        return task_type_for(graph)(graph, self.objective, self.seed, self.device)
 
     @contextmanager
     def predicting(self) -> Iterator[None]:
         with torch.no_grad(), running_on(self.device):
             yield
 
-    def answers_for(self, joined: Joined) -> Answers:
+    def answers_for(self, joined: Joined) -> Predictions:
         stored = joined.graph is self.graph
-        return self.stored_answers if stored else self.answers(joined.graph, joined.rows)
+        return self.stored_predictions if stored else self.predictions(joined.graph, joined.rows)
 
-    def answers(self, graph: Graph, rows: np.ndarray) -> Answers:
+    def predictions(self, graph: Graph, rows: np.ndarray) -> Predictions:
         with self.predicting():
-            logits = self.problem(graph).logits(self.predictor, rows)
+            logits = self.task(graph).logits(self.predictor, rows)
         return self.answers_from(logits, graph, graph.pairs.source[rows] if graph.pairs else rows)
 
-    def answers_from(self, logits: np.ndarray, graph: Graph, places: np.ndarray) -> Answers:
+    def answers_from(self, logits: np.ndarray, graph: Graph, places: np.ndarray) -> Predictions:
         """``places`` say which of the graph's ids each row is about."""
-        return self.task.answers(_finite(logits, graph, places), self.predictor.readout)
+        return self.objective.predictions(
+            _finite(logits, graph, places), self.predictor.calibration
+        )
 
     def embeddings(self, graph: Graph, rows: np.ndarray) -> np.ndarray:
         with self.predicting():
-            return _finite(self.problem(graph).embeddings(self.predictor, rows), graph, rows)
+            return _finite(self.task(graph).embeddings(self.predictor, rows), graph, rows)
 
 
 def _finite(values: np.ndarray, graph: Graph, places: np.ndarray) -> np.ndarray:

@@ -8,22 +8,22 @@ import torch
 
 from gcnkit.atomic import check_writable, expand_home
 from gcnkit.data.arguments import described
-from gcnkit.data.graph import Graph
+from gcnkit.data.datasets.base import Graph
 from gcnkit.errors import check_number
 from gcnkit.graph.normalization import Normalization
-from gcnkit.model.devices import choose_device
-from gcnkit.model.digest import digest_data
+from gcnkit.model.experiment import Runner
 from gcnkit.model.model import Model
-from gcnkit.model.runs import Runner
 from gcnkit.model.state import State
-from gcnkit.model.threads import thread_limit
-from gcnkit.training.choice import Chosen, Trials
-from gcnkit.training.control import Control
-from gcnkit.training.problem import Problem
-from gcnkit.training.recipes import Precision, given_settings
-from gcnkit.training.snapshots import Identity, Store
-from gcnkit.training.study import Study
-from gcnkit.training.tuning import Tuner
+from gcnkit.model.storage.digest import digest_data
+from gcnkit.runtime.devices import choose_device
+from gcnkit.runtime.threads import thread_limit
+from gcnkit.training.context import RunContext
+from gcnkit.training.recipe import Precision, given_settings
+from gcnkit.training.search.choice import Chosen, Trials
+from gcnkit.training.search.study import Study
+from gcnkit.training.search.tuning import Tuner
+from gcnkit.training.storage.snapshots import Identity, Store
+from gcnkit.training.tasks.base import Task
 
 
 def tune(
@@ -54,11 +54,11 @@ def tune(
     given, started = locals(), time.monotonic()
     remedy = "Pass overwrite=True to start afresh, or name another file as study."
     store = Store(expand_home(study), overwrite, remedy) if study else None
-    return Model(tune_model(graph, given, started, Control(), store))
+    return Model(tune_model(graph, given, started, RunContext(), store))
 
 
 def tune_model(
-    graph: Graph, given: dict[str, Any], started: float, control: Control, store: Store | None
+    graph: Graph, given: dict[str, Any], started: float, context: RunContext, store: Store | None
 ) -> State:
     """`tune` with these arguments, on a clock that may have started before the data was read."""
     check_number("minutes", given["minutes"], 0.01, 1e9)
@@ -66,11 +66,11 @@ def tune_model(
     if store:
         check_writable(store.path)
 
-    def choose(problem: Problem) -> Chosen:
-        study = Study(store, Identity(problem.identity(overrides), digest_data(graph)))
-        study.resume(problem)
-        return Tuner(Trials(problem, given["progress"]), study, overrides, deadline).chosen()
+    def choose(task: Task) -> Chosen:
+        study = Study(store, Identity(task.identity(overrides), digest_data(graph)))
+        study.resume(task)
+        return Tuner(Trials(task, given["progress"]), study, overrides, deadline).chosen()
 
-    runner = Runner(graph, given["seed"], choose_device(given["device"]), True, choose, control, {})
+    runner = Runner(graph, given["seed"], choose_device(given["device"]), True, choose, context, {})
     with thread_limit(given["threads"]):
         return runner.fitted(None, {"tune": described(tune, given)})

@@ -29,10 +29,10 @@ class EdgeImportance(nn.Module):
         if not isinstance(adjacency, Adjacency):
             raise InputError("EdgeImportance takes an Adjacency. Make one with from_edges.")
         self._adjacency = adjacency
-        source, target = adjacency._matrix.pattern.columns, adjacency._matrix.pattern.rows()
+        source, target = adjacency.matrix.pattern.columns, adjacency.matrix.pattern.rows()
         if not adjacency.directed:
             source, target = np.minimum(source, target), np.maximum(source, target)
-        pairs, slots = Pattern.of_entries(source, target, adjacency._matrix.shape)
+        pairs, slots = Pattern.of_entries(source, target, adjacency.matrix.shape)
         edges = np.stack([pairs.rows(), pairs.columns], dtype=np.int64)
         self.register_buffer("edges", torch.from_numpy(edges), persistent=False)
         self.register_buffer("_edge_of_entry", torch.from_numpy(slots), persistent=False)
@@ -47,8 +47,8 @@ class EdgeImportance(nn.Module):
 
     @ops.untraced
     def forward(self) -> Adjacency:
-        matrix, factors = self._adjacency._matrix, self.importance
+        matrix, factors = self._adjacency.matrix, self.importance
         exact = torch.promote_types(factors.dtype, torch.float32)
         factors = factors.index_select(0, self._edge_of_entry)
         values = matrix.values.detach().to(factors.device, exact) * factors
-        return self._adjacency._with(Csr(matrix.pattern, values, matrix.symmetric))
+        return self._adjacency.with_matrix(Csr(matrix.pattern, values, matrix.symmetric))

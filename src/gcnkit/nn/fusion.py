@@ -6,7 +6,7 @@ from torch.nn.modules import module as torch_module
 
 from gcnkit import ops
 from gcnkit.kernels.activation import Norm
-from gcnkit.kernels.team import ALONE, Team
+from gcnkit.runtime.process_group import SINGLE_PROCESS, ProcessGroup
 
 _HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
 
@@ -20,7 +20,9 @@ def is_plain(module: nn.Module, kind: type) -> bool:
     )
 
 
-def defer_norm(bn: nn.Module, z: Tensor, team: Team = ALONE) -> tuple[Tensor, Norm | None]:
+def defer_norm(
+    bn: nn.Module, z: Tensor, processes: ProcessGroup = SINGLE_PROCESS
+) -> tuple[Tensor, Norm | None]:
     """Either ``z`` and the `Norm` that stands for ``bn(z)``, or ``bn(z)`` and None."""
     if not (
         isinstance(bn, nn.BatchNorm1d)
@@ -34,17 +36,19 @@ def defer_norm(bn: nn.Module, z: Tensor, team: Team = ALONE) -> tuple[Tensor, No
         return bn(z), None
     mean, variance, steps = bn.running_mean, bn.running_var, bn.num_batches_tracked
     assert mean is not None and variance is not None and steps is not None
-    count = team.count(len(z)) if bn.training else len(z)
+    count = processes.count(len(z)) if bn.training else len(z)
     if not bn.training or count < 2:  # One row has no variance: the running figures serve.
         return z, Norm(mean.clone(), variance.clone(), bn.weight, bn.bias, bn.eps, of_batch=False)
-    if team is ALONE and not ops.fused_kernels(z, mean, variance, narrow=True):
+    if processes is SINGLE_PROCESS and not ops.fused_kernels(z, mean, variance, narrow=True):
         return bn(z), None
     moments = ops.batch_moments(z)
-    if team is not ALONE:
+    if processes is not SINGLE_PROCESS:
         centre, spread = (moment.double() for moment in moments)
-        centre, square = team.total(torch.stack([centre, spread + centre**2]) * (len(z) / count))
+        centre, square = processes.total(
+            torch.stack([centre, spread + centre**2]) * (len(z) / count)
+        )
         moments = centre.float(), (square - centre**2).clamp(min=0).float()
-    norm = Norm(*moments, bn.weight, bn.bias, bn.eps, True, team)
+    norm = Norm(*moments, bn.weight, bn.bias, bn.eps, True, processes)
     with torch.no_grad():
         mean.lerp_(norm.mean, bn.momentum)
         variance.lerp_(norm.variance * (count / (count - 1)), bn.momentum)

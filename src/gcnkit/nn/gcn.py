@@ -5,10 +5,10 @@ from typing import Any
 from torch import Tensor
 
 from gcnkit.errors import InputError
-from gcnkit.nn.stack import Stack
+from gcnkit.nn.models.network import Network
 
 
-class GCN(Stack):
+class GCN(Network):
     """``num_layers`` of `GCNConv`: conv, BatchNorm, ReLU and dropout, then conv and log-softmax.
 
     ``convs`` and ``bns`` hold the sub-modules. With ``return_embeds``, the result is the last

@@ -18,8 +18,8 @@ from gcnkit.graph.tensors import (
     warn_of_improved,
 )
 from gcnkit.kernels.csr import Csr
+from gcnkit.nn.conv.message_passing import MessageLayer, join_pyg, needs_propagate
 from gcnkit.nn.fusion import is_plain
-from gcnkit.nn.message_passing import MessageLayer, join_pyg, needs_propagate
 from gcnkit.nn.projection import LazyProjection, Projection
 
 # For a smaller output, calling PyTorch's own product costs less than the fused operator saves.
@@ -117,7 +117,7 @@ class GCNConv(MessageLayer):
     @ops.untraced
     def _convolve(self, x: Tensor, graph: Any, edge_weight: Tensor | None) -> Tensor:
         features, lin = feature_matrix(x), self.lin
-        matrix = self._matrix(graph, edge_weight, features.shape[-2])
+        matrix = self._prepare_matrix(graph, edge_weight, features.shape[-2])
         # The gradient of sparse features is dense, and only PyTorch's product gives all of it.
         if not _is_bare(lin) or (isinstance(features, Csr) and features.learned):
             return ops.aggregate(matrix, lin(x), self.bias)
@@ -145,14 +145,14 @@ class GCNConv(MessageLayer):
                 "An explainer's mask follows the order of an edge_index, which a matrix lacks.\n"
                 "Pass the graph as that edge_index."
             )
-        matrix = self._matrix(graph, weight, num_nodes)
+        matrix = self._prepare_matrix(graph, weight, num_nodes)
         ends = matrix.pattern.columns_on(x.device), matrix.pattern.rows_on(x.device)
         return torch.stack(ends).long(), matrix.values.to(x.device, x.dtype)
 
     def _normalize_as_pyg(
         self, graph: Any, weight: Tensor | None, num_nodes: int, x: Tensor
     ) -> tuple[Any, Tensor | None]:
-        from torch_geometric.nn.conv.gcn_conv import gcn_norm
+        from torch_geometric.nn.gcn_conv import gcn_norm
 
         if self._differs_from_pyg(graph, weight):
             weight = torch.ones(graph.shape[1], dtype=x.dtype, device=graph.device)
@@ -171,7 +171,7 @@ class GCNConv(MessageLayer):
         is_improved = self.improved and self.add_self_loops and self.normalize
         return is_improved and weight is None and is_edge_index(graph)
 
-    def _matrix(self, graph: Any, weight: Tensor | None, num_nodes: int) -> Csr:
+    def _prepare_matrix(self, graph: Any, weight: Tensor | None, num_nodes: int) -> Csr:
         if self.improved and not self._warned and self._differs_from_pyg(graph, weight):
             self._warned = True
             warn_of_improved()

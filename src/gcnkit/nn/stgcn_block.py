@@ -25,7 +25,7 @@ class JointConv(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, parts: Sequence[Adjacency]) -> None:
         super().__init__()
-        whole, self._pattern, slots = interleaved([part._matrix for part in parts])
+        whole, self._pattern, slots = interleaved([part.matrix for part in parts])
         whole = Csr(whole.pattern, whole.values.detach())
         self.edges = EdgeImportance(Adjacency(whole, directed=True, normalization="mean"))
         self.register_buffer("_slots", torch.from_numpy(slots), persistent=False)
@@ -38,7 +38,7 @@ class JointConv(nn.Module):
             _initialize(parameter, self.weight.shape[1])
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        matrix = Csr(self._pattern, self.edges()._matrix.values.index_select(0, self._slots))
+        matrix = Csr(self._pattern, self.edges().matrix.values.index_select(0, self._slots))
         row_sums = matrix.to_dense(self.bias.dtype).sum(dim=1).view(-1, len(self.bias))
         sums, x = ops.aggregate_frames(matrix, x)
         sums = sums.reshape(*x.shape[:3], len(self.weight) * x.shape[3])

@@ -8,7 +8,7 @@ from torch import Tensor
 from gcnkit.errors import InputError
 from gcnkit.kernels import reference
 from gcnkit.kernels.csr import Csr, Pattern
-from gcnkit.kernels.split import SplitCsr
+from gcnkit.kernels.halo import HaloCsr
 from gcnkit.ops.dispatch import fused_kernels, kernels_for, untraced
 
 
@@ -54,10 +54,10 @@ def check_rows(matrix: Csr, x: Tensor) -> None:
 
 def _product(matrix: Csr, x: Tensor, bias: Tensor | None = None) -> Tensor:
     kernels = kernels_for(x, bias)
-    if not isinstance(matrix, SplitCsr):
+    if not isinstance(matrix, HaloCsr):
         return kernels.aggregate(matrix, x, bias)
     counts = matrix.sent, matrix.received
-    boundary = matrix.team.exchange(kernels.aggregate(matrix.before, x, None), *counts)
+    boundary = matrix.processes.exchange(kernels.aggregate(matrix.before, x, None), *counts)
     return kernels.aggregate(matrix.after, boundary, kernels.aggregate(matrix, x, bias))
 
 

@@ -15,7 +15,7 @@ from gcnkit.kernels import reference
 from gcnkit.kernels.activation import IDENTITY, Activation
 from gcnkit.kernels.backend import FusedKernels
 from gcnkit.kernels.csr import Csr
-from gcnkit.kernels.split import SplitCsr
+from gcnkit.kernels.halo import HaloCsr
 from gcnkit.ops.aggregate import aggregate, check_rows
 from gcnkit.ops.dispatch import fused_kernels, kernels_for, untraced
 
@@ -101,7 +101,7 @@ def _conv(
 
 def _is_fusable(matrix: Csr) -> bool:
     square = matrix.shape[0] == matrix.shape[1]
-    return square and not matrix.learned and not isinstance(matrix, SplitCsr)
+    return square and not matrix.learned and not isinstance(matrix, HaloCsr)
 
 
 def _first(rows: Tensor, like: Tensor) -> Tensor:

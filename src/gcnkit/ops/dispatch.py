@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from gcnkit.errors import GcnkitError
 from gcnkit.kernels import reference
 from gcnkit.kernels.backend import FusedKernels, Kernels
-from gcnkit.kernels.cpu import calls as cpu
-from gcnkit.kernels.cpu import jit
+from gcnkit.kernels.cpu.codegen import jit
+from gcnkit.kernels.cpu.conv import calls as cpu
 
 TRITON_SWITCH = "GCNKIT_TRITON"
 _PLAIN_TYPES: tuple[type, ...] = Tensor, nn.Parameter

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from gcnkit.kernels.cpu import calls as cpu
+from gcnkit.kernels.cpu.conv import calls as cpu
 from gcnkit.ops.dispatch import fused_kernels
 
 

@@ -14,7 +14,7 @@ from torch import Tensor
 from gcnkit.errors import InputError
 from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Activation
-from gcnkit.kernels.cpu import frame_calls as cpu
+from gcnkit.kernels.cpu.temporal import frame_calls as cpu
 from gcnkit.kernels.csr import Csr, Pattern
 from gcnkit.ops.aggregate import check_rows
 from gcnkit.ops.dispatch import fused_kernels, untraced

@@ -14,10 +14,10 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from gcnkit.data.labels import Classes, Flags
+from gcnkit.data.records.labels import Classes, Flags
+from gcnkit.metrics.scores import ERRORS, NAMES
 from gcnkit.report.embedding_map import Map
 from gcnkit.report.verdict import BASELINES, figure
-from gcnkit.training.scores import ERRORS, NAMES
 
 BLUE, ORANGE, GREEN, GREY, PALE = "#1f66b0", "#d9730d", "#2a9d6f", "#6b7280", "#cfd4db"
 PALETTE = [

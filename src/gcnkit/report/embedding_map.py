@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gcnkit.data.graph import Graph
-from gcnkit.data.labels import Labels, Quantities
-from gcnkit.data.split import sample
+from gcnkit.data.datasets.base import Graph
+from gcnkit.data.records.labels import Labels, Quantities
+from gcnkit.data.splits.parts import sample
 from gcnkit.data.summary import degrees
-from gcnkit.training.tasks import Task
+from gcnkit.objectives import Objective
 
 POINTS = 1000
 FEW_CLASSES = 5  # With more, two components heap them on each other.
@@ -25,13 +25,13 @@ class Map:
     method: str
 
 
-def mapped_rows(graph: Graph, task: Task) -> tuple[np.ndarray, Labels]:
+def mapped_rows(graph: Graph, objective: Objective) -> tuple[np.ndarray, Labels]:
     """Rows that weren't trained on, as the others would look better sorted, and their colours."""
     if graph.for_links:
         rows = sample(np.arange(graph.num_nodes), POINTS)
         return rows, Degrees(degrees(graph)[rows].astype(float), ["neighbours"])
-    rows = sample(np.union1d(task.rows["valid"], task.rows["test"]), POINTS)
-    return rows, task.labels.take(rows)
+    rows = sample(np.union1d(objective.rows["valid"], objective.rows["test"]), POINTS)
+    return rows, objective.labels.take(rows)
 
 
 def embedding_map(vectors: np.ndarray, labels: Labels) -> Map:

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from gcnkit.data.datasets.base import Edges, Graph
 from gcnkit.data.features.encoder import Encoded
-from gcnkit.data.graph import Edges, Graph
-from gcnkit.data.labels import Classes, Flags, Quantities
-from gcnkit.data.split import sample
+from gcnkit.data.records.labels import Classes, Flags, Quantities
+from gcnkit.data.splits.parts import sample
 from gcnkit.data.summary import Summary, degrees
+from gcnkit.metrics.intervals import HeldOut, calibration_bins
+from gcnkit.metrics.scores import Predictions, rightness, squared_errors, tallies
 from gcnkit.report.command import repeating
-from gcnkit.training.assessment import HeldOut, calibration_bins
-from gcnkit.training.scores import Answers, rightness, squared_errors, tallies
 
 MOST_CLASSES, MOST_COLUMNS, MISTAKES, POINTS = 50, 200, 15, 1000
 BANDS = 0, 1, 2, 3, 5, 10, 20, 50, 100, 200, 500  # Where each band starts.
@@ -26,7 +26,7 @@ def findings(
     recipe: str,
     call: dict[str, Any],
 ) -> dict[str, Any]:
-    truth, answers = graph.required_labels().take(held.rows), held.answers
+    truth, predictions = graph.required_labels().take(held.rows), held.predictions
     columns = list((graph.node_roles | encoded.uses).items())
     found = {
         "name": graph.name,
@@ -46,33 +46,35 @@ def findings(
     found["mistakes"] = _mistakes(graph, truth, held, sizes)
     if isinstance(truth, Quantities):
         some = sample(np.arange(len(held.rows)), POINTS)
-        return found | {"fit": [truth.values[some].tolist(), answers.chosen[some].tolist()]}
+        return found | {"fit": [truth.values[some].tolist(), predictions.chosen[some].tolist()]}
     return found | {
-        "calibration": [column.tolist() for column in calibration_bins(truth, answers)],
-        **_by_class(truth, answers),
+        "calibration": [column.tolist() for column in calibration_bins(truth, predictions)],
+        **_by_class(truth, predictions),
     }
 
 
 def _of_links(graph: Graph, pairs: Edges, truth: Any, held: HeldOut) -> dict[str, Any]:
     linked, curves = truth.values[:, 0] == 1, {}
-    for name, answers in {"model": held.answers, **held.baselines}.items():
-        links, others = (np.sort(answers.values[side, 0]) for side in (linked, ~linked))
-        bars = np.unique(np.quantile(answers.values, np.linspace(0, 1, ROC_POINTS), method="lower"))
+    for name, predictions in {"model": held.predictions, **held.baselines}.items():
+        links, others = (np.sort(predictions.values[side, 0]) for side in (linked, ~linked))
+        bars = np.unique(
+            np.quantile(predictions.values, np.linspace(0, 1, ROC_POINTS), method="lower")
+        )
         shares = (1 - side.searchsorted(bars) / len(side) for side in (others, links))
         curves[name] = [[*share.tolist(), 0.0] for share in shares]
-    values = held.answers.values[:, 0]
+    values = held.predictions.values[:, 0]
     best = np.flatnonzero(~linked)[np.argsort(-values[~linked], kind="stable")[:MISTAKES]]
     ends = (graph.ids.take(end[best]).to_pylist() for end in (pairs.source, pairs.target))
     return {
         "roc": curves,
-        "calibration": [column.tolist() for column in calibration_bins(truth, held.answers)],
+        "calibration": [column.tolist() for column in calibration_bins(truth, held.predictions)],
         "non_edges": [list(row) for row in zip(*ends, values[best].tolist(), strict=True)],
     }
 
 
-def _by_class(truth: Classes | Flags, answers: Answers) -> dict[str, Any]:
+def _by_class(truth: Classes | Flags, predictions: Predictions) -> dict[str, Any]:
     """The commonest classes. In the confusion matrix, a last row and column hold the others."""
-    held, said, both = tallies(truth, answers.chosen)
+    held, said, both = tallies(truth, predictions.chosen)
     shown = np.sort(np.argsort(-held, kind="stable")[:MOST_CLASSES])
     found: dict[str, Any] = {
         "classes": [[truth.names[k], int(held[k]), int(said[k]), int(both[k])] for k in shown],
@@ -81,7 +83,9 @@ def _by_class(truth: Classes | Flags, answers: Answers) -> dict[str, Any]:
     if isinstance(truth, Classes):
         size, place = len(shown) + (len(held) > len(shown)), np.full(len(held), len(shown))
         place[shown] = np.arange(len(shown))
-        cells = np.bincount(place[truth.codes] * size + place[answers.chosen], minlength=size**2)
+        cells = np.bincount(
+            place[truth.codes] * size + place[predictions.chosen], minlength=size**2
+        )
         found["confusion"] = cells.reshape(size, size).tolist()
     return found
 
@@ -95,29 +99,29 @@ def _by_size(truth: Any, held: HeldOut, sizes: np.ndarray) -> dict[str, Any]:
     bands = np.searchsorted(starts, sizes, side="right") - 1
     counts, ends = np.bincount(bands), [*starts[1:], int(sizes.max()) + 1]
     series = {}
-    for name, answers in {"model": held.answers, **held.baselines}.items():
+    for name, predictions in {"model": held.predictions, **held.baselines}.items():
         if isinstance(truth, Quantities):
-            each = np.abs(answers.chosen - truth.values)
+            each = np.abs(predictions.chosen - truth.values)
         else:
-            each = np.nanmean(rightness(truth, answers.chosen).reshape(len(bands), -1), axis=1)
+            each = np.nanmean(rightness(truth, predictions.chosen).reshape(len(bands), -1), axis=1)
         series[name] = (np.bincount(bands, each) / counts).tolist()
     spans = [[start, end - 1] for start, end in zip(starts, ends, strict=True)]
     return {"bands": spans, "rows": counts.tolist(), "series": series}
 
 
 def _mistakes(graph: Graph, truth: Any, held: HeldOut, sizes: np.ndarray) -> list[dict[str, Any]]:
-    answers = held.answers
+    predictions = held.predictions
     if isinstance(truth, Quantities):
-        weight = squared_errors(truth, answers)
+        weight = squared_errors(truth, predictions)
     else:
-        wrong = rightness(truth, answers.chosen).reshape(len(sizes), -1) == 0
-        weight = wrong.any(axis=1) * (1 + answers.confidence.astype(float))
+        wrong = rightness(truth, predictions.chosen).reshape(len(sizes), -1) == 0
+        weight = wrong.any(axis=1) * (1 + predictions.confidence.astype(float))
     worst = np.argsort(-weight, kind="stable")[: min(MISTAKES, np.count_nonzero(weight))]
     columns = {
         "id": graph.ids.take(held.rows[worst]).to_pylist(),
         "label": truth.take(worst).spelled().tolist(),
-        "prediction": truth.spelled(answers.chosen[worst]).tolist(),
-        "confidence": np.nan_to_num(answers.confidence[worst]).tolist(),
+        "prediction": truth.spelled(predictions.chosen[worst]).tolist(),
+        "confidence": np.nan_to_num(predictions.confidence[worst]).tolist(),
         "size": sizes[worst].tolist(),
     }
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

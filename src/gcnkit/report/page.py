@@ -5,13 +5,13 @@ from typing import Any
 
 import jinja2
 
+from gcnkit.metrics.scores import NAMES
 from gcnkit.report.embedding_map import Map
 from gcnkit.report.verdict import BASELINES, SUMMARIES, figure
-from gcnkit.training.scores import NAMES
 
 
 def report(metrics: dict[str, Any], findings: dict[str, Any], points: Map) -> str:
-    from gcnkit.report import charts  # Matplotlib is slow to import, and predicting needs none.
+    from gcnkit.report import charts
 
     regress, keys = metrics["task"] == "regress", list(metrics["history"][0]["valid"])
     drawn = {

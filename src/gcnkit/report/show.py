@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from gcnkit.atomic import expand_home, new_file
-from gcnkit.data.arrays import checked_features
+from gcnkit.data.assembly.arrays import checked_features
+from gcnkit.data.cells.ids import numbered
+from gcnkit.data.datasets.base import Graph
 from gcnkit.data.features.encoder import fit_encoder
-from gcnkit.data.graph import Graph
-from gcnkit.data.ids import numbered
 from gcnkit.data.matrices import Matrix
 from gcnkit.errors import InputError, check_number
 from gcnkit.graph import Adjacency

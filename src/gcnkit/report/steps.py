@@ -8,7 +8,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from gcnkit.data.ids import position_of
+from gcnkit.data.cells.ids import position_of
 from gcnkit.data.matrices import Matrix
 from gcnkit.graph import Adjacency
 from gcnkit.graph.normalization import NORMALIZATIONS, Normalization
@@ -105,7 +105,7 @@ def _either_way(a: sp.csr_array) -> sp.csr_array:
 
 
 def _as_scipy(adjacency: Adjacency) -> sp.csr_array:
-    matrix = adjacency._matrix
+    matrix = adjacency.matrix
     values = matrix.values.double().numpy(force=True)
     return sp.csr_array((values, (matrix.pattern.rows(), matrix.pattern.columns)), matrix.shape)
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from gcnkit.errors import counted, listed, quoted
-from gcnkit.training.predictor import Predictor
-from gcnkit.training.scores import ERRORS, NAMES
+from gcnkit.inference.predictor import Predictor
+from gcnkit.metrics.scores import ERRORS, NAMES
 
 BASELINES = {
     "majority": "the majority answer",
@@ -57,7 +57,7 @@ def verdict(
     lines += _about_time(metrics["time"]) if "time" in metrics else []
     if missed := [name for name, recall in held.get("recall", {}).items() if recall == 0]:
         lines.append(f"The model finds no {unit} of {listed(missed)}.")
-    if predictor.readout.rare_boost:
+    if predictor.calibration.rare_boost:
         lines.append("To find more of the rare classes, they are predicted at a lower probability.")
     return lines
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from gcnkit.data import limits
-from gcnkit.data.labels import Flags
 from gcnkit.data.matrices import Matrix
+from gcnkit.data.records.labels import Flags
 from gcnkit.graph import Adjacency
-from gcnkit.training.recipes import Recipe
-from gcnkit.training.tasks import Task
+from gcnkit.objectives import Objective
+from gcnkit.runtime import resources
+from gcnkit.training.recipe import Recipe
 
 # Seconds on two recent cores, for a training step and an evaluation together.
 DENSE_PRODUCT, SPARSE_PRODUCT = 4e-11, 3e-10  # For each multiply-add of the forward pass.
@@ -20,7 +20,7 @@ EACH_CLASS, EACH_FLAG, EACH_HELD = 8, 14, 7
 def stack_seconds(recipe: Recipe, adjacency: Adjacency, x: Matrix, width: int) -> float:
     """``width`` is that of the last layer's output."""
     nodes = adjacency.num_nodes
-    entries = (len(adjacency._matrix.pattern.columns) + nodes) * (1 + recipe.directed)
+    entries = (len(adjacency.matrix.pattern.columns) + nodes) * (1 + recipe.directed)
     paths = 3 if recipe.directed else 1 + recipe.skip
     outputs = np.array([*[recipe.hidden] * (recipe.layers - 1), width], float)
     weights = paths * np.append(x.shape[1], outputs[:-1]) * outputs
@@ -40,11 +40,11 @@ def stack_bytes(recipe: Recipe, nodes: int, features: int, outputs: int) -> int:
     return 4 * (values + 5 * weights)
 
 
-def check_scoring_fits(task: Task) -> None:
+def check_scoring_fits(objective: Objective) -> None:
     """With many classes, the answers and the baselines after training take more than it does."""
-    rows, outputs = len(task.split), len(task.labels.names)
-    held = len(task.rows["valid"]) + len(task.rows["test"])
-    each = EACH_FLAG if isinstance(task.labels, Flags) else EACH_CLASS
+    rows, outputs = len(objective.split), len(objective.labels.names)
+    held = len(objective.rows["valid"]) + len(objective.rows["test"])
+    each = EACH_FLAG if isinstance(objective.labels, Flags) else EACH_CLASS
     needed = 4 * outputs * (each * rows + EACH_HELD * held)
     remedy = "Use fewer rows" if outputs <= 2 else "Use fewer classes or rows"
-    limits.check_memory(f"Scoring {rows:,} rows with {outputs:,} outputs each", needed, remedy)
+    resources.check_memory(f"Scoring {rows:,} rows with {outputs:,} outputs each", needed, remedy)

@@ -12,17 +12,17 @@ import torch
 from torch import Tensor, nn
 
 from gcnkit.errors import GcnkitError
-from gcnkit.training.capture import Captured
+from gcnkit.metrics.scores import Scores
+from gcnkit.objectives import Objective
 from gcnkit.training.optimizer import Adam, Moments
-from gcnkit.training.recipes import Recipe
-from gcnkit.training.scores import Scores
-from gcnkit.training.tasks import Task
+from gcnkit.training.recipe import Recipe
+from gcnkit.training.strategies.capture import Captured
 
 
-class Steps(Protocol):
+class Strategy(Protocol):
     """Where an epoch's steps come from."""
 
-    task: Task
+    objective: Objective
     device: torch.device
     is_captured: bool  # Whether an epoch is replayed as a CUDA graph.
 
@@ -55,7 +55,7 @@ class Diverged(GcnkitError):
 
 
 @dataclass
-class Course:
+class TrainState:
     """A training so far: enough to go on with it, and to end as an unbroken one would."""
 
     history: list[Epoch] = field(default_factory=list)
@@ -65,7 +65,7 @@ class Course:
     last_weights: dict[str, Tensor] = field(default_factory=dict)
     moments: Moments = field(default_factory=dict)
 
-    def on_cpu(self) -> "Course":
+    def on_cpu(self) -> "TrainState":
         best, last = (
             {k: v.cpu() for k, v in w.items()} for w in (self.best_weights, self.last_weights)
         )
@@ -74,24 +74,30 @@ class Course:
 
 
 Result = TypeVar("Result")
-Watcher = Callable[[Epoch], bool | None]  # Told of each epoch. True stops the training.
+Callback = Callable[[Epoch], bool | None]  # Told of each epoch. True stops the training.
 
 
-def train(network: nn.Module, recipe: Recipe, steps: Steps, course: Course, watch: Watcher) -> None:
-    """Go on with ``course``, and leave the network as it was at the best epoch."""
+def train(
+    network: nn.Module, recipe: Recipe, steps: Strategy, train_state: TrainState, callback: Callback
+) -> None:
+    """Go on with ``train_state``, and leave the network as it was at the best epoch."""
     with steps.setting():
-        _run_epochs(network, recipe, steps, course, watch)
-    course.last_weights = _copy(network)
-    network.load_state_dict(course.best_weights)
+        _run_epochs(network, recipe, steps, train_state, callback)
+    train_state.last_weights = _copy(network)
+    network.load_state_dict(train_state.best_weights)
 
 
 def _run_epochs(
-    network: nn.Module, recipe: Recipe, steps: Steps, course: Course, watch: Watcher
+    network: nn.Module, recipe: Recipe, steps: Strategy, train_state: TrainState, callback: Callback
 ) -> None:
-    optimizer, task, history = Adam(recipe, network, course.moments), steps.task, course.history
+    optimizer, objective, history = (
+        Adam(recipe, network, train_state.moments),
+        steps.objective,
+        train_state.history,
+    )
     if history:
-        network.load_state_dict(course.last_weights)
-        if recipe.is_exhausted(len(history), course.best_epoch):
+        network.load_state_dict(train_state.last_weights)
+        if recipe.is_exhausted(len(history), train_state.best_epoch):
             return
 
     def cast(compute: Callable[[], Result]) -> Result:
@@ -104,10 +110,10 @@ def _run_epochs(
         coming, losses = steps.losses(), []
         while (loss := cast(lambda: next(coming, None))) is not None:
             loss.backward()
-            optimizer.step(task.team)
+            optimizer.step(objective.processes)
             losses.append(loss.detach())
-        mean = task.team.total(torch.stack(losses).mean(0, keepdim=True))
-        return torch.cat([mean.double(), task.figures(cast(steps.logits))])
+        mean = objective.processes.total(torch.stack(losses).mean(0, keepdim=True))
+        return torch.cat([mean.double(), objective.figures(cast(steps.logits))])
 
     run = Captured(step_and_evaluate, steps.device) if steps.is_captured else step_and_evaluate
     for epoch in range(len(history) + 1, recipe.epochs + 1):
@@ -115,7 +121,7 @@ def _run_epochs(
         cast(partial(steps.prepare, epoch))
         optimizer.lr = recipe.lr_at(epoch)
         loss, *figures = run().tolist()
-        scores, merit = task.quick_scores(figures)
+        scores, merit = objective.quick_scores(figures)
         if not math.isfinite(loss + sum(merit)):
             raise Diverged(
                 f"The loss became NaN or infinite in epoch {epoch}, so training stopped.\n"
@@ -123,11 +129,15 @@ def _run_epochs(
                 "or another --normalization."
             )
         merit = merit[::-1] if recipe.by_loss else merit
-        if merit > course.best_merit:
-            course.best_merit, course.best_epoch, course.best_weights = merit, epoch, _copy(network)
+        if merit > train_state.best_merit:
+            train_state.best_merit, train_state.best_epoch, train_state.best_weights = (
+                merit,
+                epoch,
+                _copy(network),
+            )
         history.append(Epoch(epoch, loss, time.perf_counter() - start, **scores))
-        stops = task.team.count(bool(watch(history[-1])))
-        if stops or recipe.is_exhausted(epoch, course.best_epoch):
+        stops = objective.processes.count(bool(callback(history[-1])))
+        if stops or recipe.is_exhausted(epoch, train_state.best_epoch):
             break
 
 

@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 from torch.optim.adamw import adamw
 
-from gcnkit.kernels.team import ALONE, Team
-from gcnkit.training.recipes import Recipe
+from gcnkit.runtime.process_group import SINGLE_PROCESS, ProcessGroup
+from gcnkit.training.recipe import Recipe
 
 # For each parameter: the means of its gradient and of its square, and the steps so far.
 Moments = dict[str, tuple[Tensor, Tensor, Tensor]]
@@ -37,13 +37,13 @@ class Adam:
             self._state[p] = moments[name] = mean, square, steps
 
     @torch.no_grad()
-    def step(self, team: Team) -> None:
+    def step(self, processes: ProcessGroup) -> None:
         """Apply the sum of the team's gradients, and clear them.
 
         As in ``torch.optim.Adam``, a parameter without a gradient is left as it is.
         """
-        if team is not ALONE:
-            self._add_up_gradients(team)
+        if processes is not SINGLE_PROCESS:
+            self._add_up_gradients(processes)
         for decay, group in self._groups.items():
             parameters = [p for p in group if p.grad is not None]
             if not parameters:
@@ -69,9 +69,9 @@ class Adam:
             for parameter in parameters:
                 parameter.grad = None
 
-    def _add_up_gradients(self, team: Team) -> None:
+    def _add_up_gradients(self, processes: ProcessGroup) -> None:
         """Every process runs the same operators, so the same parameters have gradients in each."""
         own = {p: p.grad.flatten() for p in self._state if p.grad is not None}
-        totals = team.total(torch.cat(list(own.values()))).split([p.numel() for p in own])
+        totals = processes.total(torch.cat(list(own.values()))).split([p.numel() for p in own])
         for parameter, total in zip(own, totals, strict=True):
             parameter.grad = total.view_as(parameter)

@@ -7,12 +7,12 @@ from contextlib import contextmanager, suppress
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from gcnkit.data.split import PARTS
-from gcnkit.training.loop import Epoch, Watcher
+from gcnkit.data.splits.parts import PARTS
+from gcnkit.training.loop import Callback, Epoch
 
 
 @contextmanager
-def epoch_display(total: int, key: str, shown: bool, passing: bool = False) -> Iterator[Watcher]:
+def epoch_display(total: int, key: str, shown: bool, passing: bool = False) -> Iterator[Callback]:
     """``key`` is the score to show. A ``passing`` run leaves nothing on the screen."""
     if not shown or sys.stderr is None or (passing and not sys.stderr.isatty()):
         yield lambda epoch: None

@@ -8,16 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gcnkit.data.features import codes, quantities, terms
-from gcnkit.data.features.quantities import REMEDY, Date, Number, Readings, Vector
-from gcnkit.data.features.scale import fit_scale
-from gcnkit.data.features.terms import Category, Text, Tokens
-from gcnkit.data.names import TOKENS
-from gcnkit.data.questions import ask
-from gcnkit.data.tables import dates, lists, units
-from gcnkit.data.tables.conventions import DateOrder, Kind
-from gcnkit.data.tables.marks import decimal_mark, shared_mark
-from gcnkit.data.tables.numbers import (
+from gcnkit.data.cells import dates, lists, units
+from gcnkit.data.cells.conventions import DateOrder, Kind
+from gcnkit.data.cells.marks import decimal_mark, shared_mark
+from gcnkit.data.cells.numbers import (
     ask_about_rows,
     filled_cells,
     is_flag,
@@ -26,7 +20,13 @@ from gcnkit.data.tables.numbers import (
     with_cells,
     with_flags_as_digits,
 )
-from gcnkit.data.tables.table import Table, as_text, is_plain, matches
+from gcnkit.data.cells.table import Table, as_text, is_plain, matches
+from gcnkit.data.features import codes, quantities, terms
+from gcnkit.data.features.quantities import REMEDY, Date, Number, Readings, Vector
+from gcnkit.data.features.scale import fit_scale
+from gcnkit.data.features.terms import Category, Text, Tokens
+from gcnkit.data.questions import ask
+from gcnkit.data.schema.names import TOKENS
 from gcnkit.errors import InputError, quoted, warn
 
 Column: TypeAlias = Number | Date | Vector | Category | Tokens | Text

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from gcnkit.data.tables.table import as_text, matches
+from gcnkit.data.cells.table import as_text, matches
 
 _CODE = re.compile(
     r"(?<!\bof)(?<!\bon)(?<!\bin)(?<!\bper)(^| )"

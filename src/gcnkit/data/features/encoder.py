@@ -10,18 +10,18 @@ from typing import Any, get_args
 import numpy as np
 import scipy.sparse as sp
 
+from gcnkit.data.cells.conventions import Conventions
+from gcnkit.data.cells.table import Table, blank_table, mask
+from gcnkit.data.datasets.base import Graph, Rows
 from gcnkit.data.features.choice import CONSTANT, EMPTY, Chooser, Column
 from gcnkit.data.features.leaks import LeakCheck, leak_checks
 from gcnkit.data.features.quantities import Readings
 from gcnkit.data.features.scale import Scale
 from gcnkit.data.features.terms import Category, Found, Text, Tokens
-from gcnkit.data.graph import Graph, Rows
-from gcnkit.data.labels import Labels
 from gcnkit.data.matrices import Matrix, by_columns, side_by_side, zeros
-from gcnkit.data.names import TOKENS, plain
 from gcnkit.data.questions import ask
-from gcnkit.data.tables.conventions import Conventions
-from gcnkit.data.tables.table import Table, blank_table, mask
+from gcnkit.data.records.labels import Labels
+from gcnkit.data.schema.names import TOKENS, plain
 from gcnkit.errors import InputError, counted, listed, quoted, warn
 
 log = logging.getLogger(__name__)

@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
-from gcnkit.data.labels import Flags, Labels
 from gcnkit.data.matrices import Matrix
+from gcnkit.data.records.labels import Flags, Labels
 
 SAMPLE, MOST_FLAGS = 5000, 20
 FEW = 10  # A pattern in fewer rows than this may be chance.

@@ -9,14 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gcnkit.data.features.scale import Scale, fit_scale
-from gcnkit.data.features.terms import Found, spelled
-from gcnkit.data.matrices import Matrix, by_columns, side_by_side
-from gcnkit.data.tables import dates, lists, units
-from gcnkit.data.tables.conventions import DateOrder
-from gcnkit.data.tables.date_numbers import Numbering
-from gcnkit.data.tables.marks import read_as_trained
-from gcnkit.data.tables.numbers import (
+from gcnkit.data.cells import dates, lists, units
+from gcnkit.data.cells.conventions import DateOrder
+from gcnkit.data.cells.date_numbers import Numbering
+from gcnkit.data.cells.marks import read_as_trained
+from gcnkit.data.cells.numbers import (
     ask_about_rows,
     filled_cells,
     read_numbers,
@@ -24,7 +21,10 @@ from gcnkit.data.tables.numbers import (
     with_flags_as_digits,
     words_among_numbers,
 )
-from gcnkit.data.tables.table import Part, Table, as_text, mask
+from gcnkit.data.cells.table import Part, Table, as_text, mask
+from gcnkit.data.features.scale import Scale, fit_scale
+from gcnkit.data.features.terms import Found, spelled
+from gcnkit.data.matrices import Matrix, by_columns, side_by_side
 from gcnkit.errors import listed, quoted, warn
 
 REMEDY = "Correct the cell or leave it blank, or leave the column out with --ignore."

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from gcnkit.data.ids import as_keys, joined, positions
-from gcnkit.data.tables import lists
-from gcnkit.data.tables.numbers import filled_cells
-from gcnkit.data.tables.table import Table, as_text, mask, matches
+from gcnkit.data.cells import lists
+from gcnkit.data.cells.ids import as_keys, joined, positions
+from gcnkit.data.cells.numbers import filled_cells
+from gcnkit.data.cells.table import Table, as_text, mask, matches
 from gcnkit.errors import counted, quoted, warn
 
 MAX_CATEGORIES, MAX_TERMS = 1000, 50_000  # The commonest of a column. The others count as unseen.

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from gcnkit.kernels.cpu.simd import BLOCK_ROWS
-from gcnkit.kernels.cpu.skipping import FORWARD_ROWS
+from gcnkit.kernels.cpu.codegen.simd import BLOCK_ROWS
+from gcnkit.kernels.cpu.conv.sparse_gemm import FORWARD_ROWS
 
 _LINE = 16  # Floats in a cache line, which is also the longest vector.
 _WORTH_REUSING = 2**18  # Floats.

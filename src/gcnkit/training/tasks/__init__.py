@@ -1,21 +1,21 @@
-"""Tasks: for each kind of label, the loss, an epoch's scores, and the answers."""
+"""A `Task` for each kind of row: nodes, graphs, signals, clips and pairs of nodes."""
 
-import numpy as np
-
-from gcnkit.data.labels import Labels
+from gcnkit.data.datasets.base import Graph
 from gcnkit.training.tasks.base import Task
-from gcnkit.training.tasks.classification import Classification, Linking, MultiLabel
-from gcnkit.training.tasks.regression import Regression
-
-__all__ = ["Task", "task_for"]
+from gcnkit.training.tasks.clips import ClipTask
+from gcnkit.training.tasks.graphs import GraphTask
+from gcnkit.training.tasks.links import LinkTask
+from gcnkit.training.tasks.nodes import NodeTask
+from gcnkit.training.tasks.signals import SignalTask
 
 _TASKS: dict[str, type[Task]] = {
-    "classify": Classification,
-    "multilabel": MultiLabel,
-    "link": Linking,
-    "regress": Regression,
+    "node": NodeTask,
+    "graph": GraphTask,
+    "signal": SignalTask,
+    "clip": ClipTask,
+    "pair": LinkTask,
 }
 
 
-def task_for(labels: Labels, split: np.ndarray) -> Task:
-    return _TASKS[labels.task](labels, split)
+def task_type_for(graph: Graph) -> type[Task]:
+    return _TASKS[graph._unit]

@@ -1,160 +1,179 @@
-"""What every task offers."""
+"""A problem: one split of a data set, with all that is particular to its kind of row."""
 
-import math
+from __future__ import annotations
+
+import hashlib
+import json
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import nn
 
-from gcnkit.data.labels import Classes
-from gcnkit.data.split import NO_PART, PARTS
-from gcnkit.kernels.resident import resident
-from gcnkit.kernels.team import ALONE, Team
-from gcnkit.training.readout import Readout
-from gcnkit.training.scores import Answers, Scores, scores, signed
+from gcnkit.data.datasets.base import Graph
+from gcnkit.data.matrices import Matrix
+from gcnkit.data.records.labels import Classes
+from gcnkit.data.splits.parts import TEST
+from gcnkit.graph import Adjacency
+from gcnkit.graph.selection import usual_weight
+from gcnkit.inference.predictor import Predictor
+from gcnkit.metrics.calibration import Calibration
+from gcnkit.metrics.scores import Predictions, Scores, scores, squared_errors
+from gcnkit.objectives import Objective
+from gcnkit.runtime import resources, scratch
+from gcnkit.training.context import RunContext
+from gcnkit.training.loop import Strategy, TrainState
+from gcnkit.training.recipe import Recipe, seeded
 
 
-class Task(ABC):
-    """Nodes without a label, or outside the split, are in no loss and no score.
+@dataclass(frozen=True, eq=False)
+class Judged:
+    calibration: Calibration
+    scores: Scores
+    errors: np.ndarray  # Of each validation row.
 
-    A network's logits become *shares*, which can be averaged, and are learned to match *targets*.
-    """
+    def beats(self, other: Judged, deviations: float = 0.0) -> bool:
+        """Whether the error is lower, by more than this many standard errors of the difference."""
+        gains = other.errors - self.errors
+        return bool(gains.mean() > deviations * gains.std() / np.sqrt(len(gains)))
 
-    team: Team = ALONE  # With several processes, losses and scores are over all their rows.
 
-    def __init__(self, labels: Any, split: np.ndarray, training: Any = None) -> None:
-        self.labels, self.split = labels, np.where(labels.known, split, NO_PART)
-        self.rows = {part: np.flatnonzero(self.split == k) for k, part in enumerate(PARTS)}
-        self.width = (isinstance(labels, Classes) and labels.learned) or len(labels.names)
-        self._training = training or self.truth("train")  # The labels that statistics come from.
-
-    def take(self, rows: np.ndarray) -> Self:
-        """The task on these rows alone, with the same prior and units."""
-        return type(self)(self.labels.take(rows), self.split[rows], self._training)
-
-    def share(self, rows: np.ndarray) -> Self:
-        """Some rows for another process, which must go by the same scores."""
-        task = self.take(rows)
-        vars(task)["quick_keys"] = self.quick_keys
-        return task
-
-    def truth(self, part: str) -> Any:
-        return self.labels.take(self.rows[part])
+@dataclass(frozen=True, eq=False)
+class Trial:
+    predictor: Predictor
+    train_state: TrainState
+    valid: Judged
 
     @property
-    def held_part(self) -> str:
-        """The part that a model is judged by: the test part, or for want of one validation."""
-        return "test" if len(self.rows["test"]) else "valid"
+    def recipe(self) -> Recipe:
+        return self.predictor.recipe
 
-    def part_scores(self, answers: Answers) -> dict[str, Scores]:
-        """From the answers for every node."""
-        return {p: scores(self.truth(p), answers.take(rows)) for p, rows in self.rows.items()}
 
-    def targets(self, rows: np.ndarray) -> np.ndarray:
-        """Of labelled rows, in float32. A blank flag is NaN."""
-        return self._targets(self.labels.take(rows))
+@dataclass(frozen=True)
+class Mutation:
+    """A change to a recipe, for `auto` to try."""
 
-    def _targets(self, labels: Any) -> np.ndarray:
-        return labels.matrix()[:, : self.width]
+    change: Callable[[Recipe], dict[str, Any]]
+    larger: bool = False  # It must win clearly, and is then tried again.
+    suits: Callable[[Objective], bool] = lambda objective: True
+
+
+@dataclass(frozen=True, eq=False)
+class Task(ABC):
+    """``graph`` has encoded features. For predicting, it may be another than the task's."""
+
+    graph: Graph
+    objective: Objective
+    seed: int
+    device: torch.device
+    featureless: bool = False  # The features only tell the nodes apart.
+    favour_rare: bool = False
+    context: RunContext = field(default_factory=RunContext)
+
+    mutations: ClassVar[tuple[Mutation, ...]] = ()  # The likeliest to matter come first.
+    tunable: ClassVar[tuple[str, ...]] = ("layers", "hidden", "dropout", "lr", "weight_decay")
+
+    @property
+    def adjacency(self) -> Adjacency:
+        """The edges that carry messages."""
+        return self.graph.message_graph
 
     @cached_property
-    def prior(self) -> np.ndarray:
-        """The mean target of the training rows."""
-        sums, counts = np.zeros(self.width), np.zeros(self.width)
-        for rows in self._blocks(np.arange(len(self._training.known))):
-            targets = self._targets(self._training.take(rows))
-            sums += np.nansum(targets, axis=0, dtype=np.float64)
-            counts += np.count_nonzero(~np.isnan(targets), axis=0)
-        return (sums / np.maximum(counts, 1)).astype(np.float32)
-
-    def hints(self, nodes: np.ndarray | None = None) -> np.ndarray:
-        """For a training row, its targets less the prior, and a 1. Zeros for any other, or new."""
-        nodes = np.arange(len(self.split)) if nodes is None else nodes
-        hints = np.zeros((len(nodes), self.width + 1), np.float32)
-        shown = np.isin(nodes, self.rows["train"], kind="table")
-        for rows in self._blocks(np.flatnonzero(shown)):
-            hints[rows, :-1] = np.nan_to_num(self.targets(nodes[rows]) - self.prior)
-        hints[shown, -1] = 1
-        return hints
-
-    def figures(self, logits: Tensor) -> Tensor:
-        """All that an epoch's scores need, as one tensor, so that a GPU is waited for once."""
-        loss = self.team.total(self.loss(logits, "valid").double())
-        return torch.cat([*self._quick(logits), loss[None]])
-
-    def quick_scores(self, figures: list[float]) -> tuple[dict[str, Scores], tuple[float, float]]:
-        """Each part's scores, and the merit: the leading validation score, and then a low loss."""
-        found = {
-            part: {
-                key: figure
-                for key, figure in zip(self.quick_keys, figures[k : -1 : len(PARTS)], strict=True)
-                if math.isfinite(figure)
-            }
-            for k, part in enumerate(PARTS)
-        }
-        return found, (signed(self.lead, found["valid"].get(self.lead, math.nan)), -figures[-1])
+    def weight_unit(self) -> float:
+        return 1.0 if self.graph.edges.weight is None else usual_weight(self.adjacency)
 
     @property
-    def lead(self) -> str:
-        """The score that picks the epoch, and that the verdict goes by."""
-        return self.quick_keys[-1]
+    def features(self) -> Matrix:
+        return self.graph.feature_matrix
+
+    @abstractmethod
+    def starts(self) -> list[Recipe]:
+        """Two recipes for `auto` to search from, the likelier first; or one to use as it is."""
+
+    def adapted(self, recipe: Recipe, overrides: dict[str, Any]) -> Recipe:
+        return recipe.adapted(overrides, self.adjacency.directed)
+
+    @abstractmethod
+    def epoch_cost(self, recipe: Recipe) -> float:
+        """About the seconds on two cores. It is never timed, so that a run repeats."""
+
+    @abstractmethod
+    def memory(self, recipe: Recipe) -> int:
+        """About the bytes that training takes, beside the graph and its features."""
+
+    def affordable(self, recipe: Recipe) -> Recipe:
+        """The recipe as it is run on this data. It is refused if there is no memory for it."""
+        if self.device.type == "cpu":
+            remedy = "Use a smaller --hidden, fewer --layers"
+            remedy += ", a smaller --batch-size" * bool(recipe.batch_size)
+            resources.check_memory("Training", self.memory(recipe), remedy)
+        return replace(recipe, weight_unit=self.weight_unit)
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        """Of all that training sees, which leaves out the test labels."""
+        objective, x, graph = self.objective, self.features, self.graph
+        seen = np.flatnonzero((objective.split >= 0) & (objective.split != TEST))
+        y = (
+            objective.labels.codes
+            if isinstance(objective.labels, Classes)
+            else objective.labels.values
+        )
+        arrays = [x] if isinstance(x, np.ndarray) else [x.indptr, x.indices, x.data]
+        arrays += [*vars(graph.edges).values(), objective.split, y[seen], self.seed]
+        arrays += [graph.members.starts, graph.members.times] if graph.members else []
+        arrays += [graph.times.values] if graph.times else []
+        digest = hashlib.sha256(repr(graph.members and graph.members.motion).encode())
+        for array in arrays:
+            digest.update(b"" if array is None else np.ascontiguousarray(array).data)
+        scratch.page_out(x)
+        return digest.hexdigest()
+
+    def network(self, recipe: Recipe) -> nn.Module:
+        """With seeded weights, on the CPU."""
+        with seeded(self.seed):
+            return self._network(recipe).float()
+
+    @abstractmethod
+    def _network(self, recipe: Recipe) -> nn.Module: ...
+
+    @abstractmethod
+    def steps(self, network: Any, recipe: Recipe, train_state: TrainState) -> Strategy: ...
+
+    @abstractmethod
+    def logits(self, predictor: Predictor, rows: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def embeddings(self, predictor: Predictor, rows: np.ndarray) -> np.ndarray:
+        """Of the things that have ids."""
+
+    def identity(self, settings: dict[str, Any]) -> str:
+        """Tells a run on this data with these settings from any other."""
+        described = json.dumps([self._fingerprint, settings], sort_keys=True)
+        return hashlib.sha256(described.encode()).hexdigest()
+
+    def judge(self, logits: np.ndarray) -> Judged:
+        """Calibrate the logits of the validation rows, and score them."""
+        calibration, truth = (
+            self.objective.fit_calibration(logits, self.favour_rare),
+            self.objective.truth("valid"),
+        )
+        predictions = self.objective.predictions(logits, calibration)
+        return Judged(calibration, scores(truth, predictions), squared_errors(truth, predictions))
 
     @property
-    def plain_readout(self) -> Readout:
-        """One that is fitted to no validation rows."""
-        return Readout()
-
-    @property
-    @abstractmethod
-    def quick_keys(self) -> tuple[str, ...]: ...
+    def flat(self) -> Task | None:
+        """The same task with a vector for each row, for a model that uses no edges."""
+        return None
 
     @abstractmethod
-    def _quick(self, logits: Tensor) -> list[Tensor]:
-        """For each of `quick_keys`, each part's score in float64; NaN where it has none."""
+    def baselines(self, rows: np.ndarray) -> dict[str, Predictions]:
+        """The answers of the baselines that need no training. The simplest comes first."""
 
-    @abstractmethod
-    def loss(self, logits: Tensor, part: str, without: Tensor | None = None) -> Tensor:
-        """The mean over a part's rows, apart from those of the mask ``without``.
-
-        The processes of a team each get their rows' part of it.
-        """
-
-    @abstractmethod
-    def shares(self, logits: Tensor) -> Tensor: ...
-
-    @abstractmethod
-    def logits(self, shares: Tensor) -> Tensor: ...
-
-    @abstractmethod
-    def fit_readout(self, logits: np.ndarray, favour_rare: bool) -> Readout:
-        """From the logits of the validation rows."""
-
-    @abstractmethod
-    def answers(self, logits: np.ndarray, readout: Readout) -> Answers: ...
-
-    @abstractmethod
-    def evidence(self, logits: Tensor, chosen: Any) -> Tensor:
-        """How strongly one node's calibrated logits speak for what was chosen, as one number."""
-
-    def _blocks(self, rows: np.ndarray) -> list[np.ndarray]:
-        """So that no temporary matrix grows with the graph."""
-        return np.array_split(rows, len(rows) * self.width // 2**20 + 1)
-
-    def _masked_mean(self, losses: Tensor, weights: Tensor, without: Tensor | None) -> Tensor:
-        weights = weights if without is None else weights * ~without[:, None]
-        return (losses * weights).sum() / self.team.total(weights.sum()).clamp(min=1)
-
-    def _ratios(self, sums: Tensor, counts: Tensor) -> Tensor:
-        sums, counts = self.team.total(torch.stack([sums.double(), counts.double()]))
-        return sums / counts
-
-    @resident
-    def _part_targets(self, device: torch.device, part: str) -> tuple[Tensor, Tensor, Tensor]:
-        """A part's rows, their targets with 0 for a blank, and 1 for each that is none."""
-        targets = self.targets(self.rows[part])
-        arrays = self.rows[part], np.nan_to_num(targets), np.float32(1) - np.isnan(targets)
-        rows, values, weights = (torch.from_numpy(array).to(device) for array in arrays)
-        return rows, values, weights
+    def polished(self, trial: Trial, alone: Trial | None) -> Trial:
+        """What `auto` keeps. ``alone`` is a trial on `flat` that it may keep instead."""
+        return trial

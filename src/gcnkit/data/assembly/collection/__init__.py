@@ -1,0 +1,1 @@
+"""Making collections: many graphs, signals or clips."""

@@ -1,0 +1,132 @@
+"""A collection from a long table and an edge table."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gcnkit.data.assembly.collection.clips import listed_clips
+from gcnkit.data.assembly.collection.listing import Listing
+from gcnkit.data.assembly.collection.separate import separate_graphs
+from gcnkit.data.assembly.collection.shared import Shared, signals, skeleton_name
+from gcnkit.data.assembly.edge_table import EdgeList, read_edge_list
+from gcnkit.data.assembly.extra_features import with_features
+from gcnkit.data.cells.ids import as_keys, numbered, positions
+from gcnkit.data.cells.table import Table, is_plain
+from gcnkit.data.datasets.base import Columns, Graph, Rows
+from gcnkit.data.features.choice import KEY, Chooser
+from gcnkit.data.io.gather import Gathered, gather
+from gcnkit.data.options import Options
+from gcnkit.data.questions import ask
+from gcnkit.data.records.segments import Members
+from gcnkit.data.schema.edge_columns import edge_columns, edge_roles
+from gcnkit.errors import InputError, quoted
+
+log = logging.getLogger(__name__)
+
+
+def listed_collection(
+    listing: Listing, links: list[Any], options: Options, like: Graph | None
+) -> Graph:
+    """``like`` is a model's collection, whose kind, names and shared graph this one takes."""
+    stored = like and like.members
+    shared, edge_list, column = None, None, None
+    if like and stored and stored.kind != "graph":
+        if links:
+            raise InputError(f"New {stored.kind}s lie on the model's graph.\nLeave out --edges.")
+        shared = Shared.of_model(like)
+    elif skeleton := skeleton_name(links):
+        shared = Shared.of_skeleton(skeleton, listing.names)
+    else:
+        edge_list, column = _edge_list(listing, links, options, like)
+        repeating = len(listing.names) < len(listing.table)
+        if column is None and repeating and like:
+            raise InputError(
+                f"{edge_list.table.name} doesn't say which graph each edge is in.\n"
+                f"Add the column {quoted(listing.columns.graph)}."
+            )
+        if column is None and repeating and not listing.columns.time:
+            _doubt_sharing(listing, edge_list)
+        if listing.columns.time or (column is None and repeating):
+            shared = Shared.of_edges(listing, edge_list, options.unknown_nodes)
+
+    if shared and listing.columns.time:
+        if options.features is not None:
+            raise InputError("A clip's channels are the table's columns.\nLeave out --features.")
+        motion = stored.motion if stored else None
+        members, values, roles = listed_clips(listing, shared, options.center, motion)
+        edges, rows = shared.edges, Rows(matrix=values)
+    else:
+        if shared:
+            members, edges = signals(listing, shared), shared.edges
+        else:
+            assert edge_list is not None
+            members, edges = separate_graphs(listing, edge_list, column, options.unknown_nodes)
+        roles = {} if like else _keys(listing)
+        rows = _rows(listing, members, list(roles), options.features)
+    graph = listing.graph(members, edges, rows, options, **roles)
+    if edge_list:
+        ends = {role: getattr(edge_list.columns, role) for role in ("source", "target", "weight")}
+        uses = edge_roles(edge_list.table.without([column]), edge_list.columns)
+        uses |= {column: "graph"} if column else {}
+        graph = replace(graph, columns=replace(graph.columns, **ends), edge_roles=uses)
+    log.info(f"Columns: {graph.columns}.")
+    return graph
+
+
+def _edge_list(
+    listing: Listing, links: list[Any], options: Options, like: Graph | None
+) -> tuple[EdgeList, str | None]:
+    """The edges, and their column of graphs if they have one."""
+    if not links:
+        raise InputError(
+            f"{listing.table.name} lists nodes, and there are no edges.\nName the edge table with "
+            "--edges" + ", or a skeleton: openpose, ntu or coco." * bool(listing.columns.time)
+        )
+    given, tables = options.given, all(isinstance(link, Table) for link in links)
+    found = Gathered([], links) if tables else gather([], links, given, options.conventions)
+    table = found.edge_table(listing.names, given, qualify=False).following(options.conventions)
+    column = table.find(str(listing.columns.graph))
+    if column and listing.columns.time:
+        raise InputError(
+            f"{table.name} has the column {quoted(column)}, but all clips share one skeleton.\n"
+            "List each bone once, without that column."
+        )
+    known, weighted = like.columns if like else Columns(), not like or like.edges.weight is not None
+    columns = edge_columns(table.without([column]), listing.names, given, known, weighted)
+    directed = like.edges.directed if like else options.directed
+    return read_edge_list(table, columns, directed), column
+
+
+def _doubt_sharing(listing: Listing, edge_list: EdgeList) -> None:
+    """Edges that each name a graph, under another heading, are not those of all the graphs."""
+    table, columns, edges = edge_list.table, edge_list.columns, edge_list.edges
+    if len(np.unique([edges.source, edges.target], axis=1).T) == len(table):
+        return
+    for name in table.without([columns.source, columns.target, columns.weight]).columns:
+        if is_plain(table[name].type):
+            owners = positions(as_keys(table[name]), listing.ids)
+            if 0 <= owners.min() < owners.max():
+                ask(
+                    f"{table.name}: {quoted(name)} seems to say which graph each edge is in.",
+                    f"If it does, call it {quoted(listing.columns.graph)}, as among the nodes. If "
+                    "all graphs share these edges, remove it.",
+                )
+
+
+def _keys(listing: Listing) -> dict[str, str]:
+    """Columns that name whole graphs. Among the nodes, their values would seem to repeat."""
+    rest = listing.table.without(list(listing.roles))
+    constant = [name for name in rest.columns if listing.is_constant(name)]
+    chooser = Chooser(listing.per_member(constant), np.arange(len(listing.ids)))
+    return {name: f"left out: {KEY}" for name in constant if chooser.choose(name) == KEY}
+
+
+def _rows(listing: Listing, members: Members, keys: list[str], features: Any) -> Rows:
+    assert members.places is not None
+    count, table = len(members.places), listing.table.without([*listing.roles, *keys])
+    rows = Rows(table.with_blank_rows(count - len(table)) if count > len(table) else table)
+    return (
+        rows if features is None else with_features(rows, numbered(0, count), features, len(table))
+    )

@@ -1,0 +1,281 @@
+"""Joining new nodes and edges to a stored graph."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse as sp
+
+from gcnkit.data.assembly.arrays import Arrays, checked_edges, checked_features, label_table
+from gcnkit.data.assembly.edge_table import EdgeList, UnknownNodes, read_edge_list
+from gcnkit.data.assembly.extra_features import with_features
+from gcnkit.data.assembly.new_edges import add_edges
+from gcnkit.data.cells.ids import joined, numbered, positions, read_ids
+from gcnkit.data.cells.numbers import read_numbers
+from gcnkit.data.cells.table import Table, as_text, mask
+from gcnkit.data.datasets.base import Columns, Edges, Graph, Rows
+from gcnkit.data.features.encoder import Encoder
+from gcnkit.data.io.files import as_list
+from gcnkit.data.io.gather import Gathered, gather
+from gcnkit.data.io.graph_files.graph_tables import GraphTables
+from gcnkit.data.io.opening import open_arrays
+from gcnkit.data.io.tables.sources import without_header
+from gcnkit.data.matrices import Matrix, copied, dense, stacked
+from gcnkit.data.schema import names
+from gcnkit.data.schema.edge_columns import edge_columns
+from gcnkit.data.schema.node_columns import without_totals
+from gcnkit.data.schema.non_links import LINK, link_label, link_states
+from gcnkit.data.schema.sides import keep_apart, prefix_new_ids, undescribed_ids
+from gcnkit.data.schema.split_columns import find_split
+from gcnkit.errors import InputError, quoted, warn
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Joined:
+    graph: Graph  # The stored nodes and then the new ones, with encoded features and all the edges.
+    rows: np.ndarray  # The nodes that were asked about.
+    table: Table | None  # Their cells, as far as they were listed.
+
+
+def join(
+    stored: Graph,
+    encoder: Encoder,
+    nodes: Any,
+    edges: Any,
+    features: Any,
+    given: Columns,
+    unknown_nodes: UnknownNodes,
+    relabelling: bool = False,
+) -> Joined:
+    """With ``relabelling``, ``nodes`` may instead list stored nodes, and no others."""
+    ids, all_edges, x = stored.ids, stored.edges, stored.feature_matrix[:0]
+    nodes, name = as_list(nodes), "the model"
+    if features is not None and not nodes:
+        raise InputError("--features describes new nodes.\nName their table too.")
+    arrays = open_arrays(nodes[0]) if len(nodes) == 1 else None
+    found = gather([] if arrays else nodes, as_list(edges), given)
+    if any(graph.numbered for graph in found.graphs):
+        raise InputError("A matrix doesn't say which nodes it joins.\nList the new edges by id.")
+    qualify = _has_id_spaces(stored.ids, found.id_spaces)
+    asked, cells = None, None
+    labels = given.label or stored.columns.label
+    if nodes and arrays is None:
+        new_ids, cells = _listed(stored, found, given, qualify)
+        cells = cells.following(encoder.conventions)
+        if relabelling and len(new_ids) and (at := positions(new_ids, ids)).min() >= 0:
+            asked, stored = at, _updated(stored, encoder, at, cells, labels, features)
+        else:
+            new_ids, cells = _only_new(stored, encoder, new_ids, cells, not found.tables)
+            rows, name = _feature_rows(stored, encoder, cells, labels, features), cells.name
+    elif arrays is not None:
+        new_ids, rows, more = _from_arrays(stored, arrays)
+        name = arrays.name
+        all_edges = add_edges(stored, all_edges, more, len(ids) + len(new_ids), name)
+        if relabelling and arrays.y is not None and arrays.y.shape[:1] == (len(new_ids),):
+            cells = label_table(name, arrays.y)
+    new_times = np.zeros(0)
+    if nodes and asked is None:
+        if features is not None:
+            rows = with_features(rows, new_ids, features, len(new_ids))
+        x = stacked(x, encoder.encode(rows, len(new_ids), name))
+        ids, name = joined(ids, new_ids), f"{name} or the model"
+        new_times = stored.times.of_new_rows(cells, len(new_ids)) if stored.times else new_times
+    described = np.arange(stored.num_nodes if nodes else 0, len(ids))
+
+    if found.links:
+        table = found.edge_table(ids, given, qualify).following(encoder.conventions)
+        listed = _edge_list(stored, table, ids, given)
+        undescribed = undescribed_ids(listed, stored.sides, ids)
+        ids = joined(ids, undescribed) if len(undescribed) else ids
+        more, strangers = listed.among(ids, name, unknown_nodes)
+        if stored.for_links:
+            states = link_states(listed, link_label(table, ()))
+            more = more.select(states[listed.rows_among(ids, unknown_nodes)] == LINK)
+        described = np.append(described, len(ids) + np.arange(len(strangers)))
+        ids = joined(ids, strangers) if len(strangers) else ids
+        all_edges = add_edges(stored, all_edges, more, len(ids), table.name)
+        if added := len(undescribed) + len(strangers):
+            x = stacked(x, encoder.blanks(added))
+        # As in training, the other side's nodes have no time. A stranger is taken to be new.
+        new_times = np.concatenate(
+            [new_times, [np.nan] * len(undescribed), [np.inf] * len(strangers)]
+        )
+
+    _warn_of_lone_nodes(stored, all_edges, len(ids))
+    times = stored.times and replace(stored.times, values=np.append(stored.times.values, new_times))
+    graph = replace(stored, ids=ids, edges=all_edges, features=Rows(matrix=x), base=stored)
+    graph = replace(graph, labels=None, split=None, times=times)
+    return Joined(graph, described if asked is None else asked, cells)
+
+
+def _edge_list(stored: Graph, table: Table, ids: pa.ChunkedArray, given: Columns) -> EdgeList:
+    ends = table.without([link_label(table, ())]) if stored.for_links else table
+    columns = edge_columns(ends, ids, given, stored.columns, stored.edges.weight is not None)
+    log.info(f"Columns: {columns}.")
+    return keep_apart(read_edge_list(table, columns, stored.edges.directed), stored.sides)
+
+
+def _warn_of_lone_nodes(stored: Graph, edges: Edges, count: int) -> None:
+    linked = np.zeros(count, bool)
+    added = edges.select(slice(len(stored.edges.source), None))
+    linked[added.source] = linked[added.target] = True
+    if alone := int(np.count_nonzero(~linked[stored.num_nodes :])):
+        warn(
+            f"{alone:,} of the new nodes have no edges, and are scored from their own features "
+            "alone. Pass their edges with --edges."
+        )
+
+
+def _updated(
+    stored: Graph,
+    encoder: Encoder,
+    nodes: np.ndarray,
+    table: Table,
+    labels: Sequence[str],
+    features: Any,
+) -> Graph:
+    """The stored graph, in which ``nodes`` have the features and times that the table gives."""
+    if stored.times and table.find(stored.times.column):
+        values = stored.times.values.copy()
+        found = stored.times.of_new_rows(table, len(nodes))
+        values[nodes] = np.where(np.isinf(found), values[nodes], found)
+        stored = stored.sharing_adjacency(times=replace(stored.times, values=values))
+    rest = _without_roles(stored, table, labels)
+    rows = Rows(table)
+    if features is not None:
+        rows = with_features(rows, stored.ids.take(nodes), features, len(nodes))
+    elif encoder.matrix_width and not encoder.columns and rest.columns:
+        rows = _feature_rows(stored, encoder, table, labels, None)
+    is_given = [bool(rows.table and rows.table.find(column.name)) for column in encoder.columns]
+    if not any(is_given) and rows.matrix is None:
+        log.info(f"{table.name} has none of the model's columns, so the stored features are used.")
+        return stored
+    given_columns = list(compress(encoder.columns, is_given))
+    matrix_width = 0 if rows.matrix is None else encoder.matrix_width
+    new = replace(encoder, columns=given_columns, matrix_width=matrix_width).encode(
+        rows, len(nodes), table.name
+    )
+    widths = [len(column.feature_names) for column in encoder.columns] + [encoder.matrix_width]
+    places = np.flatnonzero(np.repeat([*is_given, rows.matrix is not None], widths))
+    log.info(f"The columns of {table.name} take the place of those that are stored.")
+    return stored.sharing_adjacency(
+        features=Rows(matrix=_replaced(stored.feature_matrix, nodes, places, new))
+    )
+
+
+def _replaced(x: Matrix, rows: np.ndarray, columns: np.ndarray, block: Matrix) -> Matrix:
+    """A copy of ``x`` with ``block`` in these rows and columns."""
+    if isinstance(x, np.ndarray):
+        x = copied([x], axis=0)
+        x[np.ix_(rows, columns)] = dense(block)
+        return x
+    old, new = x.tocoo(), sp.coo_array(block)
+    kept = ~(np.isin(old.row, rows) & np.isin(old.col, columns))
+    places = np.append(old.row[kept], rows[new.row]), np.append(old.col[kept], columns[new.col])
+    return sp.csr_array((np.append(old.data[kept], new.data), places), x.shape, x.dtype)
+
+
+def _has_id_spaces(ids: pa.ChunkedArray, spaces: set[str]) -> bool:
+    starts = tuple(f"{space}:" for space in spaces)
+    return bool(starts) and any(key.startswith(starts) for key in as_text(ids).to_pylist())
+
+
+def _listed(
+    stored: Graph, found: Gathered, given: Columns, qualify: bool
+) -> tuple[pa.ChunkedArray, Table]:
+    table, usual = found.node_table(qualify), stored.columns.id or "id"
+    if table is None:
+        raise InputError("The new nodes are given as a list of edges.\nName that with --edges.")
+    if usual.isdecimal() and not table.find(usual, *names.IDS):
+        table = without_header(table, "node")
+    ends = [prefix[:-1] for prefix in vars(stored.sides).values() if prefix] if stored.sides else []
+    column = table.choose(given.id, "--id", [usual, *names.IDS, *ends])
+    column = column or table.require(usual, "for the ids; --id names another")
+    table = without_totals(table, column, None)
+    ids = prefix_new_ids(read_ids(table, column), stored.sides, table, column)
+    if not found.tables and column != names.KEY:
+        found.links[:] = [_renamed(link, table[names.KEY], ids) for link in found.links]
+    return ids, table.without([column, table.find(names.KEY)])
+
+
+def _only_new(
+    stored: Graph, encoder: Encoder, ids: pa.ChunkedArray, table: Table, is_graph_file: bool
+) -> tuple[pa.ChunkedArray, Table]:
+    clash = positions(ids, stored.ids) >= 0
+    if is_graph_file:
+        # A graph file must list the stored nodes that its edges lead to, if only by their ids.
+        used = filter(None, (table.find(column.name) for column in encoder.columns))
+        keep = ~np.all([clash, *(mask(table[c].is_null()) for c in used)], axis=0)
+        table, ids, clash = table.filter(keep), ids.filter(keep), clash[keep]
+    if clash.any():
+        raise table.error(
+            clash,
+            f"the id {quoted(ids[int(clash.argmax())])} is in the model already",
+            "List only new nodes. To score the stored ones, predict without a node table.",
+        )
+    return ids, table
+
+
+def _feature_rows(
+    stored: Graph, encoder: Encoder, table: Table, labels: Sequence[str], features: Any
+) -> Rows:
+    if encoder.matrix_width and not encoder.columns and features is None:
+        return Rows(matrix=_as_matrix(_without_roles(stored, table, labels), encoder.matrix_width))
+    return Rows(table)
+
+
+def _without_roles(stored: Graph, table: Table, labels: Sequence[str]) -> Table:
+    roles = *labels, stored.columns.split, stored.columns.split_by
+    table = table.without([table.find(name or "") for name in roles])
+    return table.without(list(find_split(table, None, is_used=False).roles))
+
+
+def _renamed(
+    link: Table | GraphTables, keys: pa.ChunkedArray, ids: pa.ChunkedArray
+) -> Table | GraphTables:
+    """A graph file's edges refer to its own keys, whichever attribute holds the ids."""
+    if isinstance(link, Table):
+        return link
+    edges = link.edges
+    for end in names.FROM, names.TO:
+        rows = positions(edges[end], keys)
+        edges = edges.with_column(end, ids.take(pa.array(rows, mask=rows < 0)))
+    return replace(link, edges=edges)
+
+
+def _as_matrix(table: Table, width: int) -> np.ndarray:
+    if len(table.columns) != width:
+        raise InputError(
+            f"{table.name} has {len(table.columns):,} columns beside the id, but the model was "
+            f"trained on a matrix of {width:,}.\nGive those, in the same order, or pass --features."
+        )
+    remedy = "The model was trained on a matrix, so every cell needs a number."
+    x = np.column_stack([read_numbers(table, column, remedy) for column in table.columns])
+    if (blank := np.isnan(x).any(axis=1)).any():
+        raise table.error(blank, "a feature is blank", remedy)
+    return x.astype(np.float32)
+
+
+def _from_arrays(stored: Graph, arrays: Arrays) -> tuple[pa.ChunkedArray, Rows, Edges]:
+    """New rows of ``x``, which are numbered on from the stored nodes, and their edges."""
+    name, first = arrays.name, stored.num_nodes
+    if arrays.x is None or stored.columns.id is not None:
+        raise InputError(
+            f"{name} can add nodes only to a model of numbered nodes, and needs their features, x."
+            "\nGive the new nodes as a table, and any matrix with --features."
+        )
+    x = checked_features(name, arrays.x)
+    pairs = np.zeros(0) if arrays.edges is None else arrays.edges
+    edges, count = checked_edges(name, pairs, arrays.weight, first + x.shape[0])
+    if pairs.size and pairs.max() < first:
+        raise InputError(
+            f"{name}: no edge touches a new node.\n"
+            f"Number the new nodes from {first:,}, after the stored ones."
+        )
+    return numbered(first, count), Rows(matrix=x), edges

@@ -1,1 +1,0 @@
-"""Reading many labelled graphs, signals or clips as one `Graph` with `Members`."""

@@ -1,1 +1,0 @@
-"""Files and objects that describe a whole graph. A module for each format."""

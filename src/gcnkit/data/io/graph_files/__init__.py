@@ -1,0 +1,1 @@
+"""The formats that list nodes and edges."""

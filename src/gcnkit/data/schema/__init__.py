@@ -1,0 +1,1 @@
+"""Finding the role of each column."""

@@ -1,0 +1,1 @@
+"""Choosing the examples to train on and to hold out."""

@@ -1,0 +1,58 @@
+"""Each node's likeliest new links, a block of nodes at a time."""
+
+import logging
+import time
+
+import numpy as np
+import torch
+
+from gcnkit.data.datasets.base import Edges
+from gcnkit.data.records.segments import ranges
+from gcnkit.data.splits.pairs import two_sides
+from gcnkit.inference.predictor import Predictor
+from gcnkit.training.tasks.links import LinkTask
+
+log = logging.getLogger(__name__)
+
+BLOCK = 2**23  # Scores that exist at once.
+QUIET = 5  # Seconds between notes of progress.
+
+
+def best_new_links(
+    task: LinkTask,
+    predictor: Predictor,
+    nodes: np.ndarray,
+    top: int,
+    is_source: np.ndarray | None = None,
+) -> tuple[Edges, np.ndarray]:
+    """The links from each of ``nodes``, the best first, and their logits.
+
+    ``is_source`` gives each node's side, where that is known apart from the edges.
+    """
+    network, z = task.vectors(predictor)
+    (sending, receiving), matrix = network.roles(z), task.adjacency.matrix
+    known, sides = matrix.transposed.pattern, two_sides(task.graph.edges, len(z))
+    sides = sides if is_source is None else (is_source, ~is_source)
+    on_side = [torch.from_numpy(side).to(z.device) for side in sides or ()]
+    step = max(BLOCK // len(z), 1)
+    found: list[tuple[np.ndarray, ...]] = []
+    due = time.monotonic() + QUIET
+    for block in np.split(nodes, np.arange(step, len(nodes), step)):
+        if time.monotonic() > due:
+            log.info(f"Ranked the links of {len(found) * step:,} of {len(nodes):,} nodes.")
+            due = time.monotonic() + QUIET
+        index, sizes = torch.from_numpy(block).to(z.device), np.diff(known.starts)[block]
+        logits = sending[index] @ receiving.T
+        rows = np.append(np.arange(len(block)).repeat(sizes), np.arange(len(block)))
+        columns = np.append(known.columns[ranges(known.starts[block], sizes)], block)
+        logits[tuple(torch.from_numpy(a).to(z.device) for a in (rows, columns))] = -torch.inf
+        for side in on_side:
+            logits.masked_fill_(side[index, None] & side, -torch.inf)
+        if on_side and network.directed:
+            logits.masked_fill_(on_side[1][index, None] | on_side[0], -torch.inf)
+        best = logits.topk(min(top, len(z)))
+        values, targets = (best.values + network.offset).cpu().numpy(), best.indices.cpu().numpy()
+        new = values != -np.inf
+        found.append((block.repeat(new.sum(axis=1)), targets[new], values[new]))
+    source, target, values = map(np.concatenate, zip(*found, strict=True))
+    return Edges(source, target), values[:, None]

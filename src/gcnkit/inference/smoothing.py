@@ -1,0 +1,50 @@
+"""Spreading predictions, and the training labels, along the edges."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import torch
+from torch import Tensor
+
+from gcnkit.errors import counted
+from gcnkit.graph import Adjacency
+from gcnkit.objectives import Objective
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """In each of ``steps``, a node takes ``weight`` of its shares from its neighbours' mean."""
+
+    weight: float
+    steps: int
+
+    def __call__(
+        self, objective: Objective, logits: Tensor, hints: Tensor, graphs: Sequence[Adjacency]
+    ) -> Tensor:
+        found = spreading(starting_probabilities(objective, logits, hints), graphs, self.weight)
+        return objective.logits(next(islice(found, self.steps - 1, None)))
+
+    def __str__(self) -> str:
+        return f"smoothed over the graph ({counted(self.steps, 'step')} of {self.weight:g})"
+
+
+def starting_probabilities(objective: Objective, logits: Tensor, hints: Tensor) -> Tensor:
+    """The network's shares, or a training row's own labels."""
+    shown, prior = hints[:, -1:], torch.from_numpy(objective.prior).to(logits.device)
+    return (1 - shown) * objective.shares(logits) + shown * prior + hints[:, :-1]
+
+
+def spreading(start: Tensor, graphs: Sequence[Adjacency], weight: float) -> Iterator[Tensor]:
+    """The values after each step."""
+
+    def gathered(x: Tensor) -> Tensor:
+        first, *others = (graph @ x for graph in graphs)
+        return sum(others, first)
+
+    totals, values = gathered(torch.ones_like(start[:, :1])), start
+    taken = weight * (totals > 0)
+    each = taken / totals.clamp(min=1e-30)
+    while True:
+        values = gathered(values).mul_(each).addcmul_(start, 1 - taken)
+        yield values

@@ -1,0 +1,1 @@
+"""Compiling kernels, and the vector code that they share."""

@@ -1,0 +1,1 @@
+"""The kernels that sort, reorder and sample edges."""

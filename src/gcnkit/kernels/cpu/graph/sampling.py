@@ -1,0 +1,65 @@
+"""Drawing some neighbours of each node in a batch.
+
+``nodes`` lists the batch, and ``place`` gives each node's position there, or -1. A neighbour that
+is among the first ``known`` costs no more memory, so it is always kept.
+"""
+
+import numpy as np
+
+from gcnkit.kernels.cpu.codegen.jit import kernel
+from gcnkit.kernels.cpu.conv.masks import row_key
+from gcnkit.kernels.cpu.conv.tiles import Array, Sparse
+
+
+@kernel
+def count_strangers(matrix: Sparse, nodes: Array, place: Array, out: Array) -> None:
+    """For each of ``nodes``, its neighbours that are not in the batch."""
+    starts, columns, _ = matrix
+    for r, node in enumerate(nodes):
+        count = 0
+        for entry in range(starts[node], starts[node + 1]):
+            count += place[columns[entry]] < 0
+        out[r] = count
+
+
+@kernel
+def draw_rows(
+    matrix: Sparse,
+    strangers: Array,
+    most: int,
+    key: np.uint64,
+    nodes: Array,
+    count: int,
+    place: Array,
+    out: Sparse,
+) -> int:
+    """Keep up to ``most`` of each row's strangers, and return the batch's new ``count``.
+
+    Those stand for all of the row's strangers, so on average its sum is the whole graph's. Where
+    ``most`` is 0, the known neighbours stand for them.
+    """
+    (starts, columns, values), (new_starts, new_columns, new_values) = matrix, out
+    known, used = len(strangers), 0
+    for r in range(known):
+        node, left, first = nodes[r], strangers[r], used
+        wanted = min(most, left)
+        gain, whole, kept = np.float32(left / max(wanted, 1)), 0.0, 0.0
+        for entry in range(starts[node], starts[node + 1]):
+            other, value = columns[entry], values[entry]
+            whole += value
+            if not 0 <= place[other] < known:
+                left -= 1  # Each of the rest is as likely as any other: Knuth's algorithm S.
+                draw = (row_key(key, entry) >> np.uint64(32)) * np.uint64(left + 1)
+                if np.int64(draw >> np.uint64(32)) >= wanted:
+                    continue
+                wanted, value = wanted - 1, value * gain
+                if place[other] < 0:
+                    place[other], nodes[count] = count, other
+                    count += 1
+            new_columns[used], new_values[used] = place[other], value
+            used, kept = used + 1, kept + value
+        if not most and kept > 0:
+            for entry in range(first, used):
+                new_values[entry] *= whole / kept
+        new_starts[r + 1] = used
+    return count

@@ -1,0 +1,1 @@
+"""The kernels of convolution in time."""

@@ -1,0 +1,209 @@
+"""The model folder. It holds safetensors, Parquet, JSON, CSV and HTML, and no code."""
+
+import errno
+import json
+import re
+import shutil
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+import torch
+
+from gcnkit.atomic import check_writable, is_hidden_work, new_folder, recover, remove_leftovers
+from gcnkit.data.features.encoder import Encoder
+from gcnkit.data.io.array_files.numpy_files import as_array
+from gcnkit.data.io.tables import parquet
+from gcnkit.errors import GcnkitError, InputError, listed, unknown_field
+from gcnkit.inference.predictor import Predictor
+from gcnkit.inference.smoothing import Smoothing
+from gcnkit.metrics.calibration import Calibration
+from gcnkit.model.output import write_csv
+from gcnkit.model.state import State
+from gcnkit.model.storage import manifest
+from gcnkit.model.storage.stored_dataset import restored, stored_arrays, stored_facts, stored_ids
+from gcnkit.objectives import objective_for
+from gcnkit.runtime import resources
+from gcnkit.training.recipe import Recipe
+from gcnkit.training.tasks import task_type_for
+
+WEIGHTS, ARRAYS, NODES = "model.safetensors", "graph.safetensors", "nodes.parquet"
+FEATURES = "features.npy"  # Dense ones, which may be too large to hold in memory.
+METRICS, FINDINGS = "metrics.json", "findings.json"
+NEEDED = WEIGHTS, ARRAYS, FEATURES, NODES, METRICS, FINDINGS
+PREDICTIONS, REPORT = "predictions.csv", "report.html"  # Users may edit or delete these.
+CHECKPOINT, STUDY = "gcnkit.checkpoint", "gcnkit.study"  # Where they can't lie beside the folder.
+
+_NO_MEMORY = re.compile(r"allocate memory|(out of|not enough|GiB of) memory|bad.alloc", re.I)
+
+
+def check_destination(folder: Path, overwrite: bool) -> None:
+    """Refuse a place where writing a model would lose something, or can't work."""
+    check_writable(folder)
+    if _holds_current_folder(folder):
+        raise InputError(f"{folder} holds the current folder.\nName a folder for the model alone.")
+    # A killed save may have left the only copy of a model. That stays until another is saved.
+    remove_leftovers(folder, keep=manifest.is_model)
+    if not folder.exists() or (folder.is_dir() and all(map(_is_incidental, folder.iterdir()))):
+        return
+    if not manifest.is_model(folder):
+        raise InputError(
+            f"{folder} exists and is not a gcnkit model, so even --overwrite keeps it.\n"
+            "Choose another --out."
+        )
+    if not overwrite:
+        raise InputError(
+            f"{folder} holds a model already.\n"
+            "Pass --overwrite (in Python, overwrite=True) to replace it, or choose another folder."
+        )
+
+
+def write_folder(
+    folder: Path, state: State, predictions: pd.DataFrame | None, overwrite: bool
+) -> None:
+    """All but the report. That of a model which is replaced goes with it."""
+    graph, network = state.graph, state.predictor.network
+    check_destination(folder, overwrite)
+    with new_folder(folder, outdated=(PREDICTIONS, REPORT)) as staged:
+        parquet.write(stored_ids(graph), staged / NODES)
+        weights = {name: value.numpy() for name, value in network.state_dict().items()}
+        data = stored_arrays(graph)
+        _write_matrix(staged / FEATURES, data.pop("x", np.zeros(0)))
+        for name, arrays in (WEIGHTS, weights), (ARRAYS, data):
+            _write_arrays(staged / name, arrays)
+            shutil.copymode(staged / NODES, staged / name)  # safetensors lets only the owner read.
+        manifest.write_json(staged / METRICS, state.metrics)
+        manifest.write_json(staged / FINDINGS, state.findings)
+        if predictions is not None:
+            write_csv(predictions, staged / PREDICTIONS)
+        manifest.write_manifest(staged, _manifest_content(state), NEEDED)
+        check_destination(folder, overwrite)
+    remove_leftovers(folder)
+
+
+def read_folder(folder: Path, device: torch.device) -> State:
+    recover(folder)
+    try:
+        content = manifest.read_manifest(folder, NEEDED)
+    except OSError as error:
+        raise _unreadable(folder, error) from None
+    # The checksums hold, so whatever fails from here on is no damage.
+    held = sum((folder / name).stat().st_size for name in (WEIGHTS, ARRAYS, NODES))
+    resources.check_memory(f"Loading the model in {folder}", held, "Stop other programs")
+    try:
+        state = _read_state(folder, content, device)
+    except (OSError, MemoryError) as error:
+        raise _unreadable(folder, error) from None
+    except (ValueError, LookupError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
+        if _is_lack_of_memory(error):
+            raise _unreadable(folder, error) from None
+        raise _not_understood(folder, content, error) from None
+    known = _manifest_content(state)
+    unknown = content.keys() - known.keys() - {"format", "format_version"}
+    unknown |= content["features"].keys() - known["features"].keys()
+    if unknown:  # To pass over a field might change the predictions.
+        raise _from_newer_gcnkit(folder, sorted(unknown))
+    return state
+
+
+def _holds_current_folder(folder: Path) -> bool:
+    try:
+        return Path.cwd().is_relative_to(folder.resolve())
+    except FileNotFoundError:  # It was removed during training, which must not cost the model.
+        return False
+
+
+def _is_incidental(entry: Path) -> bool:
+    """Whether a folder that holds this still counts as empty. A new disk has ``lost+found``."""
+    return entry.name in (CHECKPOINT, STUDY, "lost+found") or is_hidden_work(entry)
+
+
+def _manifest_content(state: State) -> dict[str, Any]:
+    predictor = state.predictor
+    return {
+        "gcnkit_version": version("gcnkit"),
+        "recipe": asdict(predictor.recipe),
+        "smoothing": predictor.smoothing and asdict(predictor.smoothing),
+        "readout": asdict(predictor.calibration),
+        "seed": state.seed,
+        "training": state.metrics["training"],
+        **stored_facts(state.graph),
+        "features": state.encoder.to_json(),
+    }
+
+
+def _is_lack_of_memory(error: BaseException | None) -> bool:
+    """PyTorch and safetensors say so only in words, and a reader may have reworded it."""
+    if error is None:
+        return False
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return True
+    return bool(_NO_MEMORY.search(str(error))) or _is_lack_of_memory(error.__context__)
+
+
+def _unreadable(folder: Path, error: Exception) -> GcnkitError:
+    if _is_lack_of_memory(error):
+        return GcnkitError(
+            f"There is not enough memory to load the model in {folder}.\n"
+            "Stop other programs, or use a machine with more memory."
+        )
+    return InputError(
+        f"The model in {folder} can't be read: {error}.\nCheck the permissions, and the disk."
+    )
+
+
+def _not_understood(folder: Path, content: dict[str, Any], error: Exception) -> InputError:
+    if field := unknown_field(error):
+        return _from_newer_gcnkit(folder, [field])
+    return InputError(
+        f"The files in {folder} are as they were saved, but to this gcnkit they don't fit together "
+        f"({error}).\nA newer gcnkit may have saved them: they are from version "
+        f"{content.get('gcnkit_version')}, and this is {version('gcnkit')}. Upgrade gcnkit."
+    )
+
+
+def _from_newer_gcnkit(folder: Path, fields: list[str]) -> InputError:
+    return InputError(
+        f"{folder} was saved by a newer gcnkit: this one doesn't know {listed(fields)}.\n"
+        "Upgrade gcnkit."
+    )
+
+
+def _write_matrix(path: Path, matrix: np.ndarray) -> None:
+    with path.open("wb") as file:
+        # Given a real file, NumPy writes past Python, and its errors lose the system's cause.
+        np.save(SimpleNamespace(write=file.write), matrix, allow_pickle=False)
+
+
+def _write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    try:
+        contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
+        safetensors.numpy.save_file(contiguous, path)
+    except safetensors.SafetensorError as error:
+        number = re.search(r"os error (\d+)|code: (\d+)", str(error))
+        code = int(number[1] or number[2]) if number else None
+        raise OSError(code, str(error)) from None
+
+
+def _read_state(folder: Path, content: dict[str, Any], device: torch.device) -> State:
+    with parquet.opened(folder / NODES) as file:
+        ids = file.read()
+    arrays = safetensors.numpy.load_file(folder / ARRAYS) | {"x": as_array(folder / FEATURES)}
+    graph = restored(str(folder), content, arrays, ids)
+    recipe, objective = (
+        Recipe(**content["recipe"]),
+        objective_for(graph.required_labels(), np.asarray(graph.split)),
+    )
+    network = task_type_for(graph)(graph, objective, content["seed"], device).network(recipe)
+    weights = safetensors.numpy.load_file(folder / WEIGHTS)  # PyTorch's needs a name in UTF-8.
+    network.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
+    smoothing = content["smoothing"] and Smoothing(**content["smoothing"])
+    predictor = Predictor(network, recipe, smoothing, Calibration(**content["readout"]))
+    encoder = Encoder.from_json(content["features"])
+    metrics, findings = (json.loads((folder / name).read_bytes()) for name in (METRICS, FINDINGS))
+    return State(predictor, content["seed"], graph, encoder, device, metrics, findings)

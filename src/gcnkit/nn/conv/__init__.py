@@ -1,0 +1,1 @@
+"""Convolutions, a file for each."""

@@ -1,0 +1,164 @@
+"""What every task offers."""
+
+import math
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnkit.data.records.labels import Classes
+from gcnkit.data.splits.parts import NO_PART, PARTS
+from gcnkit.kernels.resident import resident
+from gcnkit.metrics.calibration import Calibration
+from gcnkit.metrics.scores import Predictions, Scores, scores, signed
+from gcnkit.runtime.process_group import SINGLE_PROCESS, ProcessGroup
+
+
+class Objective(ABC):
+    """Nodes without a label, or outside the split, are in no loss and no score.
+
+    A network's logits become *shares*, which can be averaged, and are learned to match *targets*.
+    """
+
+    processes: ProcessGroup = (
+        SINGLE_PROCESS  # With several processes, losses and scores are over all their rows.
+    )
+
+    def __init__(self, labels: Any, split: np.ndarray, training: Any = None) -> None:
+        self.labels, self.split = labels, np.where(labels.known, split, NO_PART)
+        self.rows = {part: np.flatnonzero(self.split == k) for k, part in enumerate(PARTS)}
+        self.width = (isinstance(labels, Classes) and labels.learned) or len(labels.names)
+        self._training = training or self.truth("train")  # The labels that statistics come from.
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The task on these rows alone, with the same prior and units."""
+        return type(self)(self.labels.take(rows), self.split[rows], self._training)
+
+    def share(self, rows: np.ndarray) -> Self:
+        """Some rows for another process, which must go by the same scores."""
+        objective = self.take(rows)
+        vars(objective)["epoch_metrics"] = self.epoch_metrics
+        return objective
+
+    def truth(self, part: str) -> Any:
+        return self.labels.take(self.rows[part])
+
+    @property
+    def held_part(self) -> str:
+        """The part that a model is judged by: the test part, or for want of one validation."""
+        return "test" if len(self.rows["test"]) else "valid"
+
+    def part_scores(self, predictions: Predictions) -> dict[str, Scores]:
+        """From the answers for every node."""
+        return {p: scores(self.truth(p), predictions.take(rows)) for p, rows in self.rows.items()}
+
+    def targets(self, rows: np.ndarray) -> np.ndarray:
+        """Of labelled rows, in float32. A blank flag is NaN."""
+        return self._targets(self.labels.take(rows))
+
+    def _targets(self, labels: Any) -> np.ndarray:
+        return labels.matrix()[:, : self.width]
+
+    @cached_property
+    def prior(self) -> np.ndarray:
+        """The mean target of the training rows."""
+        sums, counts = np.zeros(self.width), np.zeros(self.width)
+        for rows in self._blocks(np.arange(len(self._training.known))):
+            targets = self._targets(self._training.take(rows))
+            sums += np.nansum(targets, axis=0, dtype=np.float64)
+            counts += np.count_nonzero(~np.isnan(targets), axis=0)
+        return (sums / np.maximum(counts, 1)).astype(np.float32)
+
+    def hints(self, nodes: np.ndarray | None = None) -> np.ndarray:
+        """For a training row, its targets less the prior, and a 1. Zeros for any other, or new."""
+        nodes = np.arange(len(self.split)) if nodes is None else nodes
+        hints = np.zeros((len(nodes), self.width + 1), np.float32)
+        shown = np.isin(nodes, self.rows["train"], kind="table")
+        for rows in self._blocks(np.flatnonzero(shown)):
+            hints[rows, :-1] = np.nan_to_num(self.targets(nodes[rows]) - self.prior)
+        hints[shown, -1] = 1
+        return hints
+
+    def figures(self, logits: Tensor) -> Tensor:
+        """All that an epoch's scores need, as one tensor, so that a GPU is waited for once."""
+        loss = self.processes.total(self.loss(logits, "valid").double())
+        return torch.cat([*self._quick(logits), loss[None]])
+
+    def quick_scores(self, figures: list[float]) -> tuple[dict[str, Scores], tuple[float, float]]:
+        """Each part's scores, and the merit: the leading validation score, and then a low loss."""
+        found = {
+            part: {
+                key: figure
+                for key, figure in zip(
+                    self.epoch_metrics, figures[k : -1 : len(PARTS)], strict=True
+                )
+                if math.isfinite(figure)
+            }
+            for k, part in enumerate(PARTS)
+        }
+        return found, (signed(self.lead, found["valid"].get(self.lead, math.nan)), -figures[-1])
+
+    @property
+    def lead(self) -> str:
+        """The score that picks the epoch, and that the verdict goes by."""
+        return self.epoch_metrics[-1]
+
+    @property
+    def default_calibration(self) -> Calibration:
+        """One that is fitted to no validation rows."""
+        return Calibration()
+
+    @property
+    @abstractmethod
+    def epoch_metrics(self) -> tuple[str, ...]: ...
+
+    @abstractmethod
+    def _quick(self, logits: Tensor) -> list[Tensor]:
+        """For each of `epoch_metrics`, each part's score in float64; NaN where it has none."""
+
+    @abstractmethod
+    def loss(self, logits: Tensor, part: str, without: Tensor | None = None) -> Tensor:
+        """The mean over a part's rows, apart from those of the mask ``without``.
+
+        The processes of a team each get their rows' part of it.
+        """
+
+    @abstractmethod
+    def shares(self, logits: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def logits(self, shares: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def fit_calibration(self, logits: np.ndarray, favour_rare: bool) -> Calibration:
+        """From the logits of the validation rows."""
+
+    @abstractmethod
+    def predictions(self, logits: np.ndarray, calibration: Calibration) -> Predictions: ...
+
+    @abstractmethod
+    def evidence(self, logits: Tensor, chosen: Any) -> Tensor:
+        """How strongly one node's calibrated logits speak for what was chosen, as one number."""
+
+    def _blocks(self, rows: np.ndarray) -> list[np.ndarray]:
+        """So that no temporary matrix grows with the graph."""
+        return np.array_split(rows, len(rows) * self.width // 2**20 + 1)
+
+    def _masked_mean(self, losses: Tensor, weights: Tensor, without: Tensor | None) -> Tensor:
+        weights = weights if without is None else weights * ~without[:, None]
+        return (losses * weights).sum() / self.processes.total(weights.sum()).clamp(min=1)
+
+    def _ratios(self, sums: Tensor, counts: Tensor) -> Tensor:
+        sums, counts = self.processes.total(torch.stack([sums.double(), counts.double()]))
+        return sums / counts
+
+    @resident
+    def _part_targets(self, device: torch.device, part: str) -> tuple[Tensor, Tensor, Tensor]:
+        """A part's rows, their targets with 0 for a blank, and 1 for each that is none."""
+        targets = self.targets(self.rows[part])
+        arrays = self.rows[part], np.nan_to_num(targets), np.float32(1) - np.isnan(targets)
+        rows, values, weights = (torch.from_numpy(array).to(device) for array in arrays)
+        return rows, values, weights

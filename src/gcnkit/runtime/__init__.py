@@ -1,0 +1,1 @@
+"""The machine: its memory, threads and devices, and the other processes."""

@@ -1,0 +1,1 @@
+"""Keeping an unfinished run on disk."""

@@ -1,0 +1,1 @@
+"""Ways to make an epoch's steps."""

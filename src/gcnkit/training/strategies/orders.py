@@ -1,0 +1,126 @@
+"""What the leader tells another process for a trial, and its form as plain values and arrays."""
+
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from gcnkit.data.matrices import Matrix
+from gcnkit.data.records.labels import KINDS, Labels
+from gcnkit.graph import Adjacency
+from gcnkit.graph.tensors import AS_GIVEN, graph_matrix
+from gcnkit.kernels.csr import Csr, Pattern
+from gcnkit.nn.models.network import Network
+from gcnkit.objectives import Objective, objective_for
+from gcnkit.training.loop import Epoch, TrainState
+from gcnkit.training.recipe import Recipe, recipe_stack
+from gcnkit.training.strategies.shards import Shard
+
+Parcel = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Order:
+    network: Network
+    recipe: Recipe
+    seed: int
+    train_state: TrainState
+
+
+def pack_order(order: Order, share: Shard) -> Parcel:
+    history = [vars(epoch) for epoch in order.train_state.history]
+    return {
+        "weights": order.network.state_dict(),
+        "recipe": asdict(order.recipe),
+        "seed": order.seed,
+        "train_state": vars(order.train_state) | {"history": history},
+        "graphs": [_pack_graph(graph, share) for graph in share.graphs],
+        "features": _pack_features(share.features),
+        "objective": _pack_task(share),
+        "nodes": share.nodes,
+        "cuts": share.cuts,
+    }
+
+
+def unpack_order(parcel: Parcel) -> tuple[Order, Shard]:
+    graphs = [_unpack_graph(graph) for graph in parcel["graphs"]]
+    features, objective = _unpack_features(parcel["features"]), _unpack_task(parcel["objective"])
+    share = Shard(graphs, features, objective, parcel["nodes"], parcel["cuts"])
+    recipe = Recipe(**parcel["recipe"])
+    network = recipe_stack(recipe, features.shape[1], objective.width).float()
+    network.load_state_dict(parcel["weights"])
+    return Order(network, recipe, parcel["seed"], _unpack_train_state(parcel["train_state"])), share
+
+
+def _unpack_train_state(parcel: Parcel) -> TrainState:
+    restored: Parcel = {
+        "history": [Epoch(**epoch) for epoch in parcel["history"]],
+        "best_merit": tuple(parcel["best_merit"]),
+        "moments": {name: tuple(moments) for name, moments in parcel["moments"].items()},
+    }
+    return TrainState(**parcel | restored)
+
+
+def _pack_graph(graph: Adjacency, share: Shard) -> Parcel:
+    assert share.cuts is not None
+    matrix = graph_matrix(graph, None, int(share.cuts[-1]), AS_GIVEN)
+    return {
+        "starts": matrix.pattern.starts,
+        "columns": matrix.pattern.columns,
+        "shape": matrix.shape,
+        "values": matrix.values,
+        "symmetric": matrix.symmetric,
+        "directed": graph.directed,
+        "normalization": graph.normalization,
+    }
+
+
+def _unpack_graph(parcel: Parcel) -> Adjacency:
+    """No kernel reads this pattern: `Shard.among` makes others from it, and checks their bounds."""
+    pattern = Pattern(parcel["starts"], parcel["columns"], tuple(parcel["shape"]))
+    matrix = Csr(pattern, parcel["values"], parcel["symmetric"])
+    return Adjacency(matrix, parcel["directed"], parcel["normalization"])
+
+
+def _pack_features(features: Matrix) -> np.ndarray | Parcel:
+    if isinstance(features, np.ndarray):
+        return features
+    return {"arrays": [features.data, features.indices, features.indptr], "shape": features.shape}
+
+
+def _unpack_features(parcel: np.ndarray | Parcel) -> Matrix:
+    if isinstance(parcel, np.ndarray):
+        return parcel
+    features = sp.csr_array(tuple(parcel["arrays"]), tuple(parcel["shape"]))
+    features.check_format()
+    return features
+
+
+def _pack_task(share: Shard) -> Parcel:
+    assert share.training_labels is not None
+    return {
+        "labels": _pack_labels(share.objective.labels),
+        "split": share.objective.split,
+        "training_labels": _pack_labels(share.training_labels),
+        "epoch_metrics": share.objective.epoch_metrics,
+    }
+
+
+def _unpack_task(parcel: Parcel) -> Objective:
+    labels, split = _unpack_labels(parcel["labels"]), parcel["split"]
+    kind = type(objective_for(labels, split))
+    objective = kind(labels, split, _unpack_labels(parcel["training_labels"]))
+    vars(objective)["epoch_metrics"] = tuple(
+        parcel["epoch_metrics"]
+    )  # The leader's rows have decided them.
+    return objective
+
+
+def _pack_labels(labels: Labels) -> Parcel:
+    contents = {field.name: getattr(labels, field.name) for field in fields(labels)}
+    return {"kind": labels.task, "contents": contents}
+
+
+def _unpack_labels(parcel: Parcel) -> Labels:
+    return KINDS[parcel["kind"]](**parcel["contents"])

@@ -1,0 +1,80 @@
+"""What one process trains on: a whole graph, or its share of one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from gcnkit.data.matrices import Matrix
+from gcnkit.data.records.labels import Labels
+from gcnkit.graph import Adjacency
+from gcnkit.graph.selection import community_order, reordered
+from gcnkit.inference.inputs import network_graphs
+from gcnkit.kernels.csr import Csr, Pattern
+from gcnkit.kernels.halo import HaloCsr
+from gcnkit.objectives import Objective
+from gcnkit.runtime.process_group import ProcessGroup
+from gcnkit.training.recipe import Recipe
+
+CACHED_FLOATS = 2**21  # A nodes by width matrix above this size is read faster once reordered.
+ENTRIES_PER_NODE = 20  # That take as long as the node's own products do.
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    """Row k is the node ``nodes[k]``. The graphs are normalised by the whole graph's degrees."""
+
+    graphs: list[Adjacency]
+    features: Matrix
+    objective: Objective
+    nodes: np.ndarray
+    cuts: np.ndarray | None = None  # Where each process's rows start, if there are several.
+    training_labels: Labels | None = None  # Of all of those processes together.
+
+    @staticmethod
+    def whole(
+        recipe: Recipe, adjacency: Adjacency, features: Matrix, objective: Objective
+    ) -> Shard:
+        if adjacency.num_nodes * recipe.hidden <= CACHED_FLOATS or not recipe.edges:
+            nodes = np.arange(adjacency.num_nodes)
+            return Shard(network_graphs(adjacency, recipe), features, objective, nodes)
+        graphs, order = _in_order(recipe, adjacency)
+        return Shard(graphs, features[order], objective.take(order), order)
+
+    @staticmethod
+    def dealt(
+        recipe: Recipe, adjacency: Adjacency, features: Matrix, objective: Objective, count: int
+    ) -> Iterator[Shard]:
+        """Runs of the community order, of equal work. The first process's comes last."""
+        graphs, order = _in_order(recipe, adjacency)
+        work = graphs[0].matrix.pattern.starts + ENTRIES_PER_NODE * np.arange(len(order) + 1)
+        places = np.arange(count + 1)
+        even = work.searchsorted(places * work[-1] // count)
+        cuts = np.maximum.accumulate((even - places).clip(0, len(order) - count)) + places
+        training_labels = objective.truth("train")
+        first, *others = pairwise(cuts.tolist())
+        for lo, hi in (*others, first):
+            nodes, rows = order[lo:hi], [g.with_matrix(_copy(g.matrix, lo, hi)) for g in graphs]
+            yield Shard(rows, features[nodes], objective.share(nodes), nodes, cuts, training_labels)
+
+    def among(self, processes: ProcessGroup) -> Shard:
+        """Ready to exchange its boundary rows with the others."""
+        assert self.cuts is not None
+        self.objective.processes = processes
+        graphs = [g.with_matrix(HaloCsr.of(g.matrix, self.cuts, processes)) for g in self.graphs]
+        return replace(self, graphs=graphs)
+
+
+def _in_order(recipe: Recipe, adjacency: Adjacency) -> tuple[list[Adjacency], np.ndarray]:
+    order = community_order(adjacency)
+    return network_graphs(reordered(adjacency, order), recipe), order
+
+
+def _copy(matrix: Csr, lo: int, hi: int) -> Csr:
+    """Rows that no longer hold on to the whole matrix. ``symmetric`` still describes that."""
+    rows = matrix.row_range(lo, hi)
+    pattern = Pattern(rows.pattern.starts, rows.pattern.columns.copy(), rows.shape)
+    return Csr(pattern, rows.values.clone(), matrix.symmetric)
