@@ -7,10 +7,11 @@ import sys
 
 import numpy as np
 
-from gcnkit.training.recipe import ARXIV, recipe_stack, seeded
+from gcnkit.runtime.seeding import seeded
+from gcnkit.training.recipe import ARXIV
 
 if __name__ == "__main__":
     with np.load(sys.argv[1]) as data, seeded(0):
-        network = recipe_stack(ARXIV, data["x"].shape[1], len(np.unique(data["y"])))
+        network = ARXIV.architecture.build_network(data["x"].shape[1], len(np.unique(data["y"])))
     weights = [conv.lin.weight.detach().numpy() for conv in network.convs]
     np.savez(sys.argv[2], **{str(index): weight for index, weight in enumerate(weights)})

@@ -28,20 +28,20 @@ def pyg_seconds(folder: Path, sparse: bool) -> float:
     data = read_planetoid_data(str(folder), folder.name)
     x = F.normalize(data.x, p=1)
     x = x.to_sparse_csr() if sparse else x
-    first = GCNConv(x.shape[1], KIPF.hidden, cached=True)
-    second = GCNConv(KIPF.hidden, int(data.y.max()) + 1, cached=True)
-    decayed = {"params": first.parameters(), "weight_decay": KIPF.weight_decay}
-    optimizer = torch.optim.Adam([decayed, {"params": second.parameters()}], KIPF.lr)
+    first = GCNConv(x.shape[1], KIPF.architecture.hidden, cached=True)
+    second = GCNConv(KIPF.architecture.hidden, int(data.y.max()) + 1, cached=True)
+    decayed = {"params": first.parameters(), "weight_decay": KIPF.optimization.weight_decay}
+    optimizer = torch.optim.Adam([decayed, {"params": second.parameters()}], KIPF.optimization.lr)
 
     def logits(training: bool) -> Tensor:
-        h = F.dropout(x.values() if sparse else x, KIPF.dropout, training)
+        h = F.dropout(x.values() if sparse else x, KIPF.architecture.dropout, training)
         if sparse:
             h = torch.sparse_csr_tensor(x.crow_indices(), x.col_indices(), h, x.shape)
-        h = F.dropout(first(h, data.edge_index).relu(), KIPF.dropout, training)
+        h = F.dropout(first(h, data.edge_index).relu(), KIPF.architecture.dropout, training)
         return second(h, data.edge_index)
 
     start = time.perf_counter()
-    for _ in range(KIPF.epochs):
+    for _ in range(KIPF.optimization.epochs):
         optimizer.zero_grad()
         F.cross_entropy(logits(True)[data.train_mask], data.y[data.train_mask]).backward()
         optimizer.step()
@@ -53,11 +53,11 @@ def pyg_seconds(folder: Path, sparse: bool) -> float:
 
 
 def gcnkit_seconds(folder: Path) -> float:
-    stored = gcnkit.fit(gcnkit.read(folder), "kipf", epochs=1)._state.graph  # Loads the kernels.
-    graph = gcnkit.read(folder).encoded(stored.feature_matrix, stored.split)
-    problem = NodeTask(graph, objective_for(graph.labels, graph.split), 0, torch.device("cpu"))
+    stored = gcnkit.fit(gcnkit.read(folder), "kipf", epochs=1)._state.dataset  # Loads the kernels.
+    graph = gcnkit.read(folder).with_encoding(stored.feature_matrix, stored.split)
+    task = NodeTask(graph, objective_for(graph.examples), 0, torch.device("cpu"))
     start = time.perf_counter()
-    run_trial(problem, KIPF, lambda epoch: None)
+    run_trial(task, KIPF, lambda epoch: None)
     return time.perf_counter() - start
 
 

@@ -58,7 +58,7 @@ def network(parameters, a, x, layers, training=True, masks=None, hints=None):
     return x
 
 
-def hints(targets, trained):
+def label_features(targets, trained):
     centred = (targets - targets[trained].nanmean(0)).nan_to_num()
     return F.pad(centred, (0, 1), value=1) * trained[:, None]
 

@@ -10,7 +10,7 @@ from gcnkit.errors import DataWarning, GcnkitError, InputError
 
 if TYPE_CHECKING:
     from gcnkit import nn
-    from gcnkit.data.datasets.base import Graph
+    from gcnkit.data.datasets import Graph
     from gcnkit.data.read import read
     from gcnkit.graph import Adjacency
     from gcnkit.model.fit import fit

@@ -55,8 +55,8 @@ def test_a_list_of_graphs_is_a_collection(form, tmp_path):
 
 def test_networkx_graphs_without_labels_or_common_nodes_are_parts_of_one():
     parts = [nx.path_graph("ab"), nx.path_graph("cd")]
-    assert gcnkit.read(parts).members is None
-    assert gcnkit.read(parts, label=np.array(["x", "y"])).members.sizes.tolist() == [2, 2]
+    assert gcnkit.read(parts).unit == "node"
+    assert gcnkit.read(parts, label=np.array(["x", "y"])).sizes.tolist() == [2, 2]
 
 
 def test_pyg_graphs_that_do_not_make_a_collection():
@@ -129,7 +129,7 @@ def test_clips_with_their_axes_in_another_order(x, edges):
     ],
 )
 def test_clips_of_several_people(x):
-    assert gcnkit.read(x, edges="coco").members.motion.people == x.shape[4]
+    assert gcnkit.read(x, edges="coco").motion.people == x.shape[4]
 
 
 def scores(most):
@@ -159,7 +159,7 @@ def turning_body():
 )
 @pytest.mark.parametrize("edges", ["coco", np.array(SKELETONS["coco"].edges)])
 def test_a_confidence_is_no_coordinate(x, coordinates, edges):
-    assert gcnkit.read(x, edges=edges).members.motion.coordinates == coordinates
+    assert gcnkit.read(x, edges=edges).motion.coordinates == coordinates
 
 
 def read_clips(table, bones, **options):
@@ -170,7 +170,7 @@ def test_a_column_of_confidences_is_no_coordinate():
     table, bones = clips(4)
     table = table.rename(columns={"x": "u", "y": "v"})
     table.insert(0, "score", np.linspace(0, 3, len(table)))
-    motion = read_clips(table, bones, center=0).members.motion
+    motion = read_clips(table, bones, center=0).motion
     assert (motion.channels, motion.coordinates) == (["u", "v", "score"], 2)
 
 
@@ -197,7 +197,7 @@ def test_words_among_a_coordinate_are_refused_until_they_are_called_blanks():
     table["y"] = table["y"].astype(str).mask(table.index % 3 == 1, "lost")
     with pytest.raises(InputError, match="lost"):
         read_clips(table, bones)
-    assert read_clips(table, bones, na_values="lost").members.motion.channels == ["x", "y"]
+    assert read_clips(table, bones, na_values="lost").motion.channels == ["x", "y"]
 
 
 def test_the_labels_of_graphs_follow_the_conventions():

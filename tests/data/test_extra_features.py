@@ -33,7 +33,7 @@ def test_features_reach_their_nodes_in_training_and_in_prediction(write, kind):
     graph = gcnkit.read(NODES[:100], edges=EDGES[:97], features=save(kind, slice(100)))
     gcnkit.fit(graph, "kipf", epochs=3).save("model")
     model = gcnkit.load("model")
-    stored = sp.csr_array(model._state.graph.feature_matrix).toarray()[:, 1:]
+    stored = sp.csr_array(model._state.dataset.feature_matrix).toarray()[:, 1:]
     assert sorted(stored.T.tolist()) == sorted(X[:100].T.tolist())
 
     # Twins of stored nodes, with twins of their edges, get their scores.

@@ -15,12 +15,12 @@ from gcnkit import DataWarning, InputError
 from gcnkit.data.cells.dates import holds_dates
 from gcnkit.data.cells.numbers import read_numbers
 from gcnkit.data.cells.table import Part, Table
-from gcnkit.data.datasets.base import Rows
 from gcnkit.data.features.choice import Chooser
 from gcnkit.data.features.encoder import Encoder, fit_encoder
 from gcnkit.data.features.quantities import days_of
 from gcnkit.data.io.tables.sources import read_table
 from gcnkit.data.matrices import dense
+from gcnkit.data.records.columns import Rows
 from gcnkit.data.records.labels import Classes
 
 ROWS = 60

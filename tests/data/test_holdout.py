@@ -4,12 +4,16 @@ import pytest
 
 import gcnkit
 from gcnkit import DataWarning, InputError
+from gcnkit.data.records.examples import Examples
 from gcnkit.data.records.labels import Classes
 from gcnkit.data.splits.holdout import Holdout
 
 
 def split(codes, given=None, seed=0):
-    return Holdout(Classes(np.array(codes), ["a", "b", "c"]), None, seed, "nodes.csv").split(given)
+    labels = Classes(np.array(codes), ["a", "b", "c"])
+    return Holdout(
+        Examples.of_each(len(codes), label=labels, split=given), seed, "nodes.csv"
+    ).split()
 
 
 def grouped(tables, values, seed=0):
@@ -65,7 +69,7 @@ DAYS = pd.Timestamp("2023-11-20") + pd.to_timedelta(np.arange(2000) * 7 % 100, "
     ],
 )
 def test_a_split_by_dates_or_numbers_tests_on_the_latest(tables, spelled):
-    parts = grouped(tables, spelled).split(None)
+    parts = grouped(tables, spelled).split()
     assert np.bincount(parts).tolist() == [1200, 400, 400]
     assert DAYS[parts == 0].max() < DAYS[parts == 1].min()
     assert DAYS[parts == 1].max() < DAYS[parts == 2].min()
@@ -73,7 +77,7 @@ def test_a_split_by_dates_or_numbers_tests_on_the_latest(tables, spelled):
 
 def test_a_split_by_text_keeps_equal_values_together(tables):
     teams = np.array([f"team {k % 37}" for k in range(2000)])
-    parts, others = (grouped(tables, teams, seed).split(None) for seed in (0, 1))
+    parts, others = (grouped(tables, teams, seed).split() for seed in (0, 1))
     assert all(np.ptp(parts[teams == processes]) == 0 for processes in teams[:37])
     assert np.bincount(parts) == pytest.approx([1200, 400, 400], abs=60)
     assert (parts != others).any()
@@ -81,27 +85,29 @@ def test_a_split_by_text_keeps_equal_values_together(tables):
 
 def test_a_group_with_most_rows_leaves_no_part_empty(tables):
     for years in [2020] * 1990 + [2021, 2022] * 5, [2020, 2021] * 5 + [2022] * 1990:
-        assert (grouped(tables, years).split(None) == np.array(years) - 2020).all()
+        assert (grouped(tables, years).split() == np.array(years) - 2020).all()
     with pytest.raises(InputError, match="too few different values"):
-        grouped(tables, [2020, 2021] * 1000).split(None)
+        grouped(tables, [2020, 2021] * 1000).split()
 
 
 def test_a_blank_date_is_in_no_part(tables):
     with pytest.warns(DataWarning, match="blank in 1 labelled"):
-        assert grouped(tables, DAYS.where(np.arange(2000) > 0)).split(None)[0] == -1
+        assert grouped(tables, DAYS.where(np.arange(2000) > 0)).split()[0] == -1
 
 
 def test_the_column_to_split_by_is_no_feature_and_outranks_a_split_column(tables):
     nodes = tables[0].assign(by=DAYS, split="train")
     graph = gcnkit.read(nodes, edges=tables[1], split_by="BY")
-    assert graph.split is None and not {"by", "split"} & set(graph.features.table.columns)
+    assert graph.examples.split is None and not {"by", "split"} & set(graph.features.table.columns)
     with pytest.raises(InputError, match="Pass one of them"):
         gcnkit.read(nodes, edges=tables[1], split_by="by", split="split")
 
 
 def test_folds_test_each_labelled_row_once_and_keep_the_balance():
     codes = np.repeat([0, 1, -1], [100, 10, 7])
-    folds, final = Holdout(Classes(codes, ["a", "b"]), None, 0, "nodes.csv").folds(5)
+    folds, final = Holdout(
+        Examples.of_each(len(codes), label=Classes(codes, ["a", "b"])), 0, "nodes.csv"
+    ).folds(5)
     assert ((np.array(folds) == 2).sum(0) == (codes >= 0)).all()
     assert [np.bincount(codes[fold == 2]).tolist() for fold in folds] == [[20, 2]] * 5
     assert np.bincount(final[codes >= 0]).tolist() == [88, 22]

@@ -44,7 +44,7 @@ def test_a_column_of_parts_is_the_split_under_any_name():
 
 def test_facts_that_are_named_like_parts_stay_features():
     graph = gcnkit.read(NODES.assign(train=PART == 0, bus=PART == 1), edges=EDGES)
-    assert graph.split is None and graph.features.table.columns == ["size", "train", "bus"]
+    assert graph.examples.split is None and graph.features.table.columns == ["size", "train", "bus"]
 
 
 def test_a_row_in_two_parts_is_refused():

@@ -1,7 +1,6 @@
 """The layers and the trainer on a GPU, or on its stand-in, give the CPU's results."""
 
 from copy import deepcopy
-from dataclasses import replace
 from unittest.mock import Mock
 
 import dense
@@ -42,7 +41,7 @@ def losses(model):
     return torch.tensor([epoch["loss"] for epoch in model.metrics["history"]])
 
 
-def shares(model):
+def probabilities(model):
     return torch.tensor(model.predict().filter(like="p_").to_numpy())
 
 
@@ -130,7 +129,7 @@ def test_each_task_trains_with_hints_and_is_explained(gpu, tmp_path, monkeypatch
     x = np.random.default_rng(0).normal(size=(NODES, 3))
     y = {"rare": np.arange(NODES) % 5 == 0, "quantity": x[:, 0], "flags": x > 0}[kind]
     np.savez(tmp_path / "graph.npz", edges=dense.random_edges(NODES, 150)[0].numpy(), x=x, y=y)
-    hinted = replace(recipe.KIPF, hints=True, consistency=20.0 * (kind == "rare"))
+    hinted = recipe.KIPF.replace(label_features=True, consistency=20.0 * (kind == "rare"))
     monkeypatch.setitem(recipe.PRESETS, "kipf", hinted)
     monkeypatch.setattr(gradients, "POINTS", 2)
     data, epochs = gcnkit.read(tmp_path / "graph.npz"), capture.WARM_UP + 2
@@ -144,10 +143,10 @@ def test_each_task_trains_with_hints_and_is_explained(gpu, tmp_path, monkeypatch
 
 def test_a_seed_repeats_and_a_model_loads_on_the_other_device(gpu, graph, tmp_path):
     models = [gcnkit.fit(graph(), "kipf", epochs=2, device=d) for d in (gpu, gpu, "cpu")]
-    assert torch.equal(shares(models[0]), shares(models[1]))
+    assert torch.equal(probabilities(models[0]), probabilities(models[1]))
     for model, other in (models[0], "cpu"), (models[2], gpu):
         model.save(tmp_path / "model", overwrite=True)
-        assert_near(shares(gcnkit.load(tmp_path / "model", other)), shares(model))
+        assert_near(probabilities(gcnkit.load(tmp_path / "model", other)), probabilities(model))
 
 
 @pytest.mark.parametrize(("preset", "density"), [("arxiv", 1), ("kipf", 0.1)])

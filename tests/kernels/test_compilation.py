@@ -66,7 +66,7 @@ def test_kernels_are_right_with_shorter_vectors(lanes, cpu, features, tmp_path):
 
 WITHOUT_JIT = """
 import numpy as np, gcnkit
-from gcnkit.training import choice
+from gcnkit.training.search import choice
 choice.features_only = lambda *arguments: None
 rng = np.random.default_rng(0)
 np.savez(PATH, x=rng.random((30, 4)), y=np.arange(30) % 2, edges=rng.integers(30, size=(2, 60)))

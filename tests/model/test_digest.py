@@ -6,7 +6,10 @@ import pyarrow as pa
 import pytest
 
 from gcnkit.data.cells.table import Part, Table
-from gcnkit.data.datasets.base import Edges, Graph, Rows
+from gcnkit.data.datasets import NodeDataset
+from gcnkit.data.records.columns import Rows
+from gcnkit.data.records.edges import Edges
+from gcnkit.data.records.examples import Examples
 from gcnkit.model.storage.digest import digest_data
 
 MOMENTS = [datetime.datetime(2024, 1, day, tzinfo=datetime.UTC) for day in (1, 2)]
@@ -36,7 +39,11 @@ def digest(*chunks, name="nodes.csv"):
     column, ends = pa.chunked_array(chunks), np.zeros(1, np.int32)
     table = Table(pa.table({"value": column}), (Part(name, np.arange(len(column))),))
     ids = pa.chunked_array([["a", "b", "c"]])
-    return digest_data(Graph(name, ids, Edges(ends, ends), Rows(table), None, None))
+    examples = Examples.of_each(len(ids))
+    edges, features = Edges(ends, ends), Rows(table)
+    return digest_data(
+        NodeDataset(name=name, ids=ids, edges=edges, features=features, examples=examples)
+    )
 
 
 @pytest.mark.parametrize("kind", VALUES, ids=str)

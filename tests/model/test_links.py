@@ -6,12 +6,12 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import gcnkit
 from gcnkit import InputError
-from gcnkit.data.datasets.base import Edges
+from gcnkit.data.records.edges import Edges
 from gcnkit.data.splits.pairs import with_pairs
 from gcnkit.inference import ranking
 from gcnkit.model import links
 from gcnkit.nn.models.pairs import PairNetwork
-from gcnkit.training.baselines import common_neighbours
+from gcnkit.training.tasks.baselines import common_neighbours
 
 NODES = 200
 SMALL = {"preset": "arxiv", "layers": 2, "hidden": 16, "epochs": 30}

@@ -45,7 +45,7 @@ def new(kind, count=10):
     return nodes, edges if kind == "graph" else None
 
 
-def shares(frame):
+def probabilities(frame):
     return frame.set_index("id").filter(like="p_").sort_index()
 
 
@@ -68,12 +68,12 @@ def test_each_kind_is_learned_saved_and_used_on_new_members(kind, tmp_path):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_prediction_depends_on_neither_its_batch_nor_the_order_of_rows(kind):
     model, (nodes, edges) = trained(kind), new(kind)
-    together = shares(model.predict(nodes, edges))
-    mixed = shares(model.predict(nodes.sample(frac=1, random_state=0), edges))
+    together = probabilities(model.predict(nodes, edges))
+    mixed = probabilities(model.predict(nodes.sample(frac=1, random_state=0), edges))
     last = nodes["graph"].iloc[-1]
     own = (None if t is None else t[t["graph"] == last] for t in (nodes, edges))
     assert_frame_equal(mixed, together, atol=1e-5)
-    assert_frame_equal(shares(model.predict(*own)), together.loc[[last]], atol=1e-5)
+    assert_frame_equal(probabilities(model.predict(*own)), together.loc[[last]], atol=1e-5)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -105,16 +105,16 @@ def test_a_batch_of_one_node_trains_with_batch_norm():
     nodes = nodes[(nodes["id"] == 0) | (nodes["graph"] == "g0")]
     graph = gcnkit.read(nodes, edges=edges[edges["graph"] == "g0"], graph="graph")
     model = gcnkit.fit(graph, epochs=2, **SMALL | {"batch_size": 1})
-    assert model._state.predictor.recipe.batch_norm and np.isfinite(shares(model.predict())).all(
-        axis=None
-    )
+    assert model._state.predictor.architecture.batch_norm and np.isfinite(
+        probabilities(model.predict())
+    ).all(axis=None)
 
 
 def test_a_clip_is_the_same_when_moved_scaled_or_short_of_a_few_joints():
     model, nodes = trained("clip"), new("clip")[0]
     whole = model.predict(nodes)
     moved = nodes.assign(x=100 * nodes["x"] + 7, y=100 * nodes["y"], frame=40 * nodes["frame"] + 3)
-    assert_frame_equal(shares(model.predict(moved)), shares(whole), atol=1e-3)
+    assert_frame_equal(probabilities(model.predict(moved)), probabilities(whole), atol=1e-3)
     gapped = model.predict(nodes.sample(frac=0.9, random_state=0).sort_index())
     assert gapped["prediction"].tolist() == whole["prediction"].tolist()
 
@@ -132,8 +132,8 @@ def test_named_skeletons_with_two_people(name, joints):
     x = np.random.default_rng(0).normal(size=(12, 3, 5, joints, 2))
     x[::2, ..., 1] = 0
     model = gcnkit.fit(gcnkit.read(x, edges=name, label=np.arange(12) // 6), epochs=1, **SMALL)
-    alone = shares(model.predict(x[:1, ..., 0]))
-    assert_frame_equal(alone, shares(model.predict())[:1], atol=1e-5)
+    alone = probabilities(model.predict(x[:1, ..., 0]))
+    assert_frame_equal(alone, probabilities(model.predict())[:1], atol=1e-5)
 
 
 def test_a_tu_folder_and_its_zip(write):
@@ -148,7 +148,7 @@ def test_a_tu_folder_and_its_zip(write):
         for name, text in files.items():
             archive.write(write(f"toy/TOY_{name}.txt", text))
     for graph in map(gcnkit.read, ["toy", "toy.zip"]):
-        assert graph.members.sizes.tolist() == [2, 3]
+        assert graph.sizes.tolist() == [2, 3]
         assert graph.labels.spelled().astype(str).tolist() == ["-1", "1"]
         assert graph.adjacency.to_dense().triu().nonzero().tolist() == [[0, 1], [2, 3], [3, 4]]
 

@@ -34,11 +34,11 @@ def test_they_get_what_a_dense_pass_over_all_gives(
     weights = rng.random(650) + 0.1, rng.random(5) + 0.1
     np.savez("old.npz", edges=old, weight=weights[0], x=x[:OLD], y=y)
     np.savez("new.npz", edges=new, weight=weights[1], x=x[OLD:])
-    monkeypatch.setitem(PRESETS, "arxiv", replace(ARXIV, hidden=8, skip=True, hints=True))
+    monkeypatch.setitem(PRESETS, "arxiv", ARXIV.replace(hidden=8, skip=True, label_features=True))
     graph = gcnkit.read("old.npz", directed=directed)
     state = gcnkit.fit(graph, "arxiv", layers=layers, epochs=5, normalization="symmetric")._state
     smoothing = Smoothing(0.6, steps) if steps else None
-    predictor = replace(state.predictor, smoothing=smoothing, calibration=Calibration(1.5))
+    predictor = state.predictor.with_postprocessing(Calibration(1.5), smoothing)
     Model(replace(state, predictor=predictor)).save("model")
 
     monkeypatch.setattr(WholePass, "__init__", None)
@@ -46,15 +46,18 @@ def test_they_get_what_a_dense_pass_over_all_gives(
     scored, vectors = model.predict("new.npz"), model.embed("new.npz")
 
     a = dense.matrix(torch.tensor(np.hstack([old, new])), torch.tensor(np.hstack(weights)), count)
-    a /= predictor.recipe.weight_unit
+    a /= predictor.architecture.weight_unit
     a = (
         dense.directions(a, "symmetric")
         if directed
         else dense.normalized(a.maximum(a.T), "symmetric")
     )
     targets = torch.eye(3).double()[np.pad(y, (0, NEW))]
-    trained = torch.tensor(np.pad(state.graph.split == 0, (0, NEW)))
-    p, given = dense.exact_state(predictor.network), {"hints": dense.hints(targets, trained)}
+    trained = torch.tensor(np.pad(state.dataset.split == 0, (0, NEW)))
+    p, given = (
+        dense.exact_state(predictor.network),
+        {"hints": dense.label_features(targets, trained)},
+    )
     logits = dense.network(p, a, torch.tensor(x).double(), layers, False, **given)
     hidden = dense.network(p, a, torch.tensor(x).double(), max(layers - 1, 1), False, **given)
     if layers > 1:

@@ -1,7 +1,6 @@
 """Mini-batches of nodes, and the pass that goes layer by layer."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import dense
@@ -13,6 +12,7 @@ from dense import assert_near, exact_state
 
 import gcnkit
 from gcnkit import Adjacency
+from gcnkit.data.records.examples import Examples
 from gcnkit.data.records.labels import Classes
 from gcnkit.graph import sampling
 from gcnkit.graph.sampling import Sampler
@@ -20,19 +20,19 @@ from gcnkit.inference import layerwise
 from gcnkit.inference.inputs import network_graphs
 from gcnkit.objectives import objective_for
 from gcnkit.runtime import resources, scratch
-from gcnkit.training.recipe import ARXIV, recipe_stack
+from gcnkit.training.recipe import ARXIV
 from gcnkit.training.search import choice
 from gcnkit.training.strategies.neighbour_sampling import NeighbourSampling
 from gcnkit.training.tasks import nodes
 
 NODES = 90
-SMALL = replace(ARXIV, hidden=11, dropout=0, batch_size=8)
+SMALL = ARXIV.replace(hidden=11, dropout=0, batch_size=8)
 RECIPES = {
     "plain": SMALL,
-    "skips": replace(SMALL, skip=True, self_loops=False, normalization="mean"),
-    "directed": replace(SMALL, directed=True),
-    "narrow, unit rows": replace(SMALL, hidden=3, unit_rows=True, layers=2),
-    "one layer": replace(SMALL, layers=1, skip=True),
+    "skips": SMALL.replace(skip=True, self_loops=False, normalization="mean"),
+    "directed": SMALL.replace(directed=True),
+    "narrow, unit rows": SMALL.replace(hidden=3, unit_rows=True, layers=2),
+    "one layer": SMALL.replace(layers=1, skip=True),
 }
 
 
@@ -72,27 +72,37 @@ def test_with_every_neighbour_a_batch_is_exact_and_so_is_each_evaluation(monkeyp
     recipe, (ends, weight) = RECIPES[name], dense.random_edges(NODES, 200)
     x, batch = torch.randn(NODES, 7) * (torch.rand(NODES, 7) < 0.6), np.array([50, 0, 89, 4])
     adjacency = Adjacency.from_edges(*ends, NODES, weight, directed=True)
-    network = recipe_stack(recipe, 7, 3).eval()
+    network = recipe.architecture.build_network(7, 3).eval()
     for bn in network.bns:
         bn.running_mean.normal_()
-    objective = objective_for(Classes(np.arange(NODES) % 3, list("abc")), np.arange(NODES) // 30)
-    steps = NeighbourSampling(network, recipe, adjacency, form(x.numpy()), objective, 0)
-    steps.prepare(1)
-    found, state = steps.batch_logits(batch), exact_state(network)
+    labels = Classes(np.arange(NODES) % 3, list("abc"))
+    objective = objective_for(Examples.of_each(NODES, label=labels, split=np.arange(NODES) // 30))
+    strategy = NeighbourSampling(network, recipe, adjacency, form(x.numpy()), objective, 0)
+    strategy.prepare(1)
+    found, state = strategy.batch_logits(batch), exact_state(network)
 
-    a, how = dense.matrix(ends, weight, NODES), recipe.normalization
-    a = dense.directions(a, how) if recipe.directed else dense.normalized(a, how, recipe.self_loops)
-    rows = torch.nn.functional.normalize(x.double(), p=1) if recipe.unit_rows else x.double()
-    wanted = dense.network(state, a, rows, recipe.layers, training=False)
+    a, how = dense.matrix(ends, weight, NODES), recipe.architecture.normalization
+    a = (
+        dense.directions(a, how)
+        if recipe.architecture.directed
+        else dense.normalized(a, how, recipe.architecture.self_loops)
+    )
+    rows = (
+        torch.nn.functional.normalize(x.double(), p=1)
+        if recipe.architecture.unit_rows
+        else x.double()
+    )
+    wanted = dense.network(state, a, rows, recipe.architecture.layers, training=False)
     assert_near(found, wanted[batch])
     found.square().sum().backward()
     wanted[batch].square().sum().backward()
     for key, parameter in network.named_parameters():
         if parameter.requires_grad:
             assert_near(parameter.grad, state[key].grad)
-    assert_near(steps.logits(), wanted)
-    run = layerwise.Layerwise(network, recipe, network_graphs(adjacency, recipe), form(x.numpy()))
-    assert_near(run(recipe.layers, batch), wanted[batch])
+    assert_near(strategy.logits(), wanted)
+    graphs = network_graphs(adjacency, recipe.architecture)
+    whole = layerwise.Layerwise(network, recipe.architecture, graphs, form(x.numpy()))
+    assert_near(whole.run(batch), wanted[batch])
 
 
 @pytest.mark.parametrize("size", [1, 64])
@@ -116,7 +126,7 @@ def test_a_graph_that_would_not_fit_is_refused_with_a_batch_size_that_does(write
     gcnkit.fit(gcnkit.read("graph.npz"), "arxiv", epochs=1, batch_size=1024).save("model")
     assert json.loads(Path("model/manifest.json").read_text())["training"]["mode"] == "mini-batches"
     loaded = gcnkit.load("model")
-    assert np.array_equal(loaded._state.graph.feature_matrix, data["x"].astype("f4"))
+    assert np.array_equal(loaded._state.dataset.feature_matrix, data["x"].astype("f4"))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,14 +21,19 @@ from gcnkit.training.search import choice
 
 NODES = 150
 PLAIN = 13  # This width takes PyTorch's own operators, as a GPU does by default.
-SMALL = replace(recipe.ARXIV, hidden=12, epochs=10)
+SMALL = recipe.ARXIV.replace(hidden=12, epochs=10)
 # A recipe, the kind of label, the share of filled features, and whether edges are directed.
 CASES = {
     "arxiv": (SMALL, "class", 1, False),
-    "kipf": (replace(recipe.KIPF, epochs=10, consistency=5.0), "rare", 0.1, False),
-    "hints": (replace(SMALL, skip=True, hints=True, normalization="mean"), "flags", 1, False),
-    "plain": (replace(SMALL, hidden=PLAIN, skip=True), "class", 1, False),
-    "directed": (replace(SMALL, patience=2, lr=0.1), "quantity", 1, True),
+    "kipf": (recipe.KIPF.replace(epochs=10, consistency=5.0), "rare", 0.1, False),
+    "hints": (
+        SMALL.replace(skip=True, label_features=True, normalization="mean"),
+        "flags",
+        1,
+        False,
+    ),
+    "plain": (SMALL.replace(hidden=PLAIN, skip=True), "class", 1, False),
+    "directed": (SMALL.replace(patience=2, lr=0.1), "quantity", 1, True),
 }
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="gloo's loopback is set for Linux")

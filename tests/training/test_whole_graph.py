@@ -9,36 +9,44 @@ import torch.nn.functional as F
 from dense import assert_near, exact_state
 
 from gcnkit import Adjacency
+from gcnkit.data.records.examples import Examples
 from gcnkit.data.records.labels import Classes, Flags, Quantities
 from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Dropout
 from gcnkit.objectives import objective_for
+from gcnkit.runtime.seeding import seeded
 from gcnkit.training.loop import TrainState, train
-from gcnkit.training.recipe import ARXIV, KIPF, recipe_stack, seeded
+from gcnkit.training.recipe import ARXIV, KIPF
 from gcnkit.training.strategies import consistency, full_batch, shards
 
 NODES, WIDTH, CLASSES, SEED = 120, 21, 3, 4
-SMALL = replace(ARXIV, hidden=19, epochs=6)
+SMALL = ARXIV.replace(hidden=19, epochs=6)
 RECIPES = {
     "arxiv": SMALL,
-    "kipf": replace(KIPF, epochs=6, weight_decay=0.05),
-    "skips, mean": replace(SMALL, skip=True, normalization="mean", weight_decay=0.05),
-    "sum": replace(SMALL, normalization="sum", layers=4),
-    "directed": replace(SMALL, directed=True, normalization="mean"),
-    "directed kipf": replace(KIPF, epochs=6, weight_decay=0.05, directed=True),
-    "one layer": replace(SMALL, layers=1, skip=True),
-    "hints": replace(SMALL, skip=True, hints=True, self_loops=False, normalization="mean"),
-    "directed hints": replace(SMALL, directed=True, hints=True, drop_input=True),
-    "consistency": replace(KIPF, epochs=6, weight_decay=0.05, consistency=2),
-    "consistency, shared first layer": replace(SMALL, batch_norm=False, consistency=2),
+    "kipf": KIPF.replace(epochs=6, weight_decay=0.05),
+    "skips, mean": SMALL.replace(skip=True, normalization="mean", weight_decay=0.05),
+    "sum": SMALL.replace(normalization="sum", layers=4),
+    "directed": SMALL.replace(directed=True, normalization="mean"),
+    "directed kipf": KIPF.replace(epochs=6, weight_decay=0.05, directed=True),
+    "one layer": SMALL.replace(layers=1, skip=True),
+    "hints": SMALL.replace(skip=True, label_features=True, self_loops=False, normalization="mean"),
+    "directed hints": SMALL.replace(directed=True, label_features=True, drop_input=True),
+    "consistency": KIPF.replace(epochs=6, weight_decay=0.05, consistency=2),
+    "consistency, shared first layer": SMALL.replace(batch_norm=False, consistency=2),
 }
 
 
 def masks(recipe, step):
     """Each layer's, with dropout's gain; and that of the hints."""
-    keys = np.random.SeedSequence([SEED, step]).generate_state(recipe.layers + 1, np.uint64)
-    rates = [recipe.dropout * recipe.drop_input, *[recipe.dropout] * (recipe.layers - 1), 0.5]
-    widths = [WIDTH, *[recipe.hidden] * (recipe.layers - 1), 1]
+    keys = np.random.SeedSequence([SEED, step]).generate_state(
+        recipe.architecture.layers + 1, np.uint64
+    )
+    rates = [
+        recipe.architecture.dropout * recipe.architecture.drop_input,
+        *[recipe.architecture.dropout] * (recipe.architecture.layers - 1),
+        0.5,
+    ]
+    widths = [WIDTH, *[recipe.architecture.hidden] * (recipe.architecture.layers - 1), 1]
     for key, rate, width in zip(torch.from_numpy(keys.view(np.int64)), rates, widths, strict=True):
         places = torch.arange(NODES)[:, None], torch.arange(width)
         yield reference.kept(Dropout(rate, key), *places) / (1 - rate)
@@ -83,35 +91,52 @@ def test_every_shortcut_leaves_the_loss_curve_as_it_is(monkeypatch, name, kind, 
     x = torch.randn(NODES, WIDTH) * (torch.rand(NODES, WIDTH) < 0.5)
     labels, targets, criterion = kind(split := torch.randint(3, (NODES,)))
     with seeded(SEED):
-        network = recipe_stack(recipe, WIDTH, targets.shape[1])
+        network = recipe.architecture.build_network(WIDTH, targets.shape[1])
     state = exact_state(network)
     learned = {name: state[name] for name, _ in network.named_parameters()}
 
     adjacency = Adjacency.from_edges(*ends, NODES, weight, directed=True)
-    objective, train_state = objective_for(labels, split.numpy()), TrainState()
+    objective = objective_for(Examples.of_each(NODES, label=labels, split=split.numpy()))
+    train_state = TrainState()
     for stop in 3, 6:  # Stopping and going on changes nothing either.
-        share = shards.Shard.whole(recipe, adjacency, form(x.numpy()), objective)
-        steps = full_batch.FullBatch(network, recipe, share, SEED)
-        train(network, replace(recipe, epochs=stop), steps, train_state, lambda epoch: None)
+        shard = shards.Shard.whole(recipe.architecture, adjacency, form(x.numpy()), objective)
+        strategy = full_batch.FullBatch(network, recipe, shard, SEED)
+        train(
+            network,
+            replace(recipe.optimization, epochs=stop),
+            strategy,
+            train_state,
+            lambda epoch: None,
+        )
 
-    a, how = dense.matrix(ends, weight, NODES), recipe.normalization
-    a = dense.directions(a, how) if recipe.directed else dense.normalized(a, how, recipe.self_loops)
-    x = F.normalize(x.double(), p=1) if recipe.unit_rows else x.double()
+    a, how = dense.matrix(ends, weight, NODES), recipe.architecture.normalization
+    a = (
+        dense.directions(a, how)
+        if recipe.architecture.directed
+        else dense.normalized(a, how, recipe.architecture.self_loops)
+    )
+    x = F.normalize(x.double(), p=1) if recipe.architecture.unit_rows else x.double()
     trained, groups = (split == 0) & ~targets.isnan().all(1), []
     for name, value in learned.items():
-        decays = ".0." in name or not recipe.decay_first_only
-        groups.append({"params": [value], "weight_decay": recipe.weight_decay * decays})
-    optimizer = torch.optim.Adam(groups, recipe.lr)
+        decays = ".0." in name or not recipe.optimization.decay_first_only
+        groups.append(
+            {"params": [value], "weight_decay": recipe.optimization.weight_decay * decays}
+        )
+    optimizer = torch.optim.Adam(groups, recipe.optimization.lr)
     for epoch in train_state.history:
         *dropped, shown = masks(recipe, epoch.epoch)
-        hints = dense.hints(targets, trained) * shown if recipe.hints else None
-        rows = trained & (shown[:, 0] == 0) if recipe.hints else trained
-        logits = dense.network(state, a, x, recipe.layers, masks=dropped, hints=hints)
+        hints = (
+            dense.label_features(targets, trained) * shown
+            if recipe.architecture.label_features
+            else None
+        )
+        rows = trained & (shown[:, 0] == 0) if recipe.architecture.label_features else trained
+        logits = dense.network(state, a, x, recipe.architecture.layers, masks=dropped, hints=hints)
         loss = criterion(logits[rows], targets[rows])
-        if recipe.consistency:
-            surer = (4 * dense.network(state, a, x, recipe.layers)).softmax(1).detach()
+        if recipe.optimization.consistency:
+            surer = (4 * dense.network(state, a, x, recipe.architecture.layers)).softmax(1).detach()
             gaps = (logits.softmax(1) - surer).square().sum(1)
-            loss = loss + recipe.consistency * min(epoch.epoch / 4, 1) * gaps.mean()
+            loss = loss + recipe.optimization.consistency * min(epoch.epoch / 4, 1) * gaps.mean()
         assert_near(torch.tensor(epoch.loss), loss, 1e-4)
         optimizer.zero_grad()
         loss.backward()

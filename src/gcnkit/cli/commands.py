@@ -207,10 +207,11 @@ def inspect(reading: Given, seed: flags.Seed = 0, as_json: flags.Json = False) -
     """Show how the data would be read, and what is suspect in it, without training."""
     with reporting() as warnings:
         from gcnkit.data import inspection
+        from gcnkit.model.experiment import as_dataset
 
         check_number("seed", seed, 0, 2**62)
         with inspection.listing_questions():
-            found = inspection.inspect(_read(reading), seed)
+            found = inspection.inspect(as_dataset(_read(reading)), seed)
     facts = asdict(found)
     facts = facts["summary"].pop("members") | facts.pop("summary") | facts | {"warnings": warnings}
     typer.echo(json.dumps(facts) if as_json else inspection_text(found, len(warnings)))

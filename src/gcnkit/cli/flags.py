@@ -161,6 +161,7 @@ Unknown = Annotated[
 ]
 
 Preset = Annotated[PresetName, _option("preset", "Recipe", "The flags below override it.")]
+Layer = Annotated[str | None, _option("layer", "Recipe", "The convolution: gcn.", "NAME")]
 Layers = Annotated[int | None, _option("layers", "Recipe", "Graph convolutions.", "N")]
 Hidden = Annotated[int | None, _option("hidden", "Recipe", "Width of the hidden layers.", "N")]
 Dropout = Annotated[float | None, _option("dropout", "Recipe", "Share of values dropped.", "P")]

@@ -55,6 +55,7 @@ GROUPS = {
     "joining": [*_group(nodes=(flags.Nodes, None)), *_TABLES],
     # Those that `gcnkit.fit` and `gcnkit.tune` share.
     "settings": _group(
+        layer=(flags.Layer, None),
         layers=(flags.Layers, None),
         hidden=(flags.Hidden, None),
         dropout=(flags.Dropout, None),

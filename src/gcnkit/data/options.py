@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from gcnkit.data.assembly.edge_table import UnknownNodes
 from gcnkit.data.cells.conventions import Conventions
-from gcnkit.data.datasets.base import Columns
+from gcnkit.data.records.columns import Columns
 from gcnkit.data.schema.label_columns import TaskName
 from gcnkit.errors import InputError
 

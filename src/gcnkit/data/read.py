@@ -16,7 +16,11 @@ from gcnkit.data.assembly.extra_features import with_features
 from gcnkit.data.assembly.from_tables import table_graph
 from gcnkit.data.assembly.label_arrays import attach_to_nodes, read_label_array
 from gcnkit.data.cells.conventions import Conventions, DateOrder, Kind
-from gcnkit.data.datasets.base import Columns, Graph
+from gcnkit.data.datasets import (
+    Dataset,
+    Graph,
+    LinkDataset,
+)
 from gcnkit.data.io import folders
 from gcnkit.data.io.array_files.ogb import is_ogb, read_ogb
 from gcnkit.data.io.array_files.planetoid import planetoid_files, read_planetoid
@@ -25,6 +29,8 @@ from gcnkit.data.io.gather import gather
 from gcnkit.data.io.opening import open_arrays
 from gcnkit.data.options import Options
 from gcnkit.data.questions import asking_together
+from gcnkit.data.records.columns import Columns
+from gcnkit.data.records.examples import Examples
 from gcnkit.data.schema.label_columns import TaskName
 from gcnkit.errors import InputError, quoted
 
@@ -128,7 +134,7 @@ def _read(
     links: list[Any],
     y: np.ndarray | None,
     options: Options,
-) -> Graph:
+) -> Dataset:
     """``y`` holds the labels, where they are given as an array."""
     given = options.given
     if is_collection(sources, arrays, given, y):
@@ -164,7 +170,7 @@ def _whole(
     y: np.ndarray | None,
     options: Options,
     is_split_chosen: bool = False,
-) -> Graph:
+) -> Dataset:
     """The graph of a file or folder that holds its own edges, labels and split."""
     for_links = options.task == "link"
     allowed = () if for_links else ("split",)
@@ -180,4 +186,7 @@ def _whole(
     rows = graph.features
     if options.features is not None:
         rows = with_features(rows, graph.ids, options.features, graph.num_nodes)
-    return replace(graph, features=rows, for_links=for_links)
+    graph = replace(graph, features=rows)
+    if for_links:
+        return LinkDataset.on_graph_of(graph, graph.edges, Examples(graph.edges.ends()))
+    return graph

@@ -6,9 +6,14 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from gcnkit.data.datasets.base import Graph
+from gcnkit.data.datasets import (
+    Collection,
+    Dataset,
+    NodeDataset,
+)
 from gcnkit.data.records.labels import Classes
 from gcnkit.errors import quoted
+from gcnkit.graph import Adjacency
 
 SHOWN_CLASSES = 6
 
@@ -86,50 +91,59 @@ class Summary:
         return found
 
 
-def summarise(graph: Graph) -> Summary:
-    edges, pattern, count = graph.edges, graph.adjacency.matrix.pattern, graph.num_nodes
-    links = sp.csr_array(
-        (np.ones(len(pattern.columns)), pattern.columns, pattern.starts), pattern.shape
-    )
-    # In a symmetric matrix the strong components are the weak ones, and need no transpose.
-    _, component = connected_components(links, connection="weak" if edges.directed else "strong")
-    del links
-    sizes, loops = np.bincount(component), int(np.count_nonzero(edges.source == edges.target))
-    labels = graph.labels if isinstance(graph.labels, Classes) else Classes(np.full(count, -1), [])
-    codes, names = labels.codes, labels.classes
-    members = np.bincount(codes[codes >= 0], minlength=len(names))
-
-    rows, codes = pattern.rows(), np.full(count, -1) if graph.members else codes
-    a, b = codes[rows], codes[pattern.columns]
-    known = (a >= 0) & (b >= 0) & (rows != pattern.columns)
-    a, b = a[known], b[known]
-    shares = [np.bincount(ends, minlength=len(names)) / max(len(ends), 1) for ends in (a, b)]
+def summarise(dataset: Dataset) -> Summary:
+    edges, adjacency, labels = dataset.edges, dataset.adjacency, dataset.examples.label
+    components = _component_sizes(adjacency)
+    loops = int(np.count_nonzero(edges.source == edges.target))
+    classes, homophily, by_chance = {}, None, None
+    if isinstance(labels, Classes):
+        counts = np.bincount(labels.codes[labels.known], minlength=len(labels.classes))
+        classes = dict(zip(labels.names, counts.tolist(), strict=True))
+        if isinstance(dataset, NodeDataset):
+            homophily, by_chance = _measure_homophily(adjacency, labels)
+    members, member_sizes = {}, []
+    if isinstance(dataset, Collection):
+        members = {f"{dataset.unit}s": len(dataset.ids)}
+        member_sizes = np.quantile(dataset.sizes, [0, 0.5, 1], method="lower").tolist()
     return Summary(
-        nodes=count,
-        edges=graph.adjacency.num_edges,
+        nodes=dataset.num_nodes,
+        edges=adjacency.num_edges,
         directed=edges.directed,
         weighted=edges.weight is not None,
-        repeated_edges=len(edges.source) - loops - graph.adjacency.num_edges,
+        repeated_edges=len(edges.source) - loops - adjacency.num_edges,
         self_loops=loops,
-        components=len(sizes),
-        largest_component=int(sizes.max()),
-        isolated_nodes=int(np.count_nonzero(sizes == 1)),
-        classes={str(name): int(size) for name, size in zip(names, members, strict=True)},
-        unlabelled=int(np.count_nonzero(~graph.labels.known)) if graph.labels else len(graph.ids),
-        homophily=float((a == b).mean()) if len(a) else None,
-        homophily_by_chance=float(shares[0] @ shares[1]) if len(a) else None,
-        members={f"{graph._unit}s": len(graph.ids)} if graph.members else {},
-        member_sizes=[]
-        if not graph.members
-        else np.quantile(graph.members.sizes, [0, 0.5, 1], method="lower").tolist(),
+        components=len(components),
+        largest_component=int(components.max()),
+        isolated_nodes=int(np.count_nonzero(components == 1)),
+        classes=classes,
+        unlabelled=int(np.count_nonzero(~labels.known)) if labels else len(dataset.ids),
+        homophily=homophily,
+        homophily_by_chance=by_chance,
+        members=members,
+        member_sizes=member_sizes,
     )
 
 
-def degrees(graph: Graph) -> np.ndarray:
-    """Each node's edges, in either direction."""
-    pattern = graph.adjacency.matrix.pattern
+def _component_sizes(adjacency: Adjacency) -> np.ndarray:
+    pattern = adjacency.matrix.pattern
+    entries = np.ones(len(pattern.columns)), pattern.columns, pattern.starts
+    # In a symmetric matrix the strong components are the weak ones, and need no transpose.
+    connection = "weak" if adjacency.directed else "strong"
+    _, component = connected_components(sp.csr_array(entries, pattern.shape), connection=connection)
+    return np.bincount(component)
+
+
+def _measure_homophily(adjacency: Adjacency, labels: Classes) -> tuple[float | None, float | None]:
+    """The share of edges between labelled nodes that join one class, and that share by chance."""
+    pattern = adjacency.matrix.pattern
     rows = pattern.rows()
-    ends = (rows, pattern.columns) if graph.edges.directed else (rows,)
-    return np.sum(
-        [np.bincount(e[rows != pattern.columns], minlength=graph.num_nodes) for e in ends], 0
+    receivers, senders = labels.codes[rows], labels.codes[pattern.columns]
+    counts = (receivers >= 0) & (senders >= 0) & (rows != pattern.columns)
+    if not counts.any():
+        return None, None
+    receivers, senders = receivers[counts], senders[counts]
+    receiving, sending = (
+        np.bincount(codes, minlength=len(labels.classes)) / len(codes)
+        for codes in (receivers, senders)
     )
+    return float((receivers == senders).mean()), float(receiving @ sending)

@@ -13,19 +13,24 @@ import torch
 from torch import Tensor
 
 from gcnkit.kernels.csr import Csr
-from gcnkit.model.state import State
+from gcnkit.metrics.calibration import Calibration
+from gcnkit.objectives import Objective
 
 POINTS = 32
 
 
-def integrated(
-    state: State, logits: Callable[..., Tensor], x: Tensor | Csr, origin: Any, *more: Tensor
+def integrate_gradients(
+    objective: Objective,
+    calibration: Calibration,
+    logits: Callable[..., Tensor],
+    x: Tensor | Csr,
+    origin: Any,
+    *more: Tensor,
 ) -> tuple[dict[str, Any], list[Any]]:
     """The prediction from ``logits(x, *more)``, and the effect of each of their numbers.
 
     x starts from ``origin``, and the others from zero.
     """
-    objective, calibration = state.objective, state.predictor.calibration
     ways = [(x.values if isinstance(x, Csr) else x) - origin, *more]
     predictions = objective.predictions(logits(x, *more).detach().cpu().numpy(), calibration)
 
@@ -46,11 +51,10 @@ def integrated(
     found: list[Any] = [effect.cpu().double().numpy() for effect in effects]
     if isinstance(x, Csr):
         found[0] = sp.csr_array((found[0], x.pattern.columns, x.pattern.starts), x.shape)
+    confidence = float(predictions.confidence[0])
     prediction = {
         "prediction": objective.labels.spelled(predictions.chosen).tolist()[0],
-        "confidence": None
-        if np.isnan(predictions.confidence[0])
-        else float(predictions.confidence[0]),
+        "confidence": None if np.isnan(confidence) else confidence,
         "evidence": end,
         "baseline": start,
     }

@@ -1,4 +1,4 @@
-"""A graph and its features, as a recipe's network takes them."""
+"""A graph and its features, as a network takes them."""
 
 from dataclasses import replace
 
@@ -15,14 +15,18 @@ from gcnkit.graph.partitions import by_direction
 from gcnkit.graph.selection import in_float32, in_units
 from gcnkit.kernels.csr import Csr
 from gcnkit.kernels.resident import resident
-from gcnkit.training.recipe import Recipe
+from gcnkit.nn.models.architecture import Architecture
 
 
-def network_graphs(adjacency: Adjacency, recipe: Recipe) -> list[Adjacency]:
-    if not recipe.edges:
+def network_graphs(adjacency: Adjacency, architecture: Architecture) -> list[Adjacency]:
+    if not architecture.edges:
         return [Adjacency.from_edges([], [], adjacency.num_nodes).normalized("sum")]
     return normalized_graphs(
-        adjacency, recipe.directed, recipe.normalization, recipe.self_loops, recipe.weight_unit
+        adjacency,
+        architecture.directed,
+        architecture.normalization,
+        architecture.self_loops,
+        architecture.weight_unit,
     )
 
 
@@ -42,8 +46,10 @@ def normalized_graphs(
     return [in_float32(Adjacency(part, True, kind)) for part in parts]
 
 
-def network_input(features: Matrix, recipe: Recipe, device: torch.device) -> Tensor | Csr:
-    if recipe.unit_rows:
+def network_input(
+    features: Matrix, architecture: Architecture, device: torch.device
+) -> Tensor | Csr:
+    if architecture.unit_rows:
         sums = abs(features).sum(axis=1, dtype=np.float64)
         scale = sp.diags_array(1 / np.where(sums > 0, sums, 1))
         features = (scale @ features).astype(np.float32)

@@ -1,6 +1,5 @@
 """A predictor's run over a graph of nodes: over all of it, or around a few."""
 
-from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,34 +15,40 @@ from gcnkit.inference.predictor import Predictor
 from gcnkit.kernels.csr import Csr
 from gcnkit.kernels.resident import resident
 from gcnkit.nn.models.network import Network
+from gcnkit.nn.models.propagation import InMemory
 from gcnkit.objectives import Objective
 
+EMBEDDED_ROWS = 2**14  # At a time.
 
-def _frozen(predictor: Predictor, device: torch.device) -> Network:
-    assert isinstance(predictor.network, Network)
-    return deepcopy(predictor.network).to(device).eval().requires_grad_(False)
+# A copy for each pass around a few nodes would take as long as the pass.
+_resident_network = resident(Predictor.frozen_network)
 
 
 class _Pass:
-    _copy = staticmethod(_frozen)
-
     def __init__(
         self,
+        network: Network,
         predictor: Predictor,
         objective: Objective,
         adjacency: Adjacency,
         nodes: np.ndarray,
         device: torch.device,
     ) -> None:
-        self._predictor, self._task, self._layers = predictor, objective, predictor.recipe.layers
-        self._network = self._copy(predictor, device)
-        self.graphs = network_graphs(adjacency, predictor.recipe)
-        needed = predictor.recipe.hints or predictor.smoothing
-        self.hints = torch.from_numpy(objective.hints(nodes)).to(device) if needed else None
+        self._network = network
+        self._objective = objective
+        self._smoothing = predictor.postprocessing.smoothing
+        self._takes_labels = predictor.architecture.label_features
+        self._embedding_depth = max(network.depth - 1, 1)
+        self.graphs = network_graphs(adjacency, predictor.architecture)
+        self.label_features: Tensor | None = None
+        if self._takes_labels or self._smoothing:
+            self.label_features = torch.from_numpy(objective.label_features(nodes)).to(device)
 
-    def _embedded(self, z: Tensor) -> Tensor:
-        """The last hidden layer, from its convolution's output; or the only layer."""
-        return self._network._hidden(self._layers - 1, z) if self._layers > 1 else z
+    def _to_embedding(self, z: Tensor) -> Tensor:
+        """What the last layer takes in; or, if it is the only one, what it gives out."""
+        if self._network.depth == 1:
+            return z
+        return self._network.layer(self._embedding_depth).activate(z).compute()
 
 
 class WholePass(_Pass):
@@ -57,22 +62,25 @@ class WholePass(_Pass):
         features: Matrix,
         device: torch.device,
     ) -> None:
-        super().__init__(predictor, objective, adjacency, np.arange(adjacency.num_nodes), device)
-        self._run = Layerwise(self._network, predictor.recipe, self.graphs, features)
-        self._device, self._shown = device, self.hints if predictor.recipe.hints else None
+        network, nodes = predictor.frozen_network(device), np.arange(adjacency.num_nodes)
+        super().__init__(network, predictor, objective, adjacency, nodes, device)
+        self._device = device
+        self._labels_as_input = self.label_features if self._takes_labels else None
+        self._layerwise = Layerwise(
+            network, predictor.architecture, self.graphs, features, predictor.out_of_core
+        )
 
     def logits(self, rows: np.ndarray | None) -> Tensor:
-        smoothing = self._predictor.smoothing
-        if not smoothing or self.hints is None:
-            return self._run(self._layers, rows, self._shown)
-        z = self._run(self._layers, None, self._shown)
-        z = smoothing(self._task, z, self.hints.to(z.device), self.graphs)
+        if self._smoothing is None or self.label_features is None:
+            return self._layerwise.run(rows, self._labels_as_input)
+        z = self._layerwise.run(None, self._labels_as_input)
+        z = self._smoothing(self._objective, z, self.label_features.to(z.device), self.graphs)
         return z if rows is None else z[torch.tensor(rows)]
 
     def embeddings(self, rows: np.ndarray | None) -> Tensor:
-        z = self._run(max(self._layers - 1, 1), rows, self._shown)
-        for block in z.split(2**14):
-            block.copy_(self._embedded(block.to(self._device)))
+        z = self._layerwise.run(rows, self._labels_as_input, self._embedding_depth)
+        for block in z.split(EMBEDDED_ROWS):
+            block.copy_(self._to_embedding(block.to(self._device)))
         return z
 
 
@@ -86,36 +94,35 @@ class Region:
     sizes: list[int]
 
 
-class LocalPass(_Pass):
+class KHopPass(_Pass):
     """Answers for a region's centre. Each layer computes only the rings that the next needs."""
-
-    _copy = staticmethod(resident(_frozen))  # A copy would take as long as the pass.
 
     def __init__(
         self, predictor: Predictor, objective: Objective, region: Region, device: torch.device
     ) -> None:
-        super().__init__(predictor, objective, region.adjacency, region.nodes, device)
-        self.region, self.x = region, network_input(region.features, predictor.recipe, device)
+        network = _resident_network(predictor, device)
+        super().__init__(network, predictor, objective, region.adjacency, region.nodes, device)
+        self.region = region
+        self.x = network_input(region.features, predictor.architecture, device)
+        blocks, senders = [], len(region.nodes)
+        for index in range(network.depth):
+            receivers = region.sizes[max(predictor.reach - index - 1, 0)]
+            blocks.append([row_range(graph, 0, receivers, senders) for graph in self.graphs])
+            senders = receivers
+        self._propagation = InMemory(blocks)
 
-    def logits(self, x: Tensor | Csr | None = None, hints: Tensor | None = None) -> Tensor:
-        """Before the readout. Other inputs may stand in for the region's own."""
-        smoothing, hints = self._predictor.smoothing, self.hints if hints is None else hints
-        z = self._through(self._layers, self.x if x is None else x, hints)
-        if smoothing and hints is not None:
+    def logits(self, x: Tensor | Csr | None = None, label_features: Tensor | None = None) -> Tensor:
+        """Before calibration. Other inputs may stand in for the region's own."""
+        labels = self.label_features if label_features is None else label_features
+        z = self._forward(self.x if x is None else x, labels, None)
+        if self._smoothing and labels is not None:
             graphs = [among_first(graph, len(z)) for graph in self.graphs]
-            z = smoothing(self._task, z, hints[: len(z)], graphs)
+            z = self._smoothing(self._objective, z, labels[: len(z)], graphs)
         return z[: self.region.sizes[0]]
 
     def embeddings(self) -> Tensor:
-        z = self._through(max(self._layers - 1, 1), self.x, self.hints)
-        return self._embedded(z[: self.region.sizes[0]])
+        z = self._forward(self.x, self.label_features, self._embedding_depth)
+        return self._to_embedding(z[: self.region.sizes[0]])
 
-    def _through(self, layers: int, z: Tensor | Csr, hints: Tensor | None) -> Tensor:
-        for index in range(layers):
-            count = self.region.sizes[max(self._predictor.reach - index - 1, 0)]
-            graphs = [row_range(graph, 0, count, z.shape[0]) for graph in self.graphs]
-            z = self._network._layer(index, z, graphs)
-            if not index and self._predictor.recipe.hints and hints is not None:
-                z = self._network._hinted(z, hints, graphs)
-        assert isinstance(z, Tensor)
-        return z
+    def _forward(self, x: Tensor | Csr, labels: Tensor | None, depth: int | None) -> Tensor:
+        return self._network(x, self._propagation, labels if self._takes_labels else None, depth)

@@ -6,11 +6,11 @@ import time
 import numpy as np
 import torch
 
-from gcnkit.data.datasets.base import Edges
+from gcnkit.data.records.edges import Edges
 from gcnkit.data.records.segments import ranges
 from gcnkit.data.splits.pairs import two_sides
+from gcnkit.inference.kinds.links import LinkInference
 from gcnkit.inference.predictor import Predictor
-from gcnkit.training.tasks.links import LinkTask
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ QUIET = 5  # Seconds between notes of progress.
 
 
 def best_new_links(
-    task: LinkTask,
+    inference: LinkInference,
     predictor: Predictor,
     nodes: np.ndarray,
     top: int,
@@ -29,10 +29,12 @@ def best_new_links(
 
     ``is_source`` gives each node's side, where that is known apart from the edges.
     """
-    network, z = task.vectors(predictor)
-    (sending, receiving), matrix = network.roles(z), task.adjacency.matrix
-    known, sides = matrix.transposed.pattern, two_sides(task.graph.edges, len(z))
-    sides = sides if is_source is None else (is_source, ~is_source)
+    network, z = inference.embed_nodes(predictor)
+    sending, receiving = network.roles(z)
+    known = inference.dataset.message_graph.matrix.transposed.pattern
+    sides = two_sides(inference.dataset.edges, len(z))
+    if is_source is not None:
+        sides = is_source, ~is_source
     on_side = [torch.from_numpy(side).to(z.device) for side in sides or ()]
     step = max(BLOCK // len(z), 1)
     found: list[tuple[np.ndarray, ...]] = []

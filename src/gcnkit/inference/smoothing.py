@@ -14,28 +14,34 @@ from gcnkit.objectives import Objective
 
 @dataclass(frozen=True)
 class Smoothing:
-    """In each of ``steps``, a node takes ``weight`` of its shares from its neighbours' mean."""
+    """In each of ``steps``, a node's probabilities move by ``weight`` to its neighbours' mean."""
 
     weight: float
     steps: int
 
     def __call__(
-        self, objective: Objective, logits: Tensor, hints: Tensor, graphs: Sequence[Adjacency]
+        self,
+        objective: Objective,
+        logits: Tensor,
+        label_features: Tensor,
+        graphs: Sequence[Adjacency],
     ) -> Tensor:
-        found = spreading(starting_probabilities(objective, logits, hints), graphs, self.weight)
+        found = spread(
+            starting_probabilities(objective, logits, label_features), graphs, self.weight
+        )
         return objective.logits(next(islice(found, self.steps - 1, None)))
 
     def __str__(self) -> str:
         return f"smoothed over the graph ({counted(self.steps, 'step')} of {self.weight:g})"
 
 
-def starting_probabilities(objective: Objective, logits: Tensor, hints: Tensor) -> Tensor:
-    """The network's shares, or a training row's own labels."""
-    shown, prior = hints[:, -1:], torch.from_numpy(objective.prior).to(logits.device)
-    return (1 - shown) * objective.shares(logits) + shown * prior + hints[:, :-1]
+def starting_probabilities(objective: Objective, logits: Tensor, label_features: Tensor) -> Tensor:
+    """The network's probabilities, or a training row's own labels."""
+    shown, prior = label_features[:, -1:], torch.from_numpy(objective.prior).to(logits.device)
+    return (1 - shown) * objective.probabilities(logits) + shown * prior + label_features[:, :-1]
 
 
-def spreading(start: Tensor, graphs: Sequence[Adjacency], weight: float) -> Iterator[Tensor]:
+def spread(start: Tensor, graphs: Sequence[Adjacency], weight: float) -> Iterator[Tensor]:
     """The values after each step."""
 
     def gathered(x: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -49,6 +49,25 @@ class HaloCsr(Csr):
             sent=sent,
             received=received,
         )
+
+    @cached_property
+    def gathering(self) -> HaloCsr:
+        """Its product with x is this process's rows of x, and below them those that arrive."""
+        count, arriving = self.after.shape
+        own, others = np.arange(count), np.arange(arriving)
+        ones = self.values.new_ones
+        kept = Csr.of_entries(own, own, ones(count), (count + arriving, count))
+        below = Csr.of_entries(count + others, others, ones(arriving), (count + arriving, arriving))
+        return replace(self, pattern=kept.pattern, values=kept.values, symmetric=False, after=below)
+
+    @cached_property
+    def gathered(self) -> Csr:
+        """All the entries as a plain matrix, with a column for each row of `gathering`."""
+        count, arriving = self.after.shape
+        rows = np.append(self.pattern.rows(), self.after.pattern.rows())
+        columns = np.append(self.pattern.columns, count + self.after.pattern.columns)
+        values = torch.cat([self.values, self.after.values])
+        return Csr.of_entries(rows, columns, values, (count, count + arriving))
 
     @cached_property
     def _constant_transpose(self) -> Csr:

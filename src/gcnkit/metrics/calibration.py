@@ -26,7 +26,7 @@ class Calibration:
 
 
 def calibrated(
-    logits: np.ndarray, truth: np.ndarray, shares: Callable[[Tensor], Tensor], shifted: bool
+    logits: np.ndarray, truth: np.ndarray, probabilities: Callable[[Tensor], Tensor], shifted: bool
 ) -> Calibration:
     """The scale with the least squared error, and perhaps shifts. ``truth`` may have NaN.
 
@@ -35,25 +35,27 @@ def calibrated(
     z, known = torch.from_numpy(logits).double(), torch.from_numpy(~np.isnan(truth))
     # As in Platt's scaling, one row's worth of doubt keeps a flawless validation from certainty.
     doubt = 1 / (len(z) + 1)
-    wanted = torch.from_numpy(np.nan_to_num(truth)).double() * (1 - doubt) + doubt * shares(0 * z)
+    wanted = torch.from_numpy(np.nan_to_num(truth)).double() * (1 - doubt) + doubt * probabilities(
+        0 * z
+    )
     shift, tried = torch.zeros_like(z[0]), dict[float, tuple[float, Calibration]]()
 
     def error(power: float) -> float:
         if power not in tried:
             scaled = z * 2**power
             for _ in range(10 * shifted):  # Newton's steps to each class's true share, damped.
-                found = shares(scaled + shift)
+                found = probabilities(scaled + shift)
                 gradient = ((found - wanted) * known).sum(0) + 0.1 * shift
                 curvature = (found * (1 - found) * known).sum(0) + 0.1
                 shift.sub_((0.5 * gradient / curvature).clamp(-1, 1))
-            squares = ((shares(scaled + shift) - wanted) * known).square().sum().item()
+            squares = ((probabilities(scaled + shift) - wanted) * known).square().sum().item()
             tried[power] = squares, Calibration(2.0**power, shift.tolist() if shifted else 0.0)
         return tried[power][0]
 
     best = min(POWERS, key=error)
     for step in 0.5 ** np.arange(6):
         best = min(best, best - float(step), best + float(step), key=error)
-    if best > 0 and len(z) < FEW and ((shares(z) > 0.5) == (wanted > 0.5))[known].all():
+    if best > 0 and len(z) < FEW and ((probabilities(z) > 0.5) == (wanted > 0.5))[known].all():
         best = 0.0  # A few rows without a mistake are no reason to be surer than the network is.
     return tried[best][1]
 

@@ -19,7 +19,6 @@ from gcnkit.metrics.scores import (
     signed,
     tallies,
 )
-from gcnkit.training.tasks.base import Task, Trial
 
 RESAMPLES, RESAMPLED_CELLS = 200, 2**14
 Z = 1.96  # Intervals hold 95%.
@@ -35,19 +34,7 @@ class HeldOut:
     baselines: dict[str, Predictions]
 
     @staticmethod
-    def of(task: Task, rows: np.ndarray, predictions: Predictions, alone: Trial | None) -> HeldOut:
-        simplest, *others = task.baselines(rows).items()
-        if alone and task.flat:
-            logits = task.flat.logits(alone.predictor, rows)
-            others.insert(
-                0,
-                ("features_only", task.objective.predictions(logits, alone.predictor.calibration)),
-            )
-        baselines = dict([simplest, *others])
-        return HeldOut(rows, predictions.take(rows), baselines)
-
-    @staticmethod
-    def pooled(folds: list[HeldOut]) -> HeldOut:
+    def pool(folds: list[HeldOut]) -> HeldOut:
         names = [name for name in folds[0].baselines if all(name in f.baselines for f in folds)]
         return HeldOut(
             np.concatenate([fold.rows for fold in folds]),

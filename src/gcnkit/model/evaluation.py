@@ -8,7 +8,10 @@ from zlib import crc32
 import numpy as np
 
 from gcnkit.data.assembly.join import Joined
-from gcnkit.data.datasets.base import Graph
+from gcnkit.data.datasets import (
+    Collection,
+    GraphDataset,
+)
 from gcnkit.data.matrices import dense
 from gcnkit.data.records.labels import Labels
 from gcnkit.data.schema.label_columns import labels_like
@@ -20,10 +23,10 @@ from gcnkit.model.state import State
 
 def evaluation(state: State, joined: Joined, columns: list[str], listed: bool) -> dict[str, Any]:
     if listed:
-        return _of_listed(state, joined, columns, state.answers_for(joined))
+        return _of_listed(state, joined, columns, state.predict_joined(joined))
     if columns:
         raise InputError("--label names a column of new nodes.\nName their table too.")
-    return stored_evaluation(state, state.answers_for(joined))
+    return stored_evaluation(state, state.predict_joined(joined))
 
 
 def stored_evaluation(state: State, predictions: Predictions) -> dict[str, Any]:
@@ -42,9 +45,10 @@ def _of_listed(
     objective, table = state.objective, joined.table
     if table is None:
         raise InputError(
-            f"The new {state.graph._unit}s come without labels.\nAdd an array y, with one for each."
+            f"The new {state.dataset.unit}s come without labels.\n"
+            "Add an array y, with one for each."
         )
-    usual = state.graph.columns.label or (
+    usual = state.dataset.columns.label or (
         ["y"] if objective.labels.task == "classify" else objective.labels.names
     )
     labels = labels_like(
@@ -69,21 +73,20 @@ def _of_listed(
 def _fitted_rows(state: State, joined: Joined) -> np.ndarray:
     """Which of the rows that are asked about were for training or validation."""
     fitted = np.append(state.objective.rows["train"], state.objective.rows["valid"])
-    if not joined.graph.members:
+    if not (isinstance(state.dataset, Collection) and isinstance(joined.dataset, Collection)):
         return np.isin(joined.rows, fitted)
     # Ids alone would mislead: each array numbers its members from 0.
-    seen = set(_fingerprints(state.graph, fitted))
-    return np.array([one in seen for one in _fingerprints(joined.graph, joined.rows)], bool)
+    seen = set(_fingerprints(state.dataset, fitted))
+    return np.array([one in seen for one in _fingerprints(joined.dataset, joined.rows)], bool)
 
 
-def _fingerprints(graph: Graph, rows: np.ndarray) -> Iterator[tuple[str, int, int]]:
+def _fingerprints(graph: Collection, rows: np.ndarray) -> Iterator[tuple[str, int, int]]:
     """Each member's id, size and a checksum of its features and its own edges."""
-    assert graph.members is not None
-    starts, pattern = graph.members.starts, graph.adjacency.matrix.pattern
+    starts, pattern = graph.segments.starts, graph.adjacency.matrix.pattern
     for row in rows.tolist():
         first, end = starts[row : row + 2].tolist()
         checksum = crc32(dense(graph.feature_matrix[first:end]).tobytes())
-        if graph.members.kind == "graph":
+        if isinstance(graph, GraphDataset):
             own, _ = pattern.blocks(np.arange(first, end))
             checksum = crc32(own.starts.tobytes() + own.columns.tobytes(), checksum)
         yield str(graph.ids[row]), end - first, checksum
@@ -92,6 +95,6 @@ def _fingerprints(graph: Graph, rows: np.ndarray) -> Iterator[tuple[str, int, in
 def assessed(state: State, part: str, truth: Labels, predictions: Predictions) -> dict[str, Any]:
     found, size = (
         scores(truth, predictions),
-        {"rows": len(predictions.chosen), "unit": state.graph._unit},
+        {"rows": len(predictions.chosen), "unit": state.dataset.unit},
     )
     return {"part": part, **size, **found, **details(truth, predictions, found)}

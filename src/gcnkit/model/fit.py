@@ -7,10 +7,10 @@ import torch
 
 from gcnkit.atomic import expand_home
 from gcnkit.data.arguments import described
-from gcnkit.data.datasets.base import Graph
+from gcnkit.data.datasets import Graph
 from gcnkit.errors import InputError, quoted
 from gcnkit.graph.normalization import Normalization
-from gcnkit.model.experiment import Runner
+from gcnkit.model.experiment import Experiment, as_dataset
 from gcnkit.model.model import Model
 from gcnkit.model.state import State
 from gcnkit.model.storage.digest import digest_data
@@ -18,7 +18,7 @@ from gcnkit.runtime.devices import choose_device
 from gcnkit.runtime.threads import thread_limit
 from gcnkit.training.context import RunContext
 from gcnkit.training.recipe import Precision, Preset, given_settings
-from gcnkit.training.search.choice import Chosen, choose
+from gcnkit.training.search.choice import Choice, train_preset
 from gcnkit.training.storage.checkpoints import Checkpoints
 from gcnkit.training.storage.snapshots import Identity, Store
 from gcnkit.training.tasks.base import Task
@@ -31,6 +31,7 @@ def fit(
     preset: Preset = "auto",
     seed: int = 0,
     *,
+    layer: str | None = None,
     layers: int | None = None,
     hidden: int | None = None,
     dropout: float | None = None,
@@ -50,7 +51,7 @@ def fit(
 
     Args:
         graph: The data.
-        preset: The recipe. ``layers`` to ``precision`` override its settings.
+        preset: The recipe. ``layer`` to ``precision`` override its settings.
         seed: Decides the initial weights, dropout, and the split where the data has none.
         folds: Score by cross-validation, and then train the model without a test part.
         checkpoint: A folder to keep the run in as it goes. The same call resumes from it, and
@@ -80,15 +81,23 @@ def train_model(
     call, device = described(fit, given), choose_device(given["device"])
     settings = overrides | {"preset": preset, "folds": call.get("folds")}
 
-    def choose_trial(task: Task) -> Chosen:
+    def choose_trial(task: Task) -> Choice:
         if store and not context.checkpoints:  # The first fold stands for them all.
             context.checkpoints = Checkpoints(store, Identity(task.identity(settings), data))
-        return choose(task, preset, overrides, given["progress"])
+        return train_preset(task, preset, overrides, given["progress"])
 
-    runner = Runner(graph, given["seed"], device, preset == "auto", choose_trial, context, settings)
+    experiment = Experiment(
+        as_dataset(graph),
+        given["seed"],
+        device,
+        choose_trial,
+        context,
+        favour_rare=preset == "auto",
+        transductive=preset == "arxiv",  # Its published protocol has messages both ways in time.
+    )
     data = digest_data(graph)
     with thread_limit(given["threads"]):
-        state = runner.fitted(folds, {"fit": call})
+        state = experiment.run(folds, {"fit": call})
     state.findings.update(call=deciding_arguments(graph, given), data=data)
     return state
 
@@ -96,4 +105,6 @@ def train_model(
 def deciding_arguments(graph: Graph, given: dict[str, Any]) -> dict[str, Any]:
     """Those of `read` and `fit` that bear on the model."""
     call = described(fit, given)
-    return graph.arguments | {name: v for name, v in call.items() if name not in _INCIDENTAL}
+    return as_dataset(graph).arguments | {
+        name: v for name, v in call.items() if name not in _INCIDENTAL
+    }

@@ -6,13 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gcnkit.data.datasets.base import Edges, Graph, Sides
+from gcnkit.data.datasets import (
+    Dataset,
+    LinkDataset,
+)
+from gcnkit.data.records.columns import Sides
+from gcnkit.data.records.edges import Edges
 from gcnkit.data.records.labels import Links
 from gcnkit.data.schema.non_links import LINK, UNKNOWN
 from gcnkit.data.schema.sides import starts_with, without_prefix
 from gcnkit.data.splits.pairs import NonEdges, joins_same_pair
 from gcnkit.data.splits.parts import TRAIN, VALID
 from gcnkit.errors import InputError, check_number, counted
+from gcnkit.inference.kinds.links import LinkInference
 from gcnkit.inference.ranking import best_new_links
 from gcnkit.metrics.scores import Predictions
 from gcnkit.model.evaluation import assessed, stored_evaluation
@@ -20,7 +26,6 @@ from gcnkit.model.frames import part_names
 from gcnkit.model.requests import Request
 from gcnkit.model.state import State
 from gcnkit.runtime import resources
-from gcnkit.training.tasks.links import LinkTask
 
 MOST_SUGGESTIONS, SUGGESTION_BYTES = 10**8, 100
 
@@ -29,16 +34,15 @@ def link_frame(state: State, request: Request) -> pd.DataFrame:
     if request.pairs and request.top is not None:
         raise InputError("--pairs and --top would each choose the pairs.\nPass one of them.")
     if request.pairs:
-        graph, _ = request.with_pairs(request.joined(state).graph)
-        assert graph.pairs is not None
-        return _frame(
-            graph, graph.pairs, state.predictions(graph, np.arange(len(graph.pairs.source)))
-        )
+        graph, _ = request.with_pairs(_as_links(request.joined(state).dataset))
+        return _frame(graph, graph.pairs, state.predict(graph, np.arange(len(graph.pairs.source))))
     if request.top is not None:
         return _suggestions(state, request, request.top)
     if request.adds_data:
         raise InputError("The model predicts links.\nSay which, with --pairs or --top.")
-    frame = _frame(state.graph, state.graph.pairs, state.stored_predictions)
+    frame = _frame(
+        _as_links(state.dataset), _as_links(state.dataset).pairs, state.stored_predictions
+    )
     return frame.assign(
         split=part_names(state.objective.split), linked=state.objective.labels.values[:, 0]
     )
@@ -47,7 +51,7 @@ def link_frame(state: State, request: Request) -> pd.DataFrame:
 def _suggestions(state: State, request: Request, top: int) -> pd.DataFrame:
     check_number("top", top, 1, 10**9)
     joined = request.joined(state)
-    graph, nodes = joined.graph, joined.rows
+    graph, nodes = _as_links(joined.dataset), joined.rows
     is_source = _source_side(graph)
     if is_source is not None and not request.nodes:
         nodes = nodes[is_source[nodes]]
@@ -58,17 +62,16 @@ def _suggestions(state: State, request: Request, top: int) -> pd.DataFrame:
             f"{job} asks for {count:,} pairs; the limit is {MOST_SUGGESTIONS:,}.\n{remedy}."
         )
     resources.check_memory(job, SUGGESTION_BYTES * count, remedy)
-    task = state.task(graph)
-    assert isinstance(task, LinkTask)
+    inference = LinkInference(graph, state.objective, state.device)
     with state.predicting():
-        pairs, logits = best_new_links(task, state.predictor, nodes, int(top), is_source)
-    predictions = state.answers_from(logits, graph, pairs.source)
+        pairs, logits = best_new_links(inference, state.predictor, nodes, int(top), is_source)
+    predictions = state.calibrate(logits, graph, pairs.source)
     return _frame(
         graph, pairs if is_source is None else pairs.flipped(~is_source[pairs.source]), predictions
     )
 
 
-def _source_side(graph: Graph) -> np.ndarray | None:
+def _source_side(graph: LinkDataset) -> np.ndarray | None:
     """Where the sides' ids overlap, only a column can say which side an id is on."""
     sides = graph.sides
     if sides is None or not (sides.source or sides.target):
@@ -84,9 +87,9 @@ def link_evaluation(state: State, request: Request) -> dict[str, Any]:
         if request.adds_data or request.given.label:
             raise InputError("The model predicts links.\nList those to test with --pairs.")
         return stored_evaluation(state, state.stored_predictions)
-    graph, states = request.with_pairs(request.joined(state).graph, find_states=True)
-    assert graph.pairs is not None and state.graph.pairs is not None and states is not None
-    fitted = state.graph.pairs.select(np.isin(state.objective.split, (TRAIN, VALID)))
+    graph, states = request.with_pairs(_as_links(request.joined(state).dataset), find_states=True)
+    assert states is not None
+    fitted = _as_links(state.dataset).pairs.select(np.isin(state.objective.split, (TRAIN, VALID)))
     is_fitted = joins_same_pair(graph.pairs, fitted) & (states != UNKNOWN)
     is_scored = ~is_fitted & (states != UNKNOWN)
     pairs, linked = graph.pairs.select(is_scored), states[is_scored] == LINK
@@ -100,17 +103,20 @@ def link_evaluation(state: State, request: Request) -> dict[str, Any]:
         pairs += non_edges.draw(len(linked), np.random.default_rng(state.seed))
         linked = np.arange(len(pairs.source)) < len(linked)
     # An edge that is asked about must not carry the answer.
-    graph = replace(
-        graph, pairs=pairs, edges=graph.edges.select(~joins_same_pair(graph.edges, pairs))
-    )
-    predictions = state.predictions(graph, np.arange(len(linked)))
+    graph = replace(graph, edges=graph.edges.select(~joins_same_pair(graph.edges, pairs)))
+    graph = graph.with_pairs(pairs)
+    predictions = state.predict(graph, np.arange(len(linked)))
     return assessed(state, "given", Links.of(linked), predictions) | {
         "left_out": int(is_fitted.sum())
     }
 
 
-def _frame(graph: Graph, pairs: Edges | None, predictions: Predictions) -> pd.DataFrame:
-    assert pairs is not None
+def _as_links(dataset: Dataset) -> LinkDataset:
+    assert isinstance(dataset, LinkDataset)
+    return dataset
+
+
+def _frame(graph: LinkDataset, pairs: Edges, predictions: Predictions) -> pd.DataFrame:
     sides = graph.sides or Sides("", "")
     source = without_prefix(graph.ids.take(pairs.source), sides.source).to_pandas()
     target = without_prefix(graph.ids.take(pairs.target), sides.target).to_pandas()

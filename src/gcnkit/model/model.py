@@ -10,8 +10,12 @@ import torch
 from gcnkit.atomic import expand_home
 from gcnkit.data.assembly.edge_table import UnknownNodes
 from gcnkit.data.cells.ids import position_of
+from gcnkit.data.datasets import (
+    Collection,
+    LinkDataset,
+)
 from gcnkit.errors import check_number, counted
-from gcnkit.inference.explanation import explanation
+from gcnkit.inference.explanation import explain_prediction
 from gcnkit.metrics.scores import NAMES
 from gcnkit.model.evaluation import evaluation
 from gcnkit.model.frames import embedding_frame, prediction_frame
@@ -21,7 +25,7 @@ from gcnkit.model.state import State
 from gcnkit.model.storage.folder import check_destination, read_folder
 from gcnkit.model.storage.saving import save_model
 from gcnkit.report import page
-from gcnkit.runtime.devices import choose_device
+from gcnkit.runtime.devices import choose_device, running_on
 from gcnkit.training.storage.checkpoints import Checkpoints
 
 
@@ -64,7 +68,7 @@ class Model:
         A link model scores the table ``pairs``, or lists each node's ``top`` new links.
         """
         state, request = self._state, Request.of(locals())
-        if state.graph.for_links:
+        if isinstance(state.dataset, LinkDataset):
             return link_frame(state, request)
         return prediction_frame(state, request.joined(state))
 
@@ -107,7 +111,7 @@ class Model:
         scored on the table ``pairs``.
         """
         state, request = self._state, Request.of(locals())
-        if state.graph.for_links:
+        if isinstance(state.dataset, LinkDataset):
             return link_evaluation(state, request)
         joined = request.joined(state, relabelling=True)
         return evaluation(state, joined, list(request.given.label), bool(request.nodes))
@@ -115,7 +119,11 @@ class Model:
     def explain(self, id: str | int, top: int = 10) -> dict[str, Any]:
         """The ``top`` nodes and columns that drove a stored prediction."""
         check_number("top", top, 1, 10**9)
-        return explanation(self._state, position_of(id, self._state.graph.ids, "the model"), top)
+        state = self._state
+        row = position_of(id, state.dataset.ids, "the model")
+        inference = state.inference_on(state.dataset)
+        with torch.inference_mode(False), running_on(state.device):
+            return explain_prediction(inference, state.predictor, state.encoder, row, top)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the model's folder, whole or not at all. ``overwrite`` replaces only a model.
@@ -131,10 +139,9 @@ class Model:
     def __repr__(self) -> str:
         part, key = (self.metrics["held_out"][name] for name in ("part", "score"))
         score = f"{part} {NAMES[key]} {self.metrics[part][key]:.4g}"
-        graph = self._state.graph
-        return (
-            f"Model({counted(len(graph.ids), graph._unit if graph.members else 'node')}, {score})"
-        )
+        graph = self._state.dataset
+        unit = graph.unit if isinstance(graph, Collection) else "node"
+        return f"Model({counted(len(graph.ids), unit)}, {score})"
 
     def _repr_html_(self) -> str:
         return page.card(self.metrics, self._state.findings)

@@ -8,11 +8,18 @@ import numpy as np
 from gcnkit.data.assembly.collection.opening import read_collection
 from gcnkit.data.assembly.edge_table import UnknownNodes, read_edge_list
 from gcnkit.data.assembly.join import Joined, join
-from gcnkit.data.datasets.base import Columns, Edges, Graph
+from gcnkit.data.datasets import (
+    Collection,
+    GraphDataset,
+    LinkDataset,
+    SingleGraphDataset,
+)
 from gcnkit.data.io.files import as_list
 from gcnkit.data.io.gather import gather
 from gcnkit.data.io.opening import open_arrays
 from gcnkit.data.options import Options
+from gcnkit.data.records.columns import Columns
+from gcnkit.data.records.edges import Edges
 from gcnkit.data.schema.edge_columns import edge_columns
 from gcnkit.data.schema.non_links import link_label, link_states
 from gcnkit.data.schema.sides import keep_apart
@@ -48,26 +55,28 @@ class Request:
 
     def joined(self, state: State, relabelling: bool = False) -> Joined:
         """The graph to run on, and its rows that have ids and are asked about."""
-        stored = state.graph
-        if not stored.for_links and (self.pairs or self.top is not None):
+        stored = state.dataset
+        if not isinstance(stored, LinkDataset) and (self.pairs or self.top is not None):
             raise InputError(
-                f"--pairs and --top ask about links, but the model predicts for {stored._unit}s.\n"
+                f"--pairs and --top ask about links, but the model predicts for {stored.unit}s.\n"
                 "Train one with --task link."
             )
-        if not stored.members and (self.given.graph or self.given.time):
+        if not isinstance(stored, Collection) and (self.given.graph or self.given.time):
             raise InputError("The model was trained on one graph.\nLeave out --graph and --time.")
         if not self.adds_data:
-            # Training is over, so its held-out edges may now carry messages too.
-            graph = stored.sharing_adjacency(split=None) if stored.for_links else stored
+            graph = stored.with_all_edges() if isinstance(stored, LinkDataset) else stored
             return Joined(graph, np.arange(len(stored.ids)), None)
-        if stored.members:
-            return self._new_members(state)
+        if isinstance(stored, Collection):
+            return self._new_members(state, stored)
+        assert isinstance(stored, SingleGraphDataset)
         data = self.nodes, self.edges, self.features, self.given, self.unknown_nodes
-        return join(stored, state.encoder, *data, relabelling and not stored.for_links)
+        return join(
+            stored, state.encoder, *data, relabelling and not isinstance(stored, LinkDataset)
+        )
 
     def with_pairs(
-        self, graph: Graph, find_states: bool = False
-    ) -> tuple[Graph, np.ndarray | None]:
+        self, graph: LinkDataset, find_states: bool = False
+    ) -> tuple[LinkDataset, np.ndarray | None]:
         """The graph with the listed pairs as its rows; and if the table says, which are links."""
         table = gather([], self.pairs, self.given).edge_table(graph.ids, self.given, qualify=False)
         for name in self.given.label:
@@ -87,33 +96,28 @@ class Request:
                 f"{table.name}: dropped {counted(int((~keep).sum()), 'pair')} with an unknown end."
             )
         states = link_states(listed, label)[keep] if find_states else None
-        return graph.sharing_adjacency(pairs=pairs.select(keep), labels=None), states
+        return graph.with_pairs(pairs.select(keep)), states
 
-    def _new_members(self, state: State) -> Joined:
-        stored = state.graph
+    def _new_members(self, state: State, stored: Collection) -> Joined:
         if not self.nodes:
             raise InputError(
-                f"--edges and --features describe new {stored._unit}s.\nName those too."
+                f"--edges and --features describe new {stored.unit}s.\nName those too."
             )
-        if self.given.time and stored._unit != "clip":
-            raise InputError(f"The model was trained on {stored._unit}s.\nLeave out --time.")
+        if self.given.time and stored.unit != "clip":
+            raise InputError(f"The model was trained on {stored.unit}s.\nLeave out --time.")
         arrays = open_arrays(self.nodes[0]) if len(self.nodes) == 1 else None
         options = Options(self.given, features=self.features, unknown_nodes=self.unknown_nodes)
         options = replace(options, conventions=replace(state.encoder.conventions, kinds={}))
         new, labels = read_collection(self.nodes, arrays, self.edges, options, stored)
-        assert new.members is not None
-        if stored._unit == "graph" and (bare := _without_edges(new)) and not _without_edges(stored):
-            warn(
-                f"{bare:,} of the new graphs have several nodes but no edges, unlike any in "
-                "training. Check that --edges lists theirs."
-            )
-        x = state.encoder.encode(new.features, len(new.members.owners), new.name)
-        return Joined(new.encoded(x, None), np.arange(len(new.ids)), labels)
+        if isinstance(new, GraphDataset) and isinstance(stored, GraphDataset):
+            _warn_of_graphs_without_edges(new, stored)
+        x = state.encoder.encode(new.features, new.num_listed_rows, new.name)
+        return Joined(new.with_encoding(x, None), np.arange(len(new.ids)), labels)
 
 
-def _without_edges(graph: Graph) -> int:
-    """How many of a collection's graphs have several nodes and no edge."""
-    assert graph.members is not None
-    bare = graph.members.sizes > 1
-    bare[graph.members.starts.searchsorted(graph.edges.source, "right") - 1] = False
-    return int(bare.sum())
+def _warn_of_graphs_without_edges(new: GraphDataset, stored: GraphDataset) -> None:
+    if (bare := new.count_without_edges()) and not stored.count_without_edges():
+        warn(
+            f"{bare:,} of the new graphs have several nodes but no edges, unlike any in "
+            "training. Check that --edges lists theirs."
+        )

@@ -1,4 +1,4 @@
-"""What a fitted model consists of, and its passes over a graph."""
+"""What a fitted model consists of, and its passes over a data set."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,24 +10,25 @@ import numpy as np
 import torch
 
 from gcnkit.data.assembly.join import Joined
-from gcnkit.data.datasets.base import Graph
+from gcnkit.data.datasets import Dataset
 from gcnkit.data.features.encoder import Encoder
 from gcnkit.errors import InputError, quoted
+from gcnkit.inference import Inference, inference_for
 from gcnkit.inference.predictor import Predictor
 from gcnkit.metrics.scores import Predictions
 from gcnkit.objectives import Objective, objective_for
 from gcnkit.runtime.devices import running_on
-from gcnkit.training.tasks import task_type_for
-from gcnkit.training.tasks.base import Task
+from gcnkit.training.recipe import Recipe
 
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """``graph`` has encoded features and a full split. Methods take it, or a joined one."""
+    """``dataset`` is encoded and split. The methods take it, or one that is joined to it."""
 
     predictor: Predictor
+    recipe: Recipe  # How it was trained. Predicting doesn't look at this.
     seed: int
-    graph: Graph
+    dataset: Dataset
     encoder: Encoder
     device: torch.device  # Where to predict.
     metrics: dict[str, Any] = field(default_factory=dict)
@@ -35,45 +36,46 @@ class State:
 
     @cached_property
     def objective(self) -> Objective:
-        assert self.graph.split is not None
-        return objective_for(self.graph.required_labels(), self.graph.split)
+        return objective_for(self.dataset.examples)
 
     @cached_property
     def stored_predictions(self) -> Predictions:
-        return self.predictions(self.graph, np.arange(len(self.objective.split)))
+        return self.predict(self.dataset, np.arange(len(self.dataset.examples)))
 
-    def task(self, graph: Graph) -> Task:
-        return task_type_for(graph)(graph, self.objective, self.seed, self.device)
+    def inference_on(self, dataset: Dataset) -> Inference:
+        return inference_for(dataset, self.objective, self.device)
 
     @contextmanager
     def predicting(self) -> Iterator[None]:
         with torch.no_grad(), running_on(self.device):
             yield
 
-    def answers_for(self, joined: Joined) -> Predictions:
-        stored = joined.graph is self.graph
-        return self.stored_predictions if stored else self.predictions(joined.graph, joined.rows)
+    def predict_joined(self, joined: Joined) -> Predictions:
+        if joined.dataset is self.dataset:
+            return self.stored_predictions
+        return self.predict(joined.dataset, joined.rows)
 
-    def predictions(self, graph: Graph, rows: np.ndarray) -> Predictions:
+    def predict(self, dataset: Dataset, rows: np.ndarray) -> Predictions:
         with self.predicting():
-            logits = self.task(graph).logits(self.predictor, rows)
-        return self.answers_from(logits, graph, graph.pairs.source[rows] if graph.pairs else rows)
+            logits = self.inference_on(dataset).logits(self.predictor, rows)
+        return self.calibrate(logits, dataset, dataset.examples.entity[rows])
 
-    def answers_from(self, logits: np.ndarray, graph: Graph, places: np.ndarray) -> Predictions:
-        """``places`` say which of the graph's ids each row is about."""
-        return self.objective.predictions(
-            _finite(logits, graph, places), self.predictor.calibration
-        )
+    def calibrate(self, logits: np.ndarray, dataset: Dataset, entities: np.ndarray) -> Predictions:
+        """``entities`` say which of the data set's ids each row is about."""
+        _check_finite(logits, dataset, entities)
+        return self.objective.predictions(logits, self.predictor.postprocessing.calibration)
 
-    def embeddings(self, graph: Graph, rows: np.ndarray) -> np.ndarray:
+    def embed(self, dataset: Dataset, entities: np.ndarray) -> np.ndarray:
         with self.predicting():
-            return _finite(self.task(graph).embeddings(self.predictor, rows), graph, rows)
+            vectors = self.inference_on(dataset).embeddings(self.predictor, entities)
+        _check_finite(vectors, dataset, entities)
+        return vectors
 
 
-def _finite(values: np.ndarray, graph: Graph, places: np.ndarray) -> np.ndarray:
+def _check_finite(values: np.ndarray, dataset: Dataset, entities: np.ndarray) -> None:
     if len(broken := np.flatnonzero(~np.isfinite(values).all(axis=1))):
+        entity = int(np.ravel(entities[broken[0]])[0])  # A pair goes by its source.
         raise InputError(
-            f"The scores of {quoted(graph.ids[int(places[broken[0]])])} overflow.\n"
+            f"The scores of {quoted(dataset.ids[entity])} overflow.\n"
             "Look for a huge feature or edge weight there, or at its neighbours."
         )
-    return values

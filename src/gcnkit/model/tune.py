@@ -8,10 +8,10 @@ import torch
 
 from gcnkit.atomic import check_writable, expand_home
 from gcnkit.data.arguments import described
-from gcnkit.data.datasets.base import Graph
+from gcnkit.data.datasets import Graph
 from gcnkit.errors import check_number
 from gcnkit.graph.normalization import Normalization
-from gcnkit.model.experiment import Runner
+from gcnkit.model.experiment import Experiment, as_dataset
 from gcnkit.model.model import Model
 from gcnkit.model.state import State
 from gcnkit.model.storage.digest import digest_data
@@ -19,7 +19,7 @@ from gcnkit.runtime.devices import choose_device
 from gcnkit.runtime.threads import thread_limit
 from gcnkit.training.context import RunContext
 from gcnkit.training.recipe import Precision, given_settings
-from gcnkit.training.search.choice import Chosen, Trials
+from gcnkit.training.search.choice import Choice, Trials
 from gcnkit.training.search.study import Study
 from gcnkit.training.search.tuning import Tuner
 from gcnkit.training.storage.snapshots import Identity, Store
@@ -31,6 +31,7 @@ def tune(
     minutes: float,
     seed: int = 0,
     *,
+    layer: str | None = None,
     layers: int | None = None,
     hidden: int | None = None,
     dropout: float | None = None,
@@ -48,7 +49,7 @@ def tune(
 ) -> Model:
     """Search recipes on the validation rows for ``minutes``, and return the best one's model.
 
-    ``layers`` to ``precision`` fix a setting. The search is kept in the file ``study`` after
+    ``layer`` to ``precision`` fix a setting. The search is kept in the file ``study`` after
     each trial, and goes on from what that holds, unless ``overwrite``. The rest is as in `fit`.
     """
     given, started = locals(), time.monotonic()
@@ -66,11 +67,14 @@ def tune_model(
     if store:
         check_writable(store.path)
 
-    def choose(task: Task) -> Chosen:
+    def choose(task: Task) -> Choice:
         study = Study(store, Identity(task.identity(overrides), digest_data(graph)))
         study.resume(task)
-        return Tuner(Trials(task, given["progress"]), study, overrides, deadline).chosen()
+        return Tuner(Trials(task, given["progress"]), study, overrides, deadline).run()
 
-    runner = Runner(graph, given["seed"], choose_device(given["device"]), True, choose, context, {})
+    device = choose_device(given["device"])
+    experiment = Experiment(
+        as_dataset(graph), given["seed"], device, choose, context, favour_rare=True
+    )
     with thread_limit(given["threads"]):
-        return runner.fitted(None, {"tune": described(tune, given)})
+        return experiment.run(None, {"tune": described(tune, given)})

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from gcnkit.errors import InputError
 from gcnkit.nn.models.network import Network
+from gcnkit.nn.models.propagation import InMemory
 
 
 class GCN(Network):
@@ -33,6 +34,6 @@ class GCN(Network):
         super().__init__([input_dim, *[hidden_dim] * (num_layers - 1), output_dim], dropout)
         self.return_embeds = return_embeds
 
-    def forward(self, x: Tensor, adj_t: Any) -> Tensor:
-        out = self._logits(x, [adj_t])
+    def forward(self, x: Tensor, adj_t: Any) -> Tensor:  # type: ignore[override]
+        out = super().forward(x, InMemory([[adj_t]] * self.depth))
         return out if self.return_embeds else out.log_softmax(dim=-1)

@@ -19,6 +19,8 @@ from gcnkit.graph.tensors import (
 )
 from gcnkit.kernels.csr import Csr
 from gcnkit.nn.conv.message_passing import MessageLayer, join_pyg, needs_propagate
+from gcnkit.nn.conv.protocol import Convolution, LayerInput, LinearForm
+from gcnkit.nn.conv.registry import register_convolution
 from gcnkit.nn.fusion import is_plain
 from gcnkit.nn.projection import LazyProjection, Projection
 
@@ -26,7 +28,8 @@ from gcnkit.nn.projection import LazyProjection, Projection
 FUSED_FROM = 2**18
 
 
-class GCNConv(MessageLayer):
+@register_convolution("gcn")
+class GCNConv(MessageLayer, Convolution):
     """``D^-½ (A + I) D^-½ X W + b``, with the arguments and the state dict of PyG's layer.
 
     Where PyG is in use it is a ``MessagePassing``, so PyG's explainers, hooks and ``to_hetero``
@@ -108,14 +111,48 @@ class GCNConv(MessageLayer):
             out = compiled_product(edge_index, edge_weight, self.lin(x), self._scheme())
             out = out if self.bias is None else out + self.bias
         else:
-            out = self._convolve(x, edge_index, edge_weight)
+            out = self._convolve_tensors(x, edge_index, edge_weight)
         return out.movedim(-2, self.node_dim) if moved else out
 
     def extra_repr(self) -> str:
         return f"{self.in_channels}, {self.out_channels}"
 
+    def send(self, senders: LayerInput) -> Tensor:
+        return senders.project(self.lin.weight)
+
+    def receive(self, graph: Adjacency, messages: Tensor, kept: Tensor | None) -> Tensor:
+        return ops.aggregate(graph.matrix, messages, self.bias, narrow=True)
+
+    def linear_form(self) -> LinearForm:
+        return LinearForm(self.lin.weight, self.bias)
+
+    def convolve(
+        self,
+        graph: Any,
+        senders: LayerInput,
+        receivers: LayerInput | None = None,
+        skip: nn.Linear | None = None,
+    ) -> Tensor:
+        """In one fused operator, unless a hook or an override would notice that."""
+        if receivers is not None:
+            return super().convolve(graph, senders, receivers, skip)
+        if not isinstance(senders.z, Csr) and not self._is_fusable():
+            h = senders.compute()
+            out = self(h, graph)
+            return out if skip is None else out + skip(h[: len(out)])
+        features = feature_matrix(senders.z)
+        return ops.graph_conv(
+            self._prepare_matrix(graph, None, features.shape[-2]),
+            features,
+            self.lin.weight,
+            self.bias,
+            None if skip is None else skip.weight,
+            senders.activation,
+            dtype=senders.dtype,
+        )
+
     @ops.untraced
-    def _convolve(self, x: Tensor, graph: Any, edge_weight: Tensor | None) -> Tensor:
+    def _convolve_tensors(self, x: Tensor, graph: Any, edge_weight: Tensor | None) -> Tensor:
         features, lin = feature_matrix(x), self.lin
         matrix = self._prepare_matrix(graph, edge_weight, features.shape[-2])
         # The gradient of sparse features is dense, and only PyTorch's product gives all of it.
@@ -161,7 +198,8 @@ class GCNConv(MessageLayer):
         return found if isinstance(graph, Tensor) else (found, None)
 
     def _is_fusable(self) -> bool:
-        return _is_bare(self.lin) and not needs_propagate(self)
+        is_usual = is_plain(self, GCNConv) and _is_bare(self.lin) and self.node_dim == -2
+        return is_usual and not needs_propagate(self)
 
     def _scheme(self) -> Scheme:
         loop_weight = (2 if self.improved else 1) if self.add_self_loops and self.normalize else 0

@@ -1,15 +1,13 @@
-"""Tasks: for each kind of label, the loss, an epoch's scores, and the answers."""
+"""For each kind of label: the loss, an epoch's scores, and the predictions."""
 
-import numpy as np
-
-from gcnkit.data.records.labels import Labels
+from gcnkit.data.records.examples import Examples
 from gcnkit.objectives.base import Objective
 from gcnkit.objectives.classification import Classification, LinkPrediction, MultiLabel
 from gcnkit.objectives.regression import Regression
 
-__all__ = ["Objective", "objective_for"]
+__all__ = ["OBJECTIVES", "Objective", "objective_for"]
 
-_OBJECTIVES: dict[str, type[Objective]] = {
+OBJECTIVES: dict[str, type[Objective]] = {
     "classify": Classification,
     "multilabel": MultiLabel,
     "link": LinkPrediction,
@@ -17,5 +15,7 @@ _OBJECTIVES: dict[str, type[Objective]] = {
 }
 
 
-def objective_for(labels: Labels, split: np.ndarray) -> Objective:
-    return _OBJECTIVES[labels.task](labels, split)
+def objective_for(examples: Examples) -> Objective:
+    """Of examples that are labelled and split."""
+    assert examples.label is not None and examples.split is not None
+    return OBJECTIVES[examples.label.task](examples.label, examples.split)

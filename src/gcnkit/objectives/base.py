@@ -1,7 +1,8 @@
-"""What every task offers."""
+"""What every objective offers."""
 
 import math
 from abc import ABC, abstractmethod
+from copy import copy
 from functools import cached_property
 from typing import Any, Self
 
@@ -18,14 +19,14 @@ from gcnkit.runtime.process_group import SINGLE_PROCESS, ProcessGroup
 
 
 class Objective(ABC):
-    """Nodes without a label, or outside the split, are in no loss and no score.
+    """Examples without a label, or outside the split, are in no loss and no score.
 
-    A network's logits become *shares*, which can be averaged, and are learned to match *targets*.
+    A network's logits become *probabilities*, which can be averaged, and are learned to match
+    *targets*. For a quantity, both are the value in deviations from the mean.
     """
 
-    processes: ProcessGroup = (
-        SINGLE_PROCESS  # With several processes, losses and scores are over all their rows.
-    )
+    # With several processes, losses and scores are over all their rows.
+    processes: ProcessGroup = SINGLE_PROCESS
 
     def __init__(self, labels: Any, split: np.ndarray, training: Any = None) -> None:
         self.labels, self.split = labels, np.where(labels.known, split, NO_PART)
@@ -34,13 +35,13 @@ class Objective(ABC):
         self._training = training or self.truth("train")  # The labels that statistics come from.
 
     def take(self, rows: np.ndarray) -> Self:
-        """The task on these rows alone, with the same prior and units."""
+        """The objective on these rows alone, with the same prior and units."""
         return type(self)(self.labels.take(rows), self.split[rows], self._training)
 
-    def share(self, rows: np.ndarray) -> Self:
-        """Some rows for another process, which must go by the same scores."""
-        objective = self.take(rows)
-        vars(objective)["epoch_metrics"] = self.epoch_metrics
+    def with_epoch_metrics(self, names: tuple[str, ...]) -> Self:
+        """For a shard, which must go by the scores that all the rows have decided on."""
+        objective = copy(self)
+        vars(objective)["epoch_metrics"] = names
         return objective
 
     def truth(self, part: str) -> Any:
@@ -52,7 +53,7 @@ class Objective(ABC):
         return "test" if len(self.rows["test"]) else "valid"
 
     def part_scores(self, predictions: Predictions) -> dict[str, Scores]:
-        """From the answers for every node."""
+        """From the predictions for every example."""
         return {p: scores(self.truth(p), predictions.take(rows)) for p, rows in self.rows.items()}
 
     def targets(self, rows: np.ndarray) -> np.ndarray:
@@ -72,22 +73,22 @@ class Objective(ABC):
             counts += np.count_nonzero(~np.isnan(targets), axis=0)
         return (sums / np.maximum(counts, 1)).astype(np.float32)
 
-    def hints(self, nodes: np.ndarray | None = None) -> np.ndarray:
+    def label_features(self, nodes: np.ndarray | None = None) -> np.ndarray:
         """For a training row, its targets less the prior, and a 1. Zeros for any other, or new."""
         nodes = np.arange(len(self.split)) if nodes is None else nodes
-        hints = np.zeros((len(nodes), self.width + 1), np.float32)
+        label_features = np.zeros((len(nodes), self.width + 1), np.float32)
         shown = np.isin(nodes, self.rows["train"], kind="table")
         for rows in self._blocks(np.flatnonzero(shown)):
-            hints[rows, :-1] = np.nan_to_num(self.targets(nodes[rows]) - self.prior)
-        hints[shown, -1] = 1
-        return hints
+            label_features[rows, :-1] = np.nan_to_num(self.targets(nodes[rows]) - self.prior)
+        label_features[shown, -1] = 1
+        return label_features
 
-    def figures(self, logits: Tensor) -> Tensor:
+    def epoch_figures(self, logits: Tensor) -> Tensor:
         """All that an epoch's scores need, as one tensor, so that a GPU is waited for once."""
         loss = self.processes.total(self.loss(logits, "valid").double())
-        return torch.cat([*self._quick(logits), loss[None]])
+        return torch.cat([*self._epoch_metrics(logits), loss[None]])
 
-    def quick_scores(self, figures: list[float]) -> tuple[dict[str, Scores], tuple[float, float]]:
+    def epoch_scores(self, figures: list[float]) -> tuple[dict[str, Scores], tuple[float, float]]:
         """Each part's scores, and the merit: the leading validation score, and then a low loss."""
         found = {
             part: {
@@ -99,10 +100,13 @@ class Objective(ABC):
             }
             for k, part in enumerate(PARTS)
         }
-        return found, (signed(self.lead, found["valid"].get(self.lead, math.nan)), -figures[-1])
+        return found, (
+            signed(self.primary_metric, found["valid"].get(self.primary_metric, math.nan)),
+            -figures[-1],
+        )
 
     @property
-    def lead(self) -> str:
+    def primary_metric(self) -> str:
         """The score that picks the epoch, and that the verdict goes by."""
         return self.epoch_metrics[-1]
 
@@ -116,21 +120,21 @@ class Objective(ABC):
     def epoch_metrics(self) -> tuple[str, ...]: ...
 
     @abstractmethod
-    def _quick(self, logits: Tensor) -> list[Tensor]:
+    def _epoch_metrics(self, logits: Tensor) -> list[Tensor]:
         """For each of `epoch_metrics`, each part's score in float64; NaN where it has none."""
 
     @abstractmethod
     def loss(self, logits: Tensor, part: str, without: Tensor | None = None) -> Tensor:
         """The mean over a part's rows, apart from those of the mask ``without``.
 
-        The processes of a team each get their rows' part of it.
+        Several processes each get their rows' part of it.
         """
 
     @abstractmethod
-    def shares(self, logits: Tensor) -> Tensor: ...
+    def probabilities(self, logits: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def logits(self, shares: Tensor) -> Tensor: ...
+    def logits(self, probabilities: Tensor) -> Tensor: ...
 
     @abstractmethod
     def fit_calibration(self, logits: np.ndarray, favour_rare: bool) -> Calibration:

@@ -55,7 +55,7 @@ class _Probabilities(Objective):
         # ROC AUC is blind to a shift, so an epoch that it picked may need one.
         some = self._sample(np.arange(len(logits)))
         targets = self.targets(self.rows["valid"][some])
-        calibration = calibrated(logits[some], targets, self.shares, self._is_lopsided)
+        calibration = calibrated(logits[some], targets, self.probabilities, self._is_lopsided)
         if not favour_rare or self._rarities.max() < -np.log(RARE):
             return calibration
         plain, *boosted = (
@@ -72,13 +72,13 @@ class _Probabilities(Objective):
         values, chosen = np.zeros((len(logits), len(self.labels.names)), np.float32), []
         for rows in self._blocks(np.arange(len(logits))):
             block = calibration(logits[rows])
-            values[rows, : self.width] = self.shares(torch.from_numpy(block)).numpy()
+            values[rows, : self.width] = self.probabilities(torch.from_numpy(block)).numpy()
             chosen.append(self._choose(block + calibration.rare_boost * self._rarities))
         choices = np.concatenate(chosen)
         return Predictions(values, choices, self._confidence(values, choices))
 
     def _roc_aucs(self, logits: Tensor) -> list[Tensor]:
-        if self.lead != "roc_auc":
+        if self.primary_metric != "roc_auc":
             return []
         parts = (self._ranked(logits.device, part) for part in PARTS)
         pairs = ((self._ranks(logits[rows]), truth.T) for rows, truth in parts)
@@ -119,7 +119,7 @@ class Classification(_Probabilities):
         count = (codes >= 0).sum()
         return loss * (count / self.processes.total(count).clamp(min=1))
 
-    def _quick(self, logits: Tensor) -> list[Tensor]:
+    def _epoch_metrics(self, logits: Tensor) -> list[Tensor]:
         codes = self._codes(logits.device)
         right = (ops.best_columns(logits) == codes).sum(1)
         return [self._ratios(right, (codes >= 0).sum(1)), *self._roc_aucs(logits)]
@@ -127,11 +127,11 @@ class Classification(_Probabilities):
     def _ranks(self, logits: Tensor) -> Tensor:
         return logits[:, 1:] - logits[:, :1] if self.width == 2 else logits.log_softmax(1)
 
-    def shares(self, logits: Tensor) -> Tensor:
+    def probabilities(self, logits: Tensor) -> Tensor:
         return logits.softmax(1)
 
-    def logits(self, shares: Tensor) -> Tensor:
-        return (shares.clamp(min=0) + TINY).log()
+    def logits(self, probabilities: Tensor) -> Tensor:
+        return (probabilities.clamp(min=0) + TINY).log()
 
     def evidence(self, logits: Tensor, chosen: Any) -> Tensor:
         """The log odds of the class."""
@@ -165,7 +165,7 @@ class MultiLabel(_Probabilities):
         losses = F.binary_cross_entropy_with_logits(own, targets, reduction="none")
         return self._masked_mean(losses, weights, None if without is None else without[rows])
 
-    def _quick(self, logits: Tensor) -> list[Tensor]:
+    def _epoch_metrics(self, logits: Tensor) -> list[Tensor]:
         parts = [self._part_targets(logits.device, part) for part in PARTS]
         right = [
             (((logits[rows] > 0) == truth) * known).double().sum() for rows, truth, known in parts
@@ -173,11 +173,11 @@ class MultiLabel(_Probabilities):
         counts = [known.double().sum() for _, _, known in parts]
         return [self._ratios(torch.stack(right), torch.stack(counts)), *self._roc_aucs(logits)]
 
-    def shares(self, logits: Tensor) -> Tensor:
+    def probabilities(self, logits: Tensor) -> Tensor:
         return logits.sigmoid()
 
-    def logits(self, shares: Tensor) -> Tensor:
-        return shares.logit(TINY)
+    def logits(self, probabilities: Tensor) -> Tensor:
+        return probabilities.logit(TINY)
 
     def evidence(self, logits: Tensor, chosen: Any) -> Tensor:
         """The log odds of the flags that are set, added up; with none, against the likeliest."""
@@ -196,7 +196,7 @@ class LinkPrediction(MultiLabel):
 
     epoch_metrics = ("roc_auc",)
 
-    def _quick(self, logits: Tensor) -> list[Tensor]:
+    def _epoch_metrics(self, logits: Tensor) -> list[Tensor]:
         return self._roc_aucs(logits)
 
     def predictions(self, logits: np.ndarray, calibration: Calibration) -> Predictions:

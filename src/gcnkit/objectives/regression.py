@@ -31,17 +31,17 @@ class Regression(Objective):
         without = None if without is None else without[rows]
         return self._masked_mean((logits.index_select(0, rows) - targets) ** 2, weights, without)
 
-    def _quick(self, logits: Tensor) -> list[Tensor]:
+    def _epoch_metrics(self, logits: Tensor) -> list[Tensor]:
         parts = [self._part_targets(logits.device, part) for part in PARTS]
         squares = [(logits[rows] - targets).double().square().sum() for rows, targets, _ in parts]
         counts = [known.double().sum() for _, _, known in parts]
         return [self._ratios(torch.stack(squares), torch.stack(counts)).sqrt() * self._unit[0]]
 
-    def shares(self, logits: Tensor) -> Tensor:
+    def probabilities(self, logits: Tensor) -> Tensor:
         return logits
 
-    def logits(self, shares: Tensor) -> Tensor:
-        return shares
+    def logits(self, probabilities: Tensor) -> Tensor:
+        return probabilities
 
     @property
     def default_calibration(self) -> Calibration:

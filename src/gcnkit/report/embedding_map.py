@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gcnkit.data.datasets.base import Graph
+from gcnkit.data.datasets import (
+    Dataset,
+    LinkDataset,
+)
 from gcnkit.data.records.labels import Labels, Quantities
 from gcnkit.data.splits.parts import sample
-from gcnkit.data.summary import degrees
 from gcnkit.objectives import Objective
 
 POINTS = 1000
@@ -25,11 +27,11 @@ class Map:
     method: str
 
 
-def mapped_rows(graph: Graph, objective: Objective) -> tuple[np.ndarray, Labels]:
+def mapped_rows(dataset: Dataset, objective: Objective) -> tuple[np.ndarray, Labels]:
     """Rows that weren't trained on, as the others would look better sorted, and their colours."""
-    if graph.for_links:
-        rows = sample(np.arange(graph.num_nodes), POINTS)
-        return rows, Degrees(degrees(graph)[rows].astype(float), ["neighbours"])
+    if isinstance(dataset, LinkDataset):
+        rows = sample(np.arange(dataset.num_nodes), POINTS)
+        return rows, Degrees(dataset.sizes[rows].astype(float), ["neighbours"])
     rows = sample(np.union1d(objective.rows["valid"], objective.rows["test"]), POINTS)
     return rows, objective.labels.take(rows)
 

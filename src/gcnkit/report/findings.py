@@ -4,11 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from gcnkit.data.datasets.base import Edges, Graph
+from gcnkit.data.datasets import (
+    Dataset,
+    LinkDataset,
+)
 from gcnkit.data.features.encoder import Encoded
+from gcnkit.data.records.edges import Edges
 from gcnkit.data.records.labels import Classes, Flags, Quantities
 from gcnkit.data.splits.parts import sample
-from gcnkit.data.summary import Summary, degrees
+from gcnkit.data.summary import Summary
 from gcnkit.metrics.intervals import HeldOut, calibration_bins
 from gcnkit.metrics.scores import Predictions, rightness, squared_errors, tallies
 from gcnkit.report.command import repeating
@@ -19,31 +23,31 @@ LEAST_IN_BAND, ROC_POINTS = 10, 200
 
 
 def findings(
-    graph: Graph,
+    dataset: Dataset,
     summary: Summary,
     encoded: Encoded,
     held: HeldOut,
     recipe: str,
     call: dict[str, Any],
 ) -> dict[str, Any]:
-    truth, predictions = graph.required_labels().take(held.rows), held.predictions
-    columns = list((graph.node_roles | encoded.uses).items())
+    truth, predictions = dataset.labels.take(held.rows), held.predictions
+    columns = list((dataset.node_roles | encoded.uses).items())
     found = {
-        "name": graph.name,
-        "labels": list(graph.columns.label),
+        "name": dataset.name,
+        "labels": list(dataset.columns.label),
         "recipe": recipe,
-        "command": repeating(graph.arguments, call),
+        "command": repeating(dataset.arguments, call),
         "summary": [*summary.lines(), f"Features: {encoded.matrix.shape[1]:,}."],
         "doubts": summary.doubts(),
         "columns": [list(pair) for pair in columns[:MOST_COLUMNS]],
         "more_columns": max(len(columns) - MOST_COLUMNS, 0),
     }
-    if graph.pairs:
-        return found | _of_links(graph, graph.pairs.select(held.rows), truth, held)
-    sizes = (graph.members.sizes if graph.members else degrees(graph))[held.rows]
-    found["size"] = {"node": "neighbours", "clip": "frames"}.get(graph._unit, "nodes")
+    if isinstance(dataset, LinkDataset):
+        return found | _of_links(dataset, dataset.pairs.select(held.rows), truth, held)
+    sizes = dataset.sizes[held.rows]
+    found["size"] = dataset.size_unit
     found["by_size"] = _by_size(truth, held, sizes)
-    found["mistakes"] = _mistakes(graph, truth, held, sizes)
+    found["mistakes"] = _mistakes(dataset, truth, held, sizes)
     if isinstance(truth, Quantities):
         some = sample(np.arange(len(held.rows)), POINTS)
         return found | {"fit": [truth.values[some].tolist(), predictions.chosen[some].tolist()]}
@@ -53,7 +57,7 @@ def findings(
     }
 
 
-def _of_links(graph: Graph, pairs: Edges, truth: Any, held: HeldOut) -> dict[str, Any]:
+def _of_links(dataset: Dataset, pairs: Edges, truth: Any, held: HeldOut) -> dict[str, Any]:
     linked, curves = truth.values[:, 0] == 1, {}
     for name, predictions in {"model": held.predictions, **held.baselines}.items():
         links, others = (np.sort(predictions.values[side, 0]) for side in (linked, ~linked))
@@ -64,7 +68,7 @@ def _of_links(graph: Graph, pairs: Edges, truth: Any, held: HeldOut) -> dict[str
         curves[name] = [[*share.tolist(), 0.0] for share in shares]
     values = held.predictions.values[:, 0]
     best = np.flatnonzero(~linked)[np.argsort(-values[~linked], kind="stable")[:MISTAKES]]
-    ends = (graph.ids.take(end[best]).to_pylist() for end in (pairs.source, pairs.target))
+    ends = (dataset.ids.take(end[best]).to_pylist() for end in (pairs.source, pairs.target))
     return {
         "roc": curves,
         "calibration": [column.tolist() for column in calibration_bins(truth, held.predictions)],
@@ -109,7 +113,9 @@ def _by_size(truth: Any, held: HeldOut, sizes: np.ndarray) -> dict[str, Any]:
     return {"bands": spans, "rows": counts.tolist(), "series": series}
 
 
-def _mistakes(graph: Graph, truth: Any, held: HeldOut, sizes: np.ndarray) -> list[dict[str, Any]]:
+def _mistakes(
+    dataset: Dataset, truth: Any, held: HeldOut, sizes: np.ndarray
+) -> list[dict[str, Any]]:
     predictions = held.predictions
     if isinstance(truth, Quantities):
         weight = squared_errors(truth, predictions)
@@ -118,7 +124,7 @@ def _mistakes(graph: Graph, truth: Any, held: HeldOut, sizes: np.ndarray) -> lis
         weight = wrong.any(axis=1) * (1 + predictions.confidence.astype(float))
     worst = np.argsort(-weight, kind="stable")[: min(MISTAKES, np.count_nonzero(weight))]
     columns = {
-        "id": graph.ids.take(held.rows[worst]).to_pylist(),
+        "id": dataset.ids.take(held.rows[worst]).to_pylist(),
         "label": truth.take(worst).spelled().tolist(),
         "prediction": truth.spelled(predictions.chosen[worst]).tolist(),
         "confidence": np.nan_to_num(predictions.confidence[worst]).tolist(),

@@ -13,7 +13,11 @@ from torch import Tensor
 from gcnkit.atomic import expand_home, new_file
 from gcnkit.data.assembly.arrays import checked_features
 from gcnkit.data.cells.ids import numbered
-from gcnkit.data.datasets.base import Graph
+from gcnkit.data.datasets import (
+    Collection,
+    Dataset,
+    Graph,
+)
 from gcnkit.data.features.encoder import fit_encoder
 from gcnkit.data.matrices import Matrix
 from gcnkit.errors import InputError, check_number
@@ -49,15 +53,15 @@ def show(
         raise InputError(f"{path} is not the name of a picture.\nEnd it with .png or .svg.")
     if not isinstance(graph, Graph | Adjacency):
         raise InputError(f"show takes a Graph or an Adjacency, not a {type(graph).__name__}.")
-    if isinstance(graph, Graph) and graph.members:
-        raise InputError(f"{graph.name} holds many {graph._unit}s.\nGive show one graph.")
+    if isinstance(graph, Collection):
+        raise InputError(f"{graph.name} holds many {graph.unit}s.\nGive show one graph.")
     if not graph.num_nodes:
         raise InputError("The graph has no nodes.\nGive it at least one edge.")
     check_number("seed", seed, 0, 2**62)
     adjacency = graph.adjacency if isinstance(graph, Graph) else graph
-    ids = graph.ids if isinstance(graph, Graph) else numbered(0, graph.num_nodes)
+    ids = graph.ids if isinstance(graph, Dataset) else numbered(0, graph.num_nodes)
     features, names = _features(graph, x)
-    scaled = x is None and isinstance(graph, Graph) and bool(graph.features.table and names)
+    scaled = x is None and isinstance(graph, Dataset) and bool(graph.features.table and names)
     names = [str(name) for name in ids.to_pylist()] if names is None else names
 
     weight, bias = _parameters(layer, len(names), int(seed))
@@ -76,7 +80,7 @@ def _features(graph: Graph | Adjacency, x: Any) -> tuple[Matrix, list[str] | Non
         features = checked_features("x", x[:, None] if x.ndim == 1 else x)
         if features.shape[0] != graph.num_nodes:
             raise InputError(f"x has {len(x):,} rows, but there are {graph.num_nodes:,} nodes.")
-    elif isinstance(graph, Graph):
+    elif isinstance(graph, Dataset):
         encoded = fit_encoder(graph, np.arange(graph.num_nodes))
         return encoded.matrix, encoded.encoder.feature_names or None
     else:

@@ -52,12 +52,12 @@ def verdict(
     elif unit == "pair":
         lines += _link_comparisons(metrics)
     else:
-        lines += _comparisons(metrics, key, any(folds_use_edges or [predictor.recipe.edges]))
-    lines += _unlike_the_folds(predictor.recipe.edges, folds_use_edges)
+        lines += _comparisons(metrics, key, any(folds_use_edges or [predictor.architecture.edges]))
+    lines += _unlike_the_folds(predictor.architecture.edges, folds_use_edges)
     lines += _about_time(metrics["time"]) if "time" in metrics else []
     if missed := [name for name, recall in held.get("recall", {}).items() if recall == 0]:
         lines.append(f"The model finds no {unit} of {listed(missed)}.")
-    if predictor.calibration.rare_boost:
+    if predictor.postprocessing.calibration.rare_boost:
         lines.append("To find more of the rare classes, they are predicted at a lower probability.")
     return lines
 

@@ -1,10 +1,11 @@
-"""What a stack of convolutions, and scoring it, cost, worked out from their sizes."""
+"""What a network, and scoring it, cost, worked out from their sizes."""
 
 import numpy as np
 
 from gcnkit.data.matrices import Matrix
 from gcnkit.data.records.labels import Flags
 from gcnkit.graph import Adjacency
+from gcnkit.nn.models.architecture import Architecture
 from gcnkit.objectives import Objective
 from gcnkit.runtime import resources
 from gcnkit.training.recipe import Recipe
@@ -17,31 +18,44 @@ VALUE, WEIGHT, LAYER = 2e-9, 1e-8, 8e-4
 EACH_CLASS, EACH_FLAG, EACH_HELD = 8, 14, 7
 
 
-def stack_seconds(recipe: Recipe, adjacency: Adjacency, x: Matrix, width: int) -> float:
+def count_paths(architecture: Architecture) -> int:
+    """The weight matrices of one layer."""
+    if architecture.directed:
+        return 3
+    return 2 if architecture.skip else 1
+
+
+def network_seconds(
+    architecture: Architecture, adjacency: Adjacency, x: Matrix, width: int
+) -> float:
     """``width`` is that of the last layer's output."""
-    nodes = adjacency.num_nodes
-    entries = (len(adjacency.matrix.pattern.columns) + nodes) * (1 + recipe.directed)
-    paths = 3 if recipe.directed else 1 + recipe.skip
-    outputs = np.array([*[recipe.hidden] * (recipe.layers - 1), width], float)
+    nodes, paths = adjacency.num_nodes, count_paths(architecture)
+    relations = 2 if architecture.directed else 1
+    entries = (len(adjacency.matrix.pattern.columns) + nodes) * relations
+    outputs = np.array([*[architecture.hidden] * (architecture.layers - 1), width], float)
     weights = paths * np.append(x.shape[1], outputs[:-1]) * outputs
-    dense, sparse = nodes * weights.sum(), entries * outputs.sum()
+    dense = nodes * weights.sum()
+    sparse = entries * outputs.sum()
     if not isinstance(x, np.ndarray):
-        dense, sparse = dense - nodes * weights[0], sparse + paths * x.nnz * outputs[0]
-    others = VALUE * nodes * outputs.sum() + WEIGHT * weights.sum() + LAYER * recipe.layers
+        dense -= nodes * weights[0]
+        sparse += paths * x.nnz * outputs[0]
+    others = VALUE * nodes * outputs.sum() + WEIGHT * weights.sum() + LAYER * architecture.layers
     return float(DENSE_PRODUCT * dense + SPARSE_PRODUCT * sparse + others)
 
 
-def stack_bytes(recipe: Recipe, nodes: int, features: int, outputs: int) -> int:
+def network_bytes(recipe: Recipe, nodes: int, features: int, outputs: int) -> int:
     """Each layer's output and a gradient, and Adam's copies of the weights."""
-    width = recipe.hidden if recipe.layers > 1 else outputs
-    wide = recipe.layers + 2 * recipe.directed + recipe.skip
-    values = nodes * (wide * width // (1 if recipe.precision == "float32" else 2) + 4 * outputs)
-    weights = (features + max(recipe.layers - 2, 0) * width + outputs) * width
+    architecture = recipe.architecture
+    width = architecture.hidden if architecture.layers > 1 else outputs
+    matrices = architecture.layers + 2 * architecture.directed + architecture.skip
+    in_a_float = 1 if recipe.optimization.precision == "float32" else 2
+    values = nodes * (matrices * width // in_a_float + 4 * outputs)
+    weights = (features + max(architecture.layers - 2, 0) * width + outputs) * width
     return 4 * (values + 5 * weights)
 
 
 def check_scoring_fits(objective: Objective) -> None:
-    """With many classes, the answers and the baselines after training take more than it does."""
+    """With many classes, predictions and baselines take more memory than training does."""
     rows, outputs = len(objective.split), len(objective.labels.names)
     held = len(objective.rows["valid"]) + len(objective.rows["test"])
     each = EACH_FLAG if isinstance(objective.labels, Flags) else EACH_CLASS

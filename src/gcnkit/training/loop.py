@@ -1,12 +1,13 @@
 """The one training loop."""
 
+from __future__ import annotations
+
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +16,7 @@ from gcnkit.errors import GcnkitError
 from gcnkit.metrics.scores import Scores
 from gcnkit.objectives import Objective
 from gcnkit.training.optimizer import Adam, Moments
-from gcnkit.training.recipe import Recipe
+from gcnkit.training.recipe import Optimization, Precision
 from gcnkit.training.strategies.capture import Captured
 
 
@@ -35,7 +36,7 @@ class Strategy(Protocol):
         """Each step's loss. The weights have changed by the time that the next is asked for."""
 
     def logits(self) -> Tensor:
-        """Of the task's rows."""
+        """Of the objective's rows."""
 
 
 @dataclass(frozen=True)
@@ -65,81 +66,101 @@ class TrainState:
     last_weights: dict[str, Tensor] = field(default_factory=dict)
     moments: Moments = field(default_factory=dict)
 
-    def on_cpu(self) -> "TrainState":
-        best, last = (
-            {k: v.cpu() for k, v in w.items()} for w in (self.best_weights, self.last_weights)
+    def on_cpu(self) -> TrainState:
+        return replace(
+            self,
+            best_weights={name: value.cpu() for name, value in self.best_weights.items()},
+            last_weights={name: value.cpu() for name, value in self.last_weights.items()},
+            moments={
+                name: (mean.cpu(), square.cpu(), steps.cpu())
+                for name, (mean, square, steps) in self.moments.items()
+            },
         )
-        moments = {k: (a.cpu(), b.cpu(), c.cpu()) for k, (a, b, c) in self.moments.items()}
-        return replace(self, best_weights=best, last_weights=last, moments=moments)
 
 
-Result = TypeVar("Result")
 Callback = Callable[[Epoch], bool | None]  # Told of each epoch. True stops the training.
 
 
 def train(
-    network: nn.Module, recipe: Recipe, steps: Strategy, train_state: TrainState, callback: Callback
+    network: nn.Module,
+    optimization: Optimization,
+    strategy: Strategy,
+    state: TrainState,
+    callback: Callback,
 ) -> None:
-    """Go on with ``train_state``, and leave the network as it was at the best epoch."""
-    with steps.setting():
-        _run_epochs(network, recipe, steps, train_state, callback)
-    train_state.last_weights = _copy(network)
-    network.load_state_dict(train_state.best_weights)
+    """Go on from ``state``, and leave the network as it was at the best epoch."""
+    with strategy.setting():
+        _run_epochs(network, optimization, strategy, state, callback)
+    state.last_weights = _copy_weights(network)
+    network.load_state_dict(state.best_weights)
+
+
+def computing_in(precision: Precision, device: torch.device) -> AbstractContextManager[Any]:
+    if precision == "float32":
+        return nullcontext()
+    return torch.autocast(device.type, torch.bfloat16, cache_enabled=False)
 
 
 def _run_epochs(
-    network: nn.Module, recipe: Recipe, steps: Strategy, train_state: TrainState, callback: Callback
+    network: nn.Module,
+    optimization: Optimization,
+    strategy: Strategy,
+    state: TrainState,
+    callback: Callback,
 ) -> None:
-    optimizer, objective, history = (
-        Adam(recipe, network, train_state.moments),
-        steps.objective,
-        train_state.history,
-    )
+    optimizer = Adam(optimization, network, state.moments)
+    objective, history = strategy.objective, state.history
     if history:
-        network.load_state_dict(train_state.last_weights)
-        if recipe.is_exhausted(len(history), train_state.best_epoch):
+        network.load_state_dict(state.last_weights)
+        if optimization.is_exhausted(len(history), state.best_epoch):
             return
 
-    def cast(compute: Callable[[], Result]) -> Result:
-        if recipe.precision == "float32":
-            return compute()
-        with torch.autocast(steps.device.type, torch.bfloat16, cache_enabled=False):
-            return compute()
+    def run_epoch() -> Tensor:
+        return _step_and_evaluate(strategy, optimizer, optimization.precision)
 
-    def step_and_evaluate() -> Tensor:
-        coming, losses = steps.losses(), []
-        while (loss := cast(lambda: next(coming, None))) is not None:
-            loss.backward()
-            optimizer.step(objective.processes)
-            losses.append(loss.detach())
-        mean = objective.processes.total(torch.stack(losses).mean(0, keepdim=True))
-        return torch.cat([mean.double(), objective.figures(cast(steps.logits))])
-
-    run = Captured(step_and_evaluate, steps.device) if steps.is_captured else step_and_evaluate
-    for epoch in range(len(history) + 1, recipe.epochs + 1):
+    run = Captured(run_epoch, strategy.device) if strategy.is_captured else run_epoch
+    for epoch in range(len(history) + 1, optimization.epochs + 1):
         start = time.perf_counter()
-        cast(partial(steps.prepare, epoch))
-        optimizer.lr = recipe.lr_at(epoch)
+        with computing_in(optimization.precision, strategy.device):
+            strategy.prepare(epoch)
+        optimizer.lr = optimization.lr_at(epoch)
         loss, *figures = run().tolist()
-        scores, merit = objective.quick_scores(figures)
+        scores, merit = objective.epoch_scores(figures)
         if not math.isfinite(loss + sum(merit)):
             raise Diverged(
                 f"The loss became NaN or infinite in epoch {epoch}, so training stopped.\n"
-                f"Try a smaller --lr than {recipe.lr:g}, features and weights of a smaller size, "
-                "or another --normalization."
+                f"Try a smaller --lr than {optimization.lr:g}, features and weights of a smaller "
+                "size, or another --normalization."
             )
-        merit = merit[::-1] if recipe.by_loss else merit
-        if merit > train_state.best_merit:
-            train_state.best_merit, train_state.best_epoch, train_state.best_weights = (
-                merit,
-                epoch,
-                _copy(network),
-            )
+        if optimization.by_loss:
+            merit = merit[::-1]
+        if merit > state.best_merit:
+            state.best_merit = merit
+            state.best_epoch = epoch
+            state.best_weights = _copy_weights(network)
         history.append(Epoch(epoch, loss, time.perf_counter() - start, **scores))
-        stops = objective.processes.count(bool(callback(history[-1])))
-        if stops or recipe.is_exhausted(epoch, train_state.best_epoch):
+        is_stopped = objective.processes.count(bool(callback(history[-1])))
+        if is_stopped or optimization.is_exhausted(epoch, state.best_epoch):
             break
 
 
-def _copy(network: nn.Module) -> dict[str, Tensor]:
+def _step_and_evaluate(strategy: Strategy, optimizer: Adam, precision: Precision) -> Tensor:
+    """The epoch's mean loss, and then the objective's figures."""
+    processes = strategy.objective.processes
+    steps, losses = strategy.losses(), []
+    while True:
+        with computing_in(precision, strategy.device):
+            loss = next(steps, None)
+        if loss is None:
+            break
+        loss.backward()
+        optimizer.step(processes)
+        losses.append(loss.detach())
+    mean_loss = processes.total(torch.stack(losses).mean(0, keepdim=True))
+    with computing_in(precision, strategy.device):
+        logits = strategy.logits()
+    return torch.cat([mean_loss.double(), strategy.objective.epoch_figures(logits)])
+
+
+def _copy_weights(network: nn.Module) -> dict[str, Tensor]:
     return {name: value.clone() for name, value in network.state_dict().items()}

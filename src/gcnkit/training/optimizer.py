@@ -6,7 +6,7 @@ from torch.optim.adam import adam
 from torch.optim.adamw import adamw
 
 from gcnkit.runtime.process_group import SINGLE_PROCESS, ProcessGroup
-from gcnkit.training.recipe import Recipe
+from gcnkit.training.recipe import Optimization
 
 # For each parameter: the means of its gradient and of its square, and the steps so far.
 Moments = dict[str, tuple[Tensor, Tensor, Tensor]]
@@ -19,15 +19,15 @@ class Adam:
     takes longer than training a small graph does.
     """
 
-    def __init__(self, recipe: Recipe, network: nn.Module, moments: Moments) -> None:
+    def __init__(self, optimization: Optimization, network: nn.Module, moments: Moments) -> None:
         """``moments`` is filled where it is empty, and then changed in place."""
-        self.lr, self._update = recipe.lr, adamw if recipe.decoupled else adam
+        self.lr, self._update = optimization.lr, adamw if optimization.decoupled else adam
         learned = [(name, p) for name, p in network.named_parameters() if p.requires_grad]
         self._groups: dict[float, list[Tensor]] = {}
         for name, parameter in learned:
             first = ".0." in name
-            decay = recipe.weight_decay if first or not recipe.decay_first_only else 0.0
-            if recipe.decoupled and (parameter.dim() < 2 or name.endswith("bias")):
+            decay = optimization.weight_decay if first or not optimization.decay_first_only else 0.0
+            if optimization.decoupled and (parameter.dim() < 2 or name.endswith("bias")):
                 decay = 0.0
             self._groups.setdefault(decay, []).append(parameter)
         self._state: dict[Tensor, tuple[Tensor, Tensor, Tensor]] = {}
@@ -38,7 +38,7 @@ class Adam:
 
     @torch.no_grad()
     def step(self, processes: ProcessGroup) -> None:
-        """Apply the sum of the team's gradients, and clear them.
+        """Apply the sum of all processes' gradients, and clear them.
 
         As in ``torch.optim.Adam``, a parameter without a gradient is left as it is.
         """

@@ -1,70 +1,52 @@
-"""Recipes: every setting of a network and of its training."""
+"""Recipes: a network's architecture, and how it is optimised.
+
+What follows training is chosen afterwards, and is the predictor's `Postprocessing`.
+"""
+
+from __future__ import annotations
 
 import math
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args
 
 import numpy as np
-import torch
+from torch import nn
 
 from gcnkit.errors import InputError, check_number, counted, quoted
-from gcnkit.graph.normalization import NORMALIZATIONS, Normalization
-from gcnkit.nn.models.network import Network
+from gcnkit.inference.predictor import Predictor
+from gcnkit.nn.conv.registry import find_convolution
+from gcnkit.nn.models.architecture import DEFAULT_LAYER, Architecture
 
 Preset = Literal["auto", "kipf", "arxiv"]
-
 Precision = Literal["float32", "bfloat16"]
-MAX_LAYERS, MAX_HIDDEN = 1024, 65_536
+Settings = dict[str, Any]  # Fields of `Architecture` and of `Optimization`, by name.
+
 WARM_UP = 0.05  # The share of the epochs.
 
 
 @dataclass(frozen=True)
-class Recipe:
-    layers: int
-    hidden: int
+class Optimization:
     epochs: int
-    dropout: float = 0.5
-    lr: float = 0.01
-    weight_decay: float = 0.0
-    normalization: Normalization = "symmetric"
-    batch_norm: bool = False
-    skip: bool = False
-    directed: bool = False  # Weights for incoming edges, outgoing edges and the node itself.
-    drop_input: bool = False
-    unit_rows: bool = False  # Divide each row of features by its sum of absolute values.
-    decay_first_only: bool = False
     patience: int | None = None  # The fewest epochs to wait for a better validation score.
     by_loss: bool = False  # Keep the epoch with the lowest validation loss, whatever its score.
-    self_loops: bool = True
-    hints: bool = False  # Feed the training labels in, beside the features.
-    consistency: float = 0.0  # The weight of the `Consistency` loss.
-    edges: bool = True  # Without them, each node is scored from its own features.
     batch_size: int | None = None
+    lr: float = 0.01
     cosine: bool = False  # The learning rate rises briefly, and then falls to 0 by the last epoch.
-    label_smoothing: float = 0.0
+    weight_decay: float = 0.0
+    decay_first_only: bool = False
     decoupled: bool = False  # Weight decay is AdamW's, and spares all but the matrices.
-    frames: int | None = None  # What each clip is resampled to. Only ST-GCN's recipes have it.
+    consistency: float = 0.0  # The weight of the `Consistency` loss.
+    label_smoothing: float = 0.0
     precision: Precision = "float32"  # Of training's activations. Weights are always float32.
-    weight_unit: float = 1.0  # The edge weight that counts as much as a self loop.
 
     def __post_init__(self) -> None:
-        check_number("layers", self.layers, 1, MAX_LAYERS)
-        check_number("hidden", self.hidden, 1, MAX_HIDDEN)
         check_number("epochs", self.epochs, 1, 10**9)
-        check_number("dropout", self.dropout, 0.0, 0.99)
         check_number("lr", self.lr, 0.0, 1e30)
         check_number("weight-decay", self.weight_decay, 0.0, 1e30)
         if self.batch_size is not None:
             check_number("batch-size", self.batch_size, 1, 10**9)
         if self.precision not in get_args(Precision):
             raise InputError(f"--precision is {quoted(self.precision)}. Use float32 or bfloat16.")
-        if self.normalization not in NORMALIZATIONS:
-            raise InputError(
-                f"--normalization is {quoted(self.normalization)}. Use symmetric, mean or sum."
-            )
 
     def lr_at(self, epoch: int) -> float:
         if not self.cosine:
@@ -74,91 +56,90 @@ class Recipe:
 
     def is_exhausted(self, epoch: int, best_epoch: int) -> bool:
         """A network that has gained for long is waited for longer."""
-        return self.patience is not None and epoch - best_epoch >= max(
-            self.patience, best_epoch // 2
-        )
+        if self.patience is None:
+            return False
+        return epoch - best_epoch >= max(self.patience, best_epoch // 2)
 
-    def adapted(self, overrides: dict[str, Any], directed: bool) -> "Recipe":
-        """For a graph that may be directed, and with the user's own settings."""
-        recipe = replace(self, directed=True, normalization="mean") if directed else self
-        return replace(recipe, **overrides)
+
+@dataclass(frozen=True)
+class Recipe:
+    """No two of its settings share a name, so users and searches name them without their part."""
+
+    architecture: Architecture
+    optimization: Optimization
+
+    @staticmethod
+    def of(**settings: Any) -> Recipe:
+        names = {field.name for field in fields(Optimization)}
+        optimization = {name: value for name, value in settings.items() if name in names}
+        architecture = {name: value for name, value in settings.items() if name not in names}
+        return Recipe(Architecture(**architecture), Optimization(**optimization))
 
     @property
-    def _shape(self) -> str:
-        if self.frames:
-            blocks = counted(self.layers, "ST-GCN block")
-            return f"{blocks} from a width of {self.hidden}, on {self.frames} frames"
-        return f"{self.layers} layers of {self.hidden}" if self.layers > 1 else "1 layer"
+    def settings(self) -> Settings:
+        return vars(self.architecture) | vars(self.optimization)
+
+    def replace(self, **changes: Any) -> Recipe:
+        return Recipe.of(**self.settings | changes)
+
+    def make_predictor(self, network: nn.Module) -> Predictor:
+        """Of a network that was trained by this recipe. Nothing follows it yet."""
+        return Predictor(network, self.architecture, out_of_core=bool(self.optimization.batch_size))
 
     def __str__(self) -> str:
+        architecture, optimization = self.architecture, self.optimization
+        on_input = " on the input too" if architecture.drop_input else ""
+        schedule = " on a cosine" if optimization.cosine else ""
+        is_usual_normalization = architecture.normalization == "symmetric" or architecture.frames
         parts = {
-            self._shape: True,
-            "no edges": not self.edges,
-            "BatchNorm": self.batch_norm and self.layers > 1,
-            "skips": self.skip,
-            "no self loops": not self.self_loops and not self.directed,
-            "weights for each direction": self.directed,
-            "labels as input": self.hints,
-            f"consistency {self.consistency:.2g}": self.consistency,
-            "unit rows": self.unit_rows,
-            f"{self.normalization} normalization": self.normalization != "symmetric"
-            and not self.frames,
-            f"dropout {self.dropout:.2g}" + " on the input too" * self.drop_input: self.dropout,
-            f"lr {self.lr:.2g}" + " on a cosine" * self.cosine: True,
-            f"batches of {self.batch_size}": self.batch_size,
-            f"weight decay {self.weight_decay:.2g}": self.weight_decay,
-            self.precision: self.precision != "float32",
+            _describe_shape(architecture): True,
+            "no edges": not architecture.edges,
+            "BatchNorm": architecture.batch_norm and architecture.layers > 1,
+            "skips": architecture.skip,
+            "no self loops": not architecture.self_loops and not architecture.directed,
+            "weights for each direction": architecture.directed,
+            "labels as input": architecture.label_features,
+            f"consistency {optimization.consistency:.2g}": optimization.consistency,
+            "unit rows": architecture.unit_rows,
+            f"{architecture.normalization} normalization": not is_usual_normalization,
+            f"dropout {architecture.dropout:.2g}{on_input}": architecture.dropout,
+            f"lr {optimization.lr:.2g}{schedule}": True,
+            f"batches of {optimization.batch_size}": optimization.batch_size,
+            f"weight decay {optimization.weight_decay:.2g}": optimization.weight_decay,
+            optimization.precision: optimization.precision != "float32",
         }
-        return ", ".join(part for part, present in parts.items() if present)
+        return ", ".join(part for part, is_present in parts.items() if is_present)
+
+
+def _describe_shape(architecture: Architecture) -> str:
+    layers, hidden = architecture.layers, architecture.hidden
+    if architecture.frames:
+        blocks = counted(layers, "ST-GCN block")
+        return f"{blocks} from a width of {hidden}, on {architecture.frames} frames"
+    kind = "layer" if architecture.layer == DEFAULT_LAYER else f"{architecture.layer} layer"
+    return f"{layers} {kind}s of {hidden}" if layers > 1 else f"1 {kind}"
 
 
 KIPF = Recipe(
-    layers=2,
-    hidden=16,
-    epochs=200,
-    weight_decay=5e-4,
-    drop_input=True,
-    unit_rows=True,
-    decay_first_only=True,
+    Architecture(layers=2, hidden=16, drop_input=True, unit_rows=True),
+    Optimization(epochs=200, weight_decay=5e-4, decay_first_only=True),
 )
-ARXIV = Recipe(layers=3, hidden=256, epochs=100, batch_norm=True)
-
-
+ARXIV = Recipe(Architecture(layers=3, hidden=256, batch_norm=True), Optimization(epochs=100))
 PRESETS = {"kipf": KIPF, "arxiv": ARXIV}
 
 
-def given_settings(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Those of a call's arguments that override a recipe, checked."""
-    given = {name: arguments[name] for name in vars(KIPF) if arguments.get(name) is not None}
+def given_settings(arguments: dict[str, Any]) -> Settings:
+    """Those of a call's arguments that override a recipe, checked, with what they imply."""
+    given = {name: arguments[name] for name in KIPF.settings if arguments.get(name) is not None}
     given |= {name: value.item() for name, value in given.items() if isinstance(value, np.generic)}
-    replace(KIPF, **given)
-    return given | ({"patience": None} if "epochs" in given else {})
+    if "layer" in given:
+        given = {**find_convolution(given["layer"]).recipe_settings, **given}
+    if "epochs" in given:
+        given["patience"] = None
+    KIPF.replace(**given)
+    return given
 
 
-def shapes_network(overrides: dict[str, Any]) -> bool:
+def shapes_network(overrides: Settings) -> bool:
     """Whether the user has asked for a certain network, and not only for a way to run it."""
     return bool(overrides.keys() - {"batch_size", "precision"})
-
-
-_seeding = threading.Lock()
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """For making weights on the CPU. PyTorch's own generator is left as it was."""
-    with _seeding, torch.random.fork_rng(devices=[]), torch.device("cpu"):
-        torch.default_generator.manual_seed(seed)
-        yield
-
-
-def recipe_stack(recipe: Recipe, features: int, outputs: int) -> Network:
-    widths = [features, *[recipe.hidden] * (recipe.layers - 1), outputs]
-    input_dropout = recipe.dropout if recipe.drop_input else 0.0
-    parts = recipe.batch_norm, recipe.skip, recipe.directed, (outputs + 1) * recipe.hints
-    network: Any = Network(widths, recipe.dropout, input_dropout, *parts)
-    if recipe.layers == 1 and not recipe.edges:  # Random weights would only be noise to unlearn.
-        torch.nn.init.zeros_(network.convs[0].lin.weight)
-    # BatchNorm cancels the bias before it. Adam would magnify the rounding noise in its gradient.
-    for conv in network.convs[: len(network.bns)]:
-        conv.bias.requires_grad_(False)
-    return network

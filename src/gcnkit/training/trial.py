@@ -4,7 +4,8 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 
-from gcnkit.inference.predictor import Predictor
+from torch import nn
+
 from gcnkit.training.loop import Callback, Epoch, TrainState, train
 from gcnkit.training.recipe import Recipe
 from gcnkit.training.storage.verification import check_train_state
@@ -16,33 +17,41 @@ def run_trial(
 ) -> Trial:
     """``shorter`` is a trial of this recipe that stopped sooner. Its epochs aren't run again."""
     context, checkpoints = task.context, task.context.checkpoints
-    # A resumed trial keeps its way of training, however much memory is free by now.
-    if stored := checkpoints and checkpoints.begin(recipe, partial(check_train_state, task)):
-        recipe, train_state = stored
-    else:
-        recipe = task.affordable(recipe)
-        goes_on = shorter and shorter.recipe.batch_size == recipe.batch_size
-        train_state = deepcopy(shorter.train_state) if shorter and goes_on else TrainState()
-    for epoch in train_state.history:
+    recipe, state = _find_start(task, recipe, shorter)
+    for epoch in state.history:
         callback(epoch)
-    network = task.network(recipe).to(task.device)
-    epochs_saved = len(train_state.history)
+    network = task.build_network(recipe).to(task.device)
+    epochs_saved = len(state.history)
 
-    def watch_and_save(epoch: Epoch) -> bool:
+    def save_and_call_back(epoch: Epoch) -> bool:
         nonlocal epochs_saved
         # After Ctrl-C this comes before all else, as a launcher may soon kill the process.
         if checkpoints and (context.is_interrupted or checkpoints.is_due_after(epoch)):
-            checkpoints.write(recipe, replace(train_state, last_weights=network.state_dict()))
+            checkpoints.write(recipe, replace(state, last_weights=network.state_dict()))
             epochs_saved = epoch.epoch
         return bool(callback(epoch)) or context.is_interrupted
 
-    train(network, recipe, task.steps(network, recipe, train_state), train_state, watch_and_save)
-    is_ahead = len(train_state.history) > epochs_saved
+    strategy = task.make_strategy(network, recipe, state)
+    train(network, recipe.optimization, strategy, state, save_and_call_back)
+    del strategy  # Its copies of the graph and the features would stay through validation.
+    is_ahead = len(state.history) > epochs_saved
     if checkpoints and is_ahead and (checkpoints.is_begun or context.is_interrupted):
-        checkpoints.write(recipe, train_state)
-    return judged_trial(task, Predictor(network.cpu(), recipe), train_state)
+        checkpoints.write(recipe, state)
+    return validate_trial(task, recipe, network.cpu(), state)
 
 
-def judged_trial(task: Task, raw: Predictor, train_state: TrainState) -> Trial:
-    valid = task.judge(task.logits(raw, task.objective.rows["valid"]))
-    return Trial(replace(raw, calibration=valid.calibration), train_state, valid)
+def validate_trial(task: Task, recipe: Recipe, network: nn.Module, state: TrainState) -> Trial:
+    uncalibrated = recipe.make_predictor(network)
+    valid = task.validate(task.inference.logits(uncalibrated, task.objective.rows["valid"]))
+    return Trial(recipe, uncalibrated.with_postprocessing(valid.calibration), state, valid)
+
+
+def _find_start(task: Task, asked: Recipe, shorter: Trial | None) -> tuple[Recipe, TrainState]:
+    checkpoints = task.context.checkpoints
+    # A resumed trial keeps its way of training, however much memory is free by now.
+    if checkpoints and (stored := checkpoints.begin(asked, partial(check_train_state, task))):
+        return stored
+    recipe = task.finalise_recipe(asked)
+    if shorter and shorter.recipe.optimization.batch_size == recipe.optimization.batch_size:
+        return recipe, deepcopy(shorter.train_state)
+    return recipe, TrainState()

@@ -12,9 +12,14 @@ from gcnkit.data import limits
 from gcnkit.data.cells.ids import numbered
 from gcnkit.data.cells.numbers import LARGEST
 from gcnkit.data.cells.table import Part, Table
-from gcnkit.data.datasets.base import Edges, Graph, Rows
+from gcnkit.data.datasets import (
+    NodeDataset,
+)
 from gcnkit.data.matrices import Matrix, copied
 from gcnkit.data.options import Options
+from gcnkit.data.records.columns import Rows
+from gcnkit.data.records.edges import Edges
+from gcnkit.data.records.examples import Examples
 from gcnkit.data.records.labels import Labels
 from gcnkit.data.schema.label_columns import read_labels
 from gcnkit.data.splits.parts import NO_PART, split_from_indices
@@ -49,7 +54,7 @@ class Arrays:
         return self.x is not None and self.x.ndim > 2
 
 
-def array_graph(arrays: Arrays, options: Options) -> Graph:
+def array_graph(arrays: Arrays, options: Options) -> NodeDataset:
     name, x, y = arrays.name, arrays.x, arrays.y
     if arrays.edges is None:
         raise InputError(f'{name} has no array "edges".\nAdd it, with the shape (2, edges).')
@@ -70,13 +75,12 @@ def array_graph(arrays: Arrays, options: Options) -> Graph:
     if options.directed and arrays.undirected:
         back = Edges(edges.target, edges.source, edges.weight)
         edges += back.select(edges.source != edges.target)
-    return Graph(
-        name,
-        numbered(0, count),
-        replace(edges, directed=bool(options.directed)),
-        Rows(matrix=x),
-        labels,
-        split,
+    return NodeDataset(
+        name=name,
+        ids=numbered(0, count),
+        edges=replace(edges, directed=bool(options.directed)),
+        features=Rows(matrix=x),
+        examples=Examples.of_each(count, label=labels, split=split),
         node_roles=dict.fromkeys(arrays.unused, "not used"),
         edge_roles=dict.fromkeys(arrays.unused_of_edges, "not used"),
     )

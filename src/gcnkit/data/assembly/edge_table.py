@@ -12,9 +12,10 @@ from gcnkit.data.cells.ids import as_keys, filled_keys, joined, positions
 from gcnkit.data.cells.marks import decimal_mark
 from gcnkit.data.cells.numbers import read_numbers
 from gcnkit.data.cells.table import Table, as_text, mask, matches
-from gcnkit.data.datasets.base import Columns, Edges
 from gcnkit.data.io.tables.graph_exports import is_export
 from gcnkit.data.questions import ask
+from gcnkit.data.records.columns import Columns
+from gcnkit.data.records.edges import Edges
 from gcnkit.data.schema.edge_columns import direction_column
 from gcnkit.errors import InputError, quoted, warn
 from gcnkit.kernels.launch import map_at_once

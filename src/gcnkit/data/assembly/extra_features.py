@@ -10,11 +10,11 @@ import pyarrow as pa
 from gcnkit.data.assembly.arrays import checked_features
 from gcnkit.data.cells.ids import positions
 from gcnkit.data.cells.table import Part, Table
-from gcnkit.data.datasets.base import Rows
 from gcnkit.data.io.array_files.numpy_files import as_array
 from gcnkit.data.io.files import as_path, format_of
 from gcnkit.data.io.tables.records import read_json
 from gcnkit.data.matrices import side_by_side, stacked, zeros
+from gcnkit.data.records.columns import Rows
 from gcnkit.data.schema.names import TOKENS
 from gcnkit.errors import InputError, quoted, warn
 

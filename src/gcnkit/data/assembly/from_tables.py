@@ -1,4 +1,4 @@
-"""A node table and an edge table as a `Graph`."""
+"""A node table and an edge table as a data set."""
 
 import logging
 from dataclasses import replace
@@ -11,11 +11,17 @@ from gcnkit.data.assembly.edge_table import EdgeList, read_edge_list
 from gcnkit.data.assembly.extra_features import with_features
 from gcnkit.data.cells.ids import as_keys, in_natural_order, joined, numbered, positions, read_ids
 from gcnkit.data.cells.table import Table
-from gcnkit.data.datasets.base import Columns, Graph, Rows
+from gcnkit.data.datasets import (
+    LinkDataset,
+    NodeDataset,
+    SingleGraphDataset,
+)
 from gcnkit.data.io.gather import Gathered
 from gcnkit.data.io.tables.graph_exports import names_the_id
 from gcnkit.data.io.tables.sources import without_header
 from gcnkit.data.options import Options
+from gcnkit.data.records.columns import Columns, Rows
+from gcnkit.data.records.examples import Examples
 from gcnkit.data.schema import names
 from gcnkit.data.schema.edge_columns import edge_columns, edge_roles
 from gcnkit.data.schema.label_columns import read_labels
@@ -36,7 +42,7 @@ from gcnkit.errors import InputError
 log = logging.getLogger(__name__)
 
 
-def table_graph(found: Gathered, options: Options) -> Graph:
+def table_graph(found: Gathered, options: Options) -> SingleGraphDataset:
     nodes = found.node_table(qualify=len(found.id_spaces) > 1)
     if nodes is None:
         return _edge_graph(found, options)
@@ -91,19 +97,16 @@ def table_graph(found: Gathered, options: Options) -> Graph:
     if times is None and not for_links:
         unused = nodes.without([split_by, *split.roles, *columns.label])
         times = find_times(unused, id_column, split.parts, edges)
-    graph = Graph(
+    labels = read_labels(nodes, list(columns.label), options.label_task) if columns.label else None
+    groups = read_groups(nodes, split_by) if split_by else None
+    graph = NodeDataset(
         name=nodes.name,
         ids=ids,
         edges=edges,
         features=rows,
-        labels=read_labels(nodes, list(columns.label), options.label_task)
-        if columns.label
-        else None,
-        split=split.parts,
-        groups=read_groups(nodes, split_by) if split_by else None,
+        examples=Examples.of_each(len(ids), times, labels, split.parts, groups),
         columns=replace(columns, split=split.column),
         node_roles={column: roles.get(column, "") for column in nodes.columns},
-        times=times,
         sides=sides,
         conventions=options.conventions,
     )
@@ -116,7 +119,9 @@ def _check_kinds(options: Options, *tables: Table) -> None:
             tables[0].require(name, "named by --column")
 
 
-def _finished(graph: Graph, listed: EdgeList, keys: pa.ChunkedArray, options: Options) -> Graph:
+def _finished(
+    graph: SingleGraphDataset, listed: EdgeList, keys: pa.ChunkedArray, options: Options
+) -> SingleGraphDataset:
     """With the edge columns' roles."""
     roles: dict[str, str] = {}
     if options.task == "link":
@@ -127,8 +132,8 @@ def _finished(graph: Graph, listed: EdgeList, keys: pa.ChunkedArray, options: Op
 
 
 def _for_links(
-    graph: Graph, listed: EdgeList, keys: pa.ChunkedArray, options: Options
-) -> tuple[Graph, dict[str, str]]:
+    graph: SingleGraphDataset, listed: EdgeList, keys: pa.ChunkedArray, options: Options
+) -> tuple[SingleGraphDataset, dict[str, str]]:
     """The graph whose edges are what is labelled and split, and the roles of those columns."""
     table = listed.table
     label, split_by, split = _link_columns(table, options.given)
@@ -141,15 +146,14 @@ def _for_links(
         )
     rows = rows[np.append(links, non_links)]
     groups = read_groups(table, split_by) if split_by else None
-    graph = replace(
-        graph,
-        for_links=True,
-        edges=graph.edges.select(links),
-        non_links=replace(graph.edges.select(non_links), weight=None) if len(non_links) else None,
+    examples = Examples(
+        graph.edges.select(np.append(links, non_links)).ends(),
         split=None if split.parts is None else split.parts[rows],
-        groups=groups and replace(groups, keys=groups.keys[rows]),
-        columns=replace(graph.columns, split=split.column, split_by=split_by),
+        group=groups and groups.take(rows),
     )
+    unlinked = replace(graph.edges.select(non_links), weight=None) if len(non_links) else None
+    graph = replace(graph, columns=replace(graph.columns, split=split.column, split_by=split_by))
+    graph = LinkDataset.on_graph_of(graph, graph.edges.select(links), examples, unlinked)
     roles = {column: role for column, role in ((label, "label"), (split_by, "split by")) if column}
     return graph, split.roles | roles
 
@@ -210,7 +214,7 @@ def _edge_list(
     return read_edge_list(table, columns, options.directed)
 
 
-def _edge_graph(found: Gathered, options: Options) -> Graph:
+def _edge_graph(found: Gathered, options: Options) -> SingleGraphDataset:
     """A graph of the nodes that the edges name, in sorted order, without labels."""
     listed, given = _edge_list(found, None, None, options), options.given
     name = listed.table.name
@@ -232,6 +236,14 @@ def _edge_graph(found: Gathered, options: Options) -> Graph:
         counted = (positions(ids, numbered(0, len(ids))) >= 0).all()
         rows = with_features(rows, ids, options.features, len(ids) if counted else None)
     columns = replace(listed.columns, label=())
-    graph = Graph(name, ids, edges, rows, None, None, columns)
-    graph = replace(graph, sides=sides, conventions=options.conventions)
+    graph = NodeDataset(
+        name=name,
+        ids=ids,
+        edges=edges,
+        features=rows,
+        examples=Examples.of_each(len(ids)),
+        columns=columns,
+        sides=sides,
+        conventions=options.conventions,
+    )
     return _finished(graph, listed, ids, options)

@@ -17,7 +17,11 @@ from gcnkit.data.assembly.new_edges import add_edges
 from gcnkit.data.cells.ids import joined, numbered, positions, read_ids
 from gcnkit.data.cells.numbers import read_numbers
 from gcnkit.data.cells.table import Table, as_text, mask
-from gcnkit.data.datasets.base import Columns, Edges, Graph, Rows
+from gcnkit.data.datasets import (
+    Dataset,
+    LinkDataset,
+    SingleGraphDataset,
+)
 from gcnkit.data.features.encoder import Encoder
 from gcnkit.data.io.files import as_list
 from gcnkit.data.io.gather import Gathered, gather
@@ -25,12 +29,15 @@ from gcnkit.data.io.graph_files.graph_tables import GraphTables
 from gcnkit.data.io.opening import open_arrays
 from gcnkit.data.io.tables.sources import without_header
 from gcnkit.data.matrices import Matrix, copied, dense, stacked
+from gcnkit.data.records.columns import Columns, Rows
+from gcnkit.data.records.edges import Edges
 from gcnkit.data.schema import names
 from gcnkit.data.schema.edge_columns import edge_columns
 from gcnkit.data.schema.node_columns import without_totals
 from gcnkit.data.schema.non_links import LINK, link_label, link_states
 from gcnkit.data.schema.sides import keep_apart, prefix_new_ids, undescribed_ids
 from gcnkit.data.schema.split_columns import find_split
+from gcnkit.data.schema.time_columns import read_new_times
 from gcnkit.errors import InputError, quoted, warn
 
 log = logging.getLogger(__name__)
@@ -38,13 +45,13 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class Joined:
-    graph: Graph  # The stored nodes and then the new ones, with encoded features and all the edges.
+    dataset: Dataset  # The stored nodes and then the new ones, or new members. It is encoded.
     rows: np.ndarray  # The nodes that were asked about.
     table: Table | None  # Their cells, as far as they were listed.
 
 
 def join(
-    stored: Graph,
+    stored: SingleGraphDataset,
     encoder: Encoder,
     nodes: Any,
     edges: Any,
@@ -85,7 +92,8 @@ def join(
             rows = with_features(rows, new_ids, features, len(new_ids))
         x = stacked(x, encoder.encode(rows, len(new_ids), name))
         ids, name = joined(ids, new_ids), f"{name} or the model"
-        new_times = stored.times.of_new_rows(cells, len(new_ids)) if stored.times else new_times
+        if stored.examples.time:
+            new_times = read_new_times(stored.examples.time, cells, len(new_ids))
     described = np.arange(stored.num_nodes if nodes else 0, len(ids))
 
     if found.links:
@@ -94,7 +102,7 @@ def join(
         undescribed = undescribed_ids(listed, stored.sides, ids)
         ids = joined(ids, undescribed) if len(undescribed) else ids
         more, strangers = listed.among(ids, name, unknown_nodes)
-        if stored.for_links:
+        if isinstance(stored, LinkDataset):
             states = link_states(listed, link_label(table, ()))
             more = more.select(states[listed.rows_among(ids, unknown_nodes)] == LINK)
         described = np.append(described, len(ids) + np.arange(len(strangers)))
@@ -108,20 +116,20 @@ def join(
         )
 
     _warn_of_lone_nodes(stored, all_edges, len(ids))
-    times = stored.times and replace(stored.times, values=np.append(stored.times.values, new_times))
-    graph = replace(stored, ids=ids, edges=all_edges, features=Rows(matrix=x), base=stored)
-    graph = replace(graph, labels=None, split=None, times=times)
+    graph = stored.extend(ids, all_edges, x, new_times)
     return Joined(graph, described if asked is None else asked, cells)
 
 
-def _edge_list(stored: Graph, table: Table, ids: pa.ChunkedArray, given: Columns) -> EdgeList:
-    ends = table.without([link_label(table, ())]) if stored.for_links else table
+def _edge_list(
+    stored: SingleGraphDataset, table: Table, ids: pa.ChunkedArray, given: Columns
+) -> EdgeList:
+    ends = table.without([link_label(table, ())]) if isinstance(stored, LinkDataset) else table
     columns = edge_columns(ends, ids, given, stored.columns, stored.edges.weight is not None)
     log.info(f"Columns: {columns}.")
     return keep_apart(read_edge_list(table, columns, stored.edges.directed), stored.sides)
 
 
-def _warn_of_lone_nodes(stored: Graph, edges: Edges, count: int) -> None:
+def _warn_of_lone_nodes(stored: SingleGraphDataset, edges: Edges, count: int) -> None:
     linked = np.zeros(count, bool)
     added = edges.select(slice(len(stored.edges.source), None))
     linked[added.source] = linked[added.target] = True
@@ -133,19 +141,19 @@ def _warn_of_lone_nodes(stored: Graph, edges: Edges, count: int) -> None:
 
 
 def _updated(
-    stored: Graph,
+    stored: SingleGraphDataset,
     encoder: Encoder,
     nodes: np.ndarray,
     table: Table,
     labels: Sequence[str],
     features: Any,
-) -> Graph:
+) -> SingleGraphDataset:
     """The stored graph, in which ``nodes`` have the features and times that the table gives."""
-    if stored.times and table.find(stored.times.column):
-        values = stored.times.values.copy()
-        found = stored.times.of_new_rows(table, len(nodes))
+    if (times := stored.examples.time) and table.find(times.column):
+        values = times.values.copy()
+        found = read_new_times(times, table, len(nodes))
         values[nodes] = np.where(np.isinf(found), values[nodes], found)
-        stored = stored.sharing_adjacency(times=replace(stored.times, values=values))
+        stored = stored.with_examples(time=replace(times, values=values))
     rest = _without_roles(stored, table, labels)
     rows = Rows(table)
     if features is not None:
@@ -164,7 +172,7 @@ def _updated(
     widths = [len(column.feature_names) for column in encoder.columns] + [encoder.matrix_width]
     places = np.flatnonzero(np.repeat([*is_given, rows.matrix is not None], widths))
     log.info(f"The columns of {table.name} take the place of those that are stored.")
-    return stored.sharing_adjacency(
+    return stored.with_changes(
         features=Rows(matrix=_replaced(stored.feature_matrix, nodes, places, new))
     )
 
@@ -187,7 +195,7 @@ def _has_id_spaces(ids: pa.ChunkedArray, spaces: set[str]) -> bool:
 
 
 def _listed(
-    stored: Graph, found: Gathered, given: Columns, qualify: bool
+    stored: SingleGraphDataset, found: Gathered, given: Columns, qualify: bool
 ) -> tuple[pa.ChunkedArray, Table]:
     table, usual = found.node_table(qualify), stored.columns.id or "id"
     if table is None:
@@ -205,7 +213,11 @@ def _listed(
 
 
 def _only_new(
-    stored: Graph, encoder: Encoder, ids: pa.ChunkedArray, table: Table, is_graph_file: bool
+    stored: SingleGraphDataset,
+    encoder: Encoder,
+    ids: pa.ChunkedArray,
+    table: Table,
+    is_graph_file: bool,
 ) -> tuple[pa.ChunkedArray, Table]:
     clash = positions(ids, stored.ids) >= 0
     if is_graph_file:
@@ -223,14 +235,14 @@ def _only_new(
 
 
 def _feature_rows(
-    stored: Graph, encoder: Encoder, table: Table, labels: Sequence[str], features: Any
+    stored: SingleGraphDataset, encoder: Encoder, table: Table, labels: Sequence[str], features: Any
 ) -> Rows:
     if encoder.matrix_width and not encoder.columns and features is None:
         return Rows(matrix=_as_matrix(_without_roles(stored, table, labels), encoder.matrix_width))
     return Rows(table)
 
 
-def _without_roles(stored: Graph, table: Table, labels: Sequence[str]) -> Table:
+def _without_roles(stored: SingleGraphDataset, table: Table, labels: Sequence[str]) -> Table:
     roles = *labels, stored.columns.split, stored.columns.split_by
     table = table.without([table.find(name or "") for name in roles])
     return table.without(list(find_split(table, None, is_used=False).roles))
@@ -262,7 +274,7 @@ def _as_matrix(table: Table, width: int) -> np.ndarray:
     return x.astype(np.float32)
 
 
-def _from_arrays(stored: Graph, arrays: Arrays) -> tuple[pa.ChunkedArray, Rows, Edges]:
+def _from_arrays(stored: SingleGraphDataset, arrays: Arrays) -> tuple[pa.ChunkedArray, Rows, Edges]:
     """New rows of ``x``, which are numbered on from the stored nodes, and their edges."""
     name, first = arrays.name, stored.num_nodes
     if arrays.x is None or stored.columns.id is not None:

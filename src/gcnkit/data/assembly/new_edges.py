@@ -5,17 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from gcnkit.data.datasets.base import Edges, Graph
+from gcnkit.data.datasets import (
+    LinkDataset,
+    SingleGraphDataset,
+)
+from gcnkit.data.records.edges import Edges
 from gcnkit.data.splits.pairs import orient_like
 from gcnkit.errors import InputError, quoted
 
 log = logging.getLogger(__name__)
 
 
-def add_edges(stored: Graph, edges: Edges, more: Edges, count: int, name: str) -> Edges:
+def add_edges(
+    stored: SingleGraphDataset, edges: Edges, more: Edges, count: int, name: str
+) -> Edges:
     """``edges``, which begin with the model's, and then ``more``. There are ``count`` nodes."""
     _check_weights(stored, more, name)
-    if stored.for_links:
+    if isinstance(stored, LinkDataset):
         if (oriented := orient_like(stored.edges, more, count)) is None:
             raise InputError(
                 f"{name} joins two nodes of one side, but the model's links all run from one side "
@@ -51,7 +57,7 @@ def _sums_of_repeats(edges: Edges) -> np.ndarray:
     return np.bincount(pair, edges.weight)[pair]
 
 
-def _check_weights(stored: Graph, more: Edges, name: str) -> None:
+def _check_weights(stored: SingleGraphDataset, more: Edges, name: str) -> None:
     if stored.edges.weight is None and more.weight is not None:
         raise InputError(f"{name} has weights, but the model's edges have none.\nLeave them out.")
     if stored.edges.weight is not None and more.weight is None and len(more.source):

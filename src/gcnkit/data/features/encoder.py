@@ -8,11 +8,13 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, get_args
 
 import numpy as np
-import scipy.sparse as sp
 
 from gcnkit.data.cells.conventions import Conventions
 from gcnkit.data.cells.table import Table, blank_table, mask
-from gcnkit.data.datasets.base import Graph, Rows
+from gcnkit.data.datasets import (
+    Dataset,
+    NodeDataset,
+)
 from gcnkit.data.features.choice import CONSTANT, EMPTY, Chooser, Column
 from gcnkit.data.features.leaks import LeakCheck, leak_checks
 from gcnkit.data.features.quantities import Readings
@@ -20,6 +22,7 @@ from gcnkit.data.features.scale import Scale
 from gcnkit.data.features.terms import Category, Found, Text, Tokens
 from gcnkit.data.matrices import Matrix, by_columns, side_by_side, zeros
 from gcnkit.data.questions import ask
+from gcnkit.data.records.columns import Rows
 from gcnkit.data.records.labels import Labels
 from gcnkit.data.schema.names import TOKENS, plain
 from gcnkit.errors import InputError, counted, listed, quoted, warn
@@ -106,32 +109,27 @@ class Encoded:
 
 
 def fit_encoder(
-    graph: Graph, train: np.ndarray, labels: Labels | None = None, past: np.ndarray | None = None
+    dataset: Dataset,
+    train: np.ndarray,
+    labels: Labels | None = None,
+    past: np.ndarray | None = None,
 ) -> Encoded:
     """Decide how each column is used, and say so. Quantities are scaled by the training rows.
 
     Where the data has times, ``past`` lists the rows that training may know of, in rising order.
     Everything is then fitted on ``train`` alone, so later rows change no earlier row's features.
     """
-    table, matrix = graph.features.table, graph.features.matrix
-    conventions = (table.conventions if table else graph.conventions).with_sql_null()
-    if graph.members and graph.members.motion and matrix is not None:
+    table, matrix = dataset.features.table, dataset.features.matrix
+    conventions = (table.conventions if table else dataset.conventions).with_sql_null()
+    if not dataset.needs_encoding and matrix is not None:
         return Encoded(Encoder([], matrix.shape[1], conventions=conventions), matrix, {}, [])
-    known = np.arange(graph.num_nodes) if past is None else past
-    if graph.for_links:  # Every known node takes part in training, and none has a label.
-        train, labels = known, None
-    checked = train
-    if graph.members:  # The nodes of one member agree anyway, so one of each is checked for leaks.
-        owners = graph.members.owners
-        nodes = np.flatnonzero(np.isin(owners, train, kind="table"))
-        mixed = np.random.default_rng(0).permutation(nodes)
-        checked = mixed[np.unique(owners[mixed], return_index=True)[1]]
-        train, labels = nodes, labels and labels.take(owners)
+    fitting = dataset.fitting_rows(train, labels, past)
     table = (table or blank_table([], 0)).following(conventions)
-    _check_named_columns(graph, table)
-    checks = [] if labels is None else leak_checks(labels, checked)
-    columns, blocks, uses, leaks = _fit_columns(Chooser(table, train, past is not None), checks)
-    if leaks and _labels_are_node_types(graph):
+    _check_named_columns(dataset, table)
+    checks = [] if fitting.labels is None else leak_checks(fitting.labels, fitting.checked)
+    chooser = Chooser(table, fitting.train, past is not None)
+    columns, blocks, uses, leaks = _fit_columns(chooser, checks)
+    if leaks and _labels_are_node_types(dataset):
         warn(f"{table.name}: the label is each node's type, which {listed(leaks)} give away.")
     else:
         for column in (column for column in columns if column.name in leaks):
@@ -142,26 +140,17 @@ def fit_encoder(
         encoder, blocks = replace(encoder, matrix_width=matrix.shape[1]), [*blocks, matrix]
     if blocks:
         return Encoded(encoder, side_by_side(blocks), uses, leaks)
-    if graph.members and graph.members.kind == "signal":
-        raise InputError(
-            f"{graph.name}: the graphs share their edges, and no column tells them apart.\n"
-            f"Add the nodes' values, or the column {quoted(graph.columns.graph)} to the edges."
-        )
-    if graph.members:
-        log.info("There are no features, so the graphs are known by their shapes alone.")
-        return Encoded(encoder, zeros(len(graph.members.owners), 0), uses, leaks)
-    log.info("There are no features, so each node gets one of its own.")
-    own = _identities(known, graph.num_nodes)
-    return Encoded(replace(encoder, identities=len(known)), own, uses, leaks)
+    stand_in = dataset.stand_in_features(past)
+    return Encoded(replace(encoder, identities=stand_in.shape[1]), stand_in, uses, leaks)
 
 
-def _check_named_columns(graph: Graph, table: Table) -> None:
-    columns = list(dict.fromkeys([*graph.node_roles, *table.columns, *graph.edge_roles]))
-    known = {plain(column) for column in [*columns, *graph.columns.label]}
+def _check_named_columns(dataset: Dataset, table: Table) -> None:
+    columns = list(dict.fromkeys([*dataset.node_roles, *table.columns, *dataset.edge_roles]))
+    known = {plain(column) for column in [*columns, *dataset.columns.label]}
     for name in table.conventions.kinds:
         if plain(name) not in known:
             raise InputError(
-                f"{graph.name} has no column {quoted(name)} (named by --column).\n"
+                f"{dataset.name} has no column {quoted(name)} (named by --column).\n"
                 f"Its columns are {listed(columns, 12)}."
             )
 
@@ -197,14 +186,14 @@ def _fit_columns(
     return columns, blocks, uses, leaks
 
 
-def _labels_are_node_types(graph: Graph) -> bool:
+def _labels_are_node_types(dataset: Dataset) -> bool:
     """Whether the label is a graph database's type of node, and the types differ in properties.
 
     Every node then comes with its type's properties, so they are no leak from the future.
     """
-    table, labels = graph.features.table, graph.labels
-    is_type = any(plain(name) in (":label", "~label") for name in graph.columns.label)
-    if not (is_type and table and labels) or graph.members:
+    table, labels = dataset.features.table, dataset.examples.label
+    is_type = any(plain(name) in (":label", "~label") for name in dataset.columns.label)
+    if not (is_type and table and labels) or not isinstance(dataset, NodeDataset):
         return False
     rows = np.flatnonzero(labels.known)
     types = labels.strata(rows)
@@ -223,12 +212,6 @@ def _ask_about_leak(table: Table, column: Column) -> None:
         f"If it won't be known when you predict, {drop}. "
         f"If it will, keep it with --column {quoted(f'{name}={kind}')}.",
     )
-
-
-def _identities(nodes: np.ndarray, count: int) -> sp.csr_array:
-    """A row for each of ``count`` nodes, in which the k-th of ``nodes`` has feature k."""
-    places = nodes.astype(np.int32), np.arange(len(nodes), dtype=np.int32)
-    return sp.csr_array((np.ones(len(nodes), np.float32), places), (count, len(nodes)))
 
 
 def _blank_rows(cells: np.ndarray | Found | Readings) -> int:

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from gcnkit.data.cells.conventions import Conventions
 from gcnkit.data.cells.table import Table, concatenate
-from gcnkit.data.datasets.base import Columns
 from gcnkit.data.io.array_files.matrix import from_square, numbered_like
 from gcnkit.data.io.files import as_path, format_of
 from gcnkit.data.io.graph_files.graph_tables import GraphTables
@@ -19,6 +18,7 @@ from gcnkit.data.io.opening import open_graph
 from gcnkit.data.io.tables import excel, graph_exports, multipart
 from gcnkit.data.io.tables.side_by_side import join_on_ids
 from gcnkit.data.io.tables.sources import combine, read_table, read_under_header
+from gcnkit.data.records.columns import Columns
 from gcnkit.data.schema.edge_columns import usual_pair, with_all_rows
 from gcnkit.data.schema.names import KEY
 from gcnkit.errors import listed, warn

@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 from gcnkit.data.cells.ids import as_keys, joined, numbered, positions
 from gcnkit.data.cells.numbers import non_numbers
 from gcnkit.data.cells.table import Table, as_text, is_plain, matches
-from gcnkit.data.datasets.base import Columns
 from gcnkit.data.io.files import format_of
 from gcnkit.data.io.tables import graph_exports
 from gcnkit.data.io.tables.sources import without_header
 from gcnkit.data.questions import ask
+from gcnkit.data.records.columns import Columns
 from gcnkit.data.schema import names
 from gcnkit.errors import InputError, listed, quoted, warn
 

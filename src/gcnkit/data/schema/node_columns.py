@@ -11,8 +11,8 @@ from gcnkit.data.assembly.edge_table import EdgeList
 from gcnkit.data.cells.ids import as_keys
 from gcnkit.data.cells.numbers import non_numbers, read_numbers
 from gcnkit.data.cells.table import Table, is_plain, matches
-from gcnkit.data.datasets.base import Columns
 from gcnkit.data.questions import ask, collecting_questions
+from gcnkit.data.records.columns import Columns
 from gcnkit.data.schema import names
 from gcnkit.data.splits.parts import names_parts
 from gcnkit.errors import InputError, quoted

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from gcnkit.data.assembly.edge_table import EdgeList
 from gcnkit.data.cells.ids import joined, positions
 from gcnkit.data.cells.table import Table, as_text, mask, matches
-from gcnkit.data.datasets.base import Sides
 from gcnkit.data.questions import ask
+from gcnkit.data.records.columns import Sides
 from gcnkit.errors import InputError, quoted
 
 

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gcnkit.data.cells.table import Table, as_text, is_plain
-from gcnkit.data.datasets.base import Edges
-from gcnkit.data.schema.time_columns import Times
+from gcnkit.data.records.edges import Edges
+from gcnkit.data.records.times import Times
 
 MOST_COLUMNS = 50  # What names a thing stands near the front.
 FEWEST = 10  # A pattern in fewer pairs of rows may be chance.

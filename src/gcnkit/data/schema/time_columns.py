@@ -5,70 +5,26 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from gcnkit.data.cells import dates
-from gcnkit.data.cells.conventions import DateOrder
 from gcnkit.data.cells.marks import decimal_mark
 from gcnkit.data.cells.numbers import non_numbers, read_numbers
 from gcnkit.data.cells.table import Table, is_plain
 from gcnkit.data.features.quantities import days_of
 from gcnkit.data.questions import collecting_questions
+from gcnkit.data.records.times import Times
 from gcnkit.data.schema import names
-from gcnkit.data.splits.parts import TEST, TRAIN, VALID
 from gcnkit.errors import InputError
 
 MOSTLY = 0.9
-STRAYS = 0.01  # The share of a part's rows that may be out of order, as mistyped dates are.
 _REMEDY = "Correct the cell, or leave it blank."
 _TIME_NAME = re.compile(
     r"(date|time|timestamp|timestep|year|quarter|month|week|day|period)(id|index|no|number)?$"
     r"|^(t|ts|step|wave|round|snapshot|season)$"
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Times:
-    """Days since 1970, or plain numbers. A row without a time has NaN."""
-
-    column: str
-    values: np.ndarray
-    are_dates: bool
-    date_order: DateOrder | None = None
-    decimal: str | None = None
-
-    @property
-    def order(self) -> np.ndarray:
-        """The values, in which a row without a time is the earliest: any row may hear it."""
-        return np.where(np.isnan(self.values), -np.inf, self.values)
-
-    def of_new_rows(self, table: Table | None, count: int) -> np.ndarray:
-        """Spelled as these were. A new row without a time is the latest."""
-        column = table.find(self.column) if table else None
-        if table is None or column is None:
-            return np.full(count, np.inf)
-        if self.are_dates:
-            values = days_of(table, column, self.date_order)
-        else:
-            values = read_numbers(table, column, _REMEDY, decimal_mark(table, column, self.decimal))
-        return np.where(np.isnan(values), np.inf, values)
-
-    def take(self, rows: np.ndarray) -> Times:
-        return replace(self, values=self.values[rows])
-
-    def orders(self, split: np.ndarray) -> bool:
-        """Whether the last part of the split is later than the training rows."""
-        held = TEST if (split == TEST).any() else VALID
-        parts = [self.values[split == part] for part in (TRAIN, held)]
-        earlier, later = (part[~np.isnan(part)] for part in parts)
-        if len(earlier) <= len(parts[0]) / 2 or len(later) <= len(parts[1]) / 2:
-            return False
-        last = np.quantile(earlier, 1 - STRAYS, method="higher")
-        first = np.quantile(later, STRAYS, method="lower")
-        return bool(last <= first and np.median(earlier) < np.median(later))
 
 
 def read_times(table: Table, column: str) -> Times | None:
@@ -82,6 +38,18 @@ def read_times(table: Table, column: str) -> Times | None:
         return None
     mark = decimal_mark(table, column)
     return Times(column, read_numbers(table, column, _REMEDY, mark), False, decimal=mark)
+
+
+def read_new_times(stored: Times, table: Table | None, count: int) -> np.ndarray:
+    """The times of new rows, spelled as the stored ones were. A row without one is the latest."""
+    column = table.find(stored.column) if table else None
+    if table is None or column is None:
+        return np.full(count, np.inf)
+    if stored.are_dates:
+        values = days_of(table, column, stored.date_order)
+    else:
+        values = read_numbers(table, column, _REMEDY, decimal_mark(table, column, stored.decimal))
+    return np.where(np.isnan(values), np.inf, values)
 
 
 def possible_times(table: Table) -> Iterator[Times]:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from gcnkit.data.cells.ids import as_keys
 from gcnkit.data.cells.table import Table
+from gcnkit.data.records.examples import Examples, Groups
 from gcnkit.data.records.labels import Classes, Flags, Labels
 from gcnkit.data.schema.time_columns import read_times
 from gcnkit.data.splits.parts import NO_PART, TEST, TRAIN, VALID
@@ -18,15 +19,6 @@ log = logging.getLogger(__name__)
 
 SHARES, LINK_SHARES = {VALID: 0.2, TEST: 0.2}, {VALID: 0.05, TEST: 0.1}
 MAX_FOLDS = 1000
-
-
-@dataclass(frozen=True, eq=False)
-class Groups:
-    """Rows that stay together have one key. A blank is NaN. If ``ordered``, later is larger."""
-
-    column: str
-    keys: np.ndarray
-    ordered: bool
 
 
 def read_groups(table: Table, column: str) -> Groups:
@@ -39,15 +31,26 @@ def read_groups(table: Table, column: str) -> Groups:
 
 @dataclass(frozen=True, eq=False)
 class Holdout:
-    labels: Labels
-    groups: Groups | None
+    """Splits labelled ``examples``."""
+
+    examples: Examples
     seed: int
     place: str
     shares: dict[int, float] = field(default_factory=SHARES.copy)
     unit: str = "node"
 
-    def split(self, given: np.ndarray | None) -> np.ndarray:
-        """The given split, with a validation part if it has none; or else one by ``shares``."""
+    @property
+    def labels(self) -> Labels:
+        assert self.examples.label is not None
+        return self.examples.label
+
+    @property
+    def groups(self) -> Groups | None:
+        return self.examples.group
+
+    def split(self) -> np.ndarray:
+        """The examples' own, with a validation part if it has none; or else one by ``shares``."""
+        given = self.examples.split
         if given is None:
             shares = 1 - sum(self.shares.values()), *self.shares.values()
             log.info(self._method("/".join(f"{100 * share:.0f}" for share in shares)))
@@ -101,7 +104,7 @@ class Holdout:
     def _for_rows(self, rows: np.ndarray) -> "Holdout":
         """Without the groups, if these rows are all in one and so can't be split by them."""
         if self.groups and len(np.unique(self.groups.keys[rows & self.labels.known])) < 2:
-            return replace(self, groups=None)
+            return replace(self, examples=replace(self.examples, group=None))
         return self
 
     def _pool(self) -> np.ndarray:

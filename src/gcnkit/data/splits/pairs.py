@@ -8,7 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from gcnkit.data.datasets.base import Edges, Graph
+from gcnkit.data.records.edges import Edges
+from gcnkit.data.records.examples import Examples
 from gcnkit.data.records.labels import Links
 from gcnkit.data.splits.parts import NO_PART, TEST
 from gcnkit.errors import InputError, warn
@@ -69,59 +70,63 @@ class NonEdges:
         return (nodes[sides[0]], nodes[sides[1]]) if sides else (nodes, nodes)
 
 
-def with_pairs(graph: Graph, seed: int) -> Graph:
-    """The graph with a row for each linked pair, and rows for pairs that are not linked.
+def draw_examples(listed: Examples, edges: Edges, count: int, seed: int, name: str) -> Examples:
+    """An example for each linked pair of ``count`` nodes, and for pairs that are not linked.
 
-    Those are the ones that the data lists. A part of the split that has none gets a random twin
-    for each of its links. Until then, the split and groups are those of the listed edges.
+    ``listed`` has the ``edges``, and then the pairs that the data says have no link. A part of the
+    split that has none of those gets a random twin for each of its links.
     """
-    edges, rng = graph.edges, np.random.default_rng([seed, 1])
-    listed = replace(edges, weight=None)
-    listed = listed + graph.non_links if graph.non_links else listed
-    rows = _first_listings(graph, listed, np.arange(len(edges.source)), rng)
-    known = np.arange(len(edges.source), len(listed.source))
-    known = known[~joins_same_pair(listed.select(known), edges)]
-    known = _first_listings(graph, listed, known, rng) if len(known) else known
-    lonely = rows
-    if len(known) >= FEWEST:
-        parts = np.zeros(len(listed.source)) if graph.split is None else graph.split
-        lonely = rows[~np.isin(parts[rows], parts[known])]
-    drawn = NonEdges.of(edges, graph.num_nodes, listed.select(known)).draw(len(lonely), rng)
-    others = listed.select(known) + drawn
-    if min(len(rows), len(others.source)) < FEWEST:
-        raise InputError(
-            f"{graph.name} has {len(rows):,} linked pairs of nodes"
-            + f", and only {len(others.source):,} others" * (len(rows) >= FEWEST)
-            + f".\nPredicting links needs {FEWEST} pairs with a link, and {FEWEST} without."
-        )
-    if two_sides(edges, graph.num_nodes):
+    rng = np.random.default_rng([seed, 1])
+    pairs = Edges.of_ends(listed.entity, edges.directed)
+    links = _first_listings(listed, np.arange(len(edges.source)), rng, name)
+    non_links = np.arange(len(edges.source), len(listed))
+    non_links = non_links[~joins_same_pair(pairs.select(non_links), edges)]
+    if len(non_links):
+        non_links = _first_listings(listed, non_links, rng, name)
+    needing_twins = links
+    if len(non_links) >= FEWEST:
+        parts = np.zeros(len(listed)) if listed.split is None else listed.split
+        needing_twins = links[~np.isin(parts[links], parts[non_links])]
+    twins = NonEdges.of(edges, count, pairs.select(non_links)).draw(len(needing_twins), rng)
+    unlinked = pairs.select(non_links) + twins
+    _check_enough(len(links), len(unlinked.source), name)
+    if two_sides(edges, count):
         log.info("No node is both a source and a target, so links are sought between those sides.")
-    origins = np.concatenate([rows, known, rng.permutation(lonely)[: len(drawn.source)]])
-    return graph.sharing_adjacency(
-        pairs=listed.select(rows) + others,
-        labels=Links.of(np.arange(len(origins)) < len(rows)),
-        split=None if graph.split is None else graph.split[origins],
-        groups=graph.groups and replace(graph.groups, keys=graph.groups.keys[origins]),
+    # A twin takes its part and its group from a link.
+    twinned = rng.permutation(needing_twins)[: len(twins.source)]
+    examples = listed.take(np.concatenate([links, non_links, twinned]))
+    is_linked = np.arange(len(examples)) < len(links)
+    ends = (pairs.select(links) + unlinked).ends()
+    return replace(examples, entity=ends, label=Links.of(is_linked))
+
+
+def _check_enough(linked: int, unlinked: int, name: str) -> None:
+    if min(linked, unlinked) >= FEWEST:
+        return
+    others = f", and only {unlinked:,} others" if linked >= FEWEST else ""
+    raise InputError(
+        f"{name} has {linked:,} linked pairs of nodes{others}.\n"
+        f"Predicting links needs {FEWEST} pairs with a link, and {FEWEST} without."
     )
 
 
 def _first_listings(
-    graph: Graph, listed: Edges, rows: np.ndarray, rng: np.random.Generator
+    listed: Examples, rows: np.ndarray, rng: np.random.Generator, name: str
 ) -> np.ndarray:
     """One of ``rows`` for each pair. A pair that is listed twice counts as of its earliest."""
-    ranks = np.zeros(len(listed.source))
-    if graph.groups:
-        ranks = graph.groups.keys
-    elif graph.split is not None:
-        ranks = np.where(graph.split == NO_PART, TEST + 1, graph.split)
-    rows = rng.permutation(rows[listed.source[rows] != listed.target[rows]])
+    ranks = np.zeros(len(listed))
+    if listed.group:
+        ranks = listed.group.keys
+    elif listed.split is not None:
+        ranks = np.where(listed.split == NO_PART, TEST + 1, listed.split)
+    pairs = Edges.of_ends(listed.entity, directed=False)
+    rows = rng.permutation(rows[pairs.source[rows] != pairs.target[rows]])
     rows = rows[np.argsort(ranks[rows], kind="stable")]
-    keys = listed.select(rows).keys(ordered=False)
+    keys = pairs.select(rows).keys(ordered=False)
     _, first, pair = np.unique(keys, return_index=True, return_inverse=True)
-    if graph.split is not None and (
-        moved := np.count_nonzero(ranks[rows] != ranks[rows[first]][pair])
-    ):
-        warn(f"{graph.name}: {moved:,} edges repeat a pair of an earlier part, and count there.")
+    moved = np.count_nonzero(ranks[rows] != ranks[rows[first]][pair])
+    if moved and listed.split is not None:
+        warn(f"{name}: {moved:,} edges repeat a pair of an earlier part, and count there.")
     return rows[first]
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from gcnkit.data.datasets.base import Graph
+from gcnkit.data.datasets import Graph
 from gcnkit.runtime import scratch
 
 # These say where the data came from, or describe it in words. A file may move.

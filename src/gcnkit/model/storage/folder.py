@@ -20,17 +20,22 @@ from gcnkit.data.features.encoder import Encoder
 from gcnkit.data.io.array_files.numpy_files import as_array
 from gcnkit.data.io.tables import parquet
 from gcnkit.errors import GcnkitError, InputError, listed, unknown_field
-from gcnkit.inference.predictor import Predictor
+from gcnkit.inference import inference_for
 from gcnkit.inference.smoothing import Smoothing
 from gcnkit.metrics.calibration import Calibration
 from gcnkit.model.output import write_csv
 from gcnkit.model.state import State
 from gcnkit.model.storage import manifest
-from gcnkit.model.storage.stored_dataset import restored, stored_arrays, stored_facts, stored_ids
+from gcnkit.model.storage.stored_dataset import (
+    restore_dataset,
+    stored_arrays,
+    stored_facts,
+    stored_ids,
+)
 from gcnkit.objectives import objective_for
 from gcnkit.runtime import resources
-from gcnkit.training.recipe import Recipe
-from gcnkit.training.tasks import task_type_for
+from gcnkit.runtime.seeding import seeded
+from gcnkit.training.storage.recipes import recipe_from_json, recipe_to_json
 
 WEIGHTS, ARRAYS, NODES = "model.safetensors", "graph.safetensors", "nodes.parquet"
 FEATURES = "features.npy"  # Dense ones, which may be too large to hold in memory.
@@ -67,7 +72,7 @@ def write_folder(
     folder: Path, state: State, predictions: pd.DataFrame | None, overwrite: bool
 ) -> None:
     """All but the report. That of a model which is replaced goes with it."""
-    graph, network = state.graph, state.predictor.network
+    graph, network = state.dataset, state.predictor.network
     check_destination(folder, overwrite)
     with new_folder(folder, outdated=(PREDICTIONS, REPORT)) as staged:
         parquet.write(stored_ids(graph), staged / NODES)
@@ -124,15 +129,15 @@ def _is_incidental(entry: Path) -> bool:
 
 
 def _manifest_content(state: State) -> dict[str, Any]:
-    predictor = state.predictor
+    postprocessing = state.predictor.postprocessing
     return {
         "gcnkit_version": version("gcnkit"),
-        "recipe": asdict(predictor.recipe),
-        "smoothing": predictor.smoothing and asdict(predictor.smoothing),
-        "readout": asdict(predictor.calibration),
+        "recipe": recipe_to_json(state.recipe),
+        "smoothing": postprocessing.smoothing and asdict(postprocessing.smoothing),
+        "readout": asdict(postprocessing.calibration),
         "seed": state.seed,
         "training": state.metrics["training"],
-        **stored_facts(state.graph),
+        **stored_facts(state.dataset),
         "features": state.encoder.to_json(),
     }
 
@@ -194,16 +199,16 @@ def _read_state(folder: Path, content: dict[str, Any], device: torch.device) -> 
     with parquet.opened(folder / NODES) as file:
         ids = file.read()
     arrays = safetensors.numpy.load_file(folder / ARRAYS) | {"x": as_array(folder / FEATURES)}
-    graph = restored(str(folder), content, arrays, ids)
-    recipe, objective = (
-        Recipe(**content["recipe"]),
-        objective_for(graph.required_labels(), np.asarray(graph.split)),
-    )
-    network = task_type_for(graph)(graph, objective, content["seed"], device).network(recipe)
+    graph = restore_dataset(str(folder), content, arrays, ids)
+    recipe = recipe_from_json(content["recipe"])
+    inference = inference_for(graph, objective_for(graph.examples), device)
+    with seeded(content["seed"]):
+        network = inference.build_network(recipe.architecture).float()
     weights = safetensors.numpy.load_file(folder / WEIGHTS)  # PyTorch's needs a name in UTF-8.
     network.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
     smoothing = content["smoothing"] and Smoothing(**content["smoothing"])
-    predictor = Predictor(network, recipe, smoothing, Calibration(**content["readout"]))
+    calibration = Calibration(**content["readout"])
+    predictor = recipe.make_predictor(network).with_postprocessing(calibration, smoothing)
     encoder = Encoder.from_json(content["features"])
     metrics, findings = (json.loads((folder / name).read_bytes()) for name in (METRICS, FINDINGS))
-    return State(predictor, content["seed"], graph, encoder, device, metrics, findings)
+    return State(predictor, recipe, content["seed"], graph, encoder, device, metrics, findings)

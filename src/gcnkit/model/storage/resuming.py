@@ -9,9 +9,13 @@ import numpy as np
 import torch
 
 from gcnkit.atomic import remove_leftovers
-from gcnkit.data.datasets.base import Graph
-from gcnkit.data.splits.pairs import with_pairs
+from gcnkit.data.datasets import (
+    Dataset,
+    Graph,
+    LinkDataset,
+)
 from gcnkit.errors import DataWarning, InputError
+from gcnkit.model.experiment import as_dataset
 from gcnkit.model.fit import deciding_arguments
 from gcnkit.model.state import State
 from gcnkit.model.storage.digest import digest_data
@@ -36,7 +40,7 @@ def resume_finished_run(folder: Path, graph: Graph, given: dict[str, Any]) -> di
     if "data" in state.findings:
         is_same_data = state.findings["data"] == digest_data(graph)
     else:
-        is_same_data = _matches_stored_graph(state, graph, given["folds"])
+        is_same_data = _matches_stored_graph(state, as_dataset(graph), given["folds"])
     if not is_same_data:
         raise InputError(
             f"The data has changed since the model in {folder} was trained.\n{_REMEDY}"
@@ -48,7 +52,7 @@ def resume_finished_run(folder: Path, graph: Graph, given: dict[str, Any]) -> di
     return state.metrics
 
 
-def _matches_stored_graph(state: State, graph: Graph, folds: int | None) -> bool:
+def _matches_stored_graph(state: State, graph: Dataset, folds: int | None) -> bool:
     """A model of format 1 has no digest, but it has the data itself, in its encoded form."""
     table, findings = graph.features.table, state.findings
     columns = {name for name, _ in findings["columns"]}
@@ -59,27 +63,26 @@ def _matches_stored_graph(state: State, graph: Graph, folds: int | None) -> bool
             found = _encode_as_stored(state, graph, folds)
     except InputError:
         return False
-    arrays, stored = stored_arrays(found), state.graph
+    arrays, stored = stored_arrays(found), state.dataset
     return (
         stored_ids(found).equals(stored_ids(stored))
-        and found.required_labels().names == stored.required_labels().names
+        and found.labels.names == stored.labels.names
         and (found.edges.weight is None) == (stored.edges.weight is None)
         and found.edges.directed == stored.edges.directed
         and all(_is_equal(arrays.get(name), array) for name, array in stored_arrays(stored).items())
     )
 
 
-def _encode_as_stored(state: State, graph: Graph, folds: int | None) -> Graph:
-    graph = with_pairs(graph, state.seed) if graph.for_links else graph
+def _encode_as_stored(state: State, graph: Dataset, folds: int | None) -> Dataset:
+    graph = graph.prepare_examples(state.seed) if isinstance(graph, LinkDataset) else graph
     holdout = graph.holdout(state.seed)
-    split = holdout.split(graph.split) if folds is None else holdout.folds(folds)[1]
+    split = holdout.split() if folds is None else holdout.folds(folds)[1]
     if state.encoder.identities and graph.features.matrix is None:
-        matrix = state.graph.features.matrix
+        matrix = state.dataset.features.matrix
         assert matrix is not None
     else:
-        count = len(graph.members.owners) if graph.members else graph.num_nodes
-        matrix = state.encoder.encode(graph.features, count, graph.name)
-    return graph.encoded(matrix, split)
+        matrix = state.encoder.encode(graph.features, graph.num_listed_rows, graph.name)
+    return graph.with_encoding(matrix, split)
 
 
 def _is_equal(found: np.ndarray | None, stored: np.ndarray) -> bool:

@@ -41,8 +41,8 @@ def save_model(
 def write_report(state: State, folder: Path) -> None:
     """Draw the report of the model in ``folder``. A failure here costs nothing else."""
     try:
-        rows, colours = mapped_rows(state.graph, state.objective)
-        points = embedding_map(state.embeddings(state.graph, rows), colours)
+        rows, colours = mapped_rows(state.dataset, state.objective)
+        points = embedding_map(state.embed(state.dataset, rows), colours)
         report = page.report(state.metrics, state.findings, points)
         with new_file(folder / REPORT) as staged:
             staged.write_text(report, encoding="utf-8", errors="backslashreplace", newline="\n")

@@ -1,4 +1,4 @@
-"""A model's graph as plain facts, arrays and ids, and back again."""
+"""A model's data set as plain facts, arrays and ids, and back again."""
 
 from dataclasses import asdict, replace
 from typing import Any
@@ -7,92 +7,105 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from gcnkit.data.datasets.base import Columns, Edges, Graph, Rows, Sides
+from gcnkit.data.datasets import (
+    ClipDataset,
+    Collection,
+    Dataset,
+    GraphDataset,
+    LinkDataset,
+    Motion,
+    NodeDataset,
+    SignalDataset,
+    SingleGraphDataset,
+)
+from gcnkit.data.records.columns import Columns, Rows, Sides
+from gcnkit.data.records.edges import Edges
+from gcnkit.data.records.examples import Examples
 from gcnkit.data.records.labels import KINDS, Classes
-from gcnkit.data.records.segments import Members, Motion
-from gcnkit.data.schema.time_columns import Times
+from gcnkit.data.records.segments import Segments
+from gcnkit.data.records.times import Times
 
 
-def stored_facts(graph: Graph) -> dict[str, Any]:
-    labels, motion = graph.required_labels(), graph.members and graph.members.motion
+def stored_facts(dataset: Dataset) -> dict[str, Any]:
+    labels, times = dataset.labels, dataset.examples.time
+    sides = dataset.sides if isinstance(dataset, SingleGraphDataset) else None
     return {
         "task": labels.task,
-        "unit": graph._unit,
-        "directed": graph.edges.directed,
+        "unit": dataset.unit,
+        "directed": dataset.edges.directed,
         "classes": labels.classes if isinstance(labels, Classes) else labels.names,
-        "columns": asdict(graph.columns),
+        "columns": asdict(dataset.columns),
         "learned_classes": labels.learned if isinstance(labels, Classes) else None,
-        "motion": asdict(motion) if motion else None,
-        "time": graph.times and {k: v for k, v in vars(graph.times).items() if k != "values"},
-        "sides": graph.sides and asdict(graph.sides),
+        "motion": asdict(dataset.motion) if isinstance(dataset, ClipDataset) else None,
+        "time": times and {k: v for k, v in vars(times).items() if k != "values"},
+        "sides": sides and asdict(sides),
     }
 
 
-def stored_ids(graph: Graph) -> pa.Table:
+def stored_ids(dataset: Dataset) -> pa.Table:
     """For a collection, the first row also lists the nodes' ids."""
-    table = pa.table({"id": graph.ids})
-    if graph.members is None:
+    table = pa.table({"id": dataset.ids})
+    if not isinstance(dataset, Collection):
         return table
-    nodes = graph.members.nodes.combine_chunks()
+    nodes = dataset.node_ids.combine_chunks()
     offsets = np.append(0, np.full(len(table), len(nodes)))
     return table.append_column("nodes", pa.LargeListArray.from_arrays(offsets, nodes))
 
 
-def stored_arrays(graph: Graph) -> dict[str, np.ndarray]:
-    labels, edges, members, pairs = graph.required_labels(), graph.edges, graph.members, graph.pairs
-    x: Any = graph.feature_matrix
+def stored_arrays(dataset: Dataset) -> dict[str, np.ndarray]:
+    labels, edges, times = dataset.labels, dataset.edges, dataset.examples.time
     arrays: dict[str, Any] = {
         "source": edges.source,
         "target": edges.target,
         "weight": edges.weight,
+        "y": labels.codes if isinstance(labels, Classes) else labels.values,
+        "split": dataset.examples.split,
+        "node_times": times and times.values,
     }
-    arrays |= {"y": labels.codes if isinstance(labels, Classes) else labels.values}
-    arrays |= {"split": graph.split}
-    arrays |= {"starts": members.starts, "times": members.times} if members else {}
-    arrays |= {"node_times": graph.times.values} if graph.times else {}
-    arrays |= {"pairs": np.stack([pairs.source, pairs.target])} if pairs else {}
+    if isinstance(dataset, Collection):
+        arrays["starts"] = dataset.segments.starts
+    if isinstance(dataset, ClipDataset):
+        arrays["times"] = dataset.frame_times
+    if isinstance(dataset, LinkDataset):
+        arrays["pairs"] = dataset.examples.entity.T
+    x: Any = dataset.feature_matrix
     if sp.issparse(x):
-        parts = {
-            "data": x.data,
-            "indices": x.indices,
-            "indptr": x.indptr,
-            "shape": np.array(x.shape),
-        }
-        arrays |= {f"x.{name}": array for name, array in parts.items()}
+        arrays |= {"x.data": x.data, "x.indices": x.indices, "x.indptr": x.indptr}
+        arrays["x.shape"] = np.array(x.shape)
     else:
         arrays["x"] = x
     return {name: array for name, array in arrays.items() if array is not None}
 
 
-def restored(
+def restore_dataset(
     name: str, facts: dict[str, Any], arrays: dict[str, np.ndarray], ids: pa.Table
-) -> Graph:
+) -> Dataset:
     x: Any = arrays["x"]
     if "x.data" in arrays:
         parts = arrays["x.data"], arrays["x.indices"], arrays["x.indptr"]
         x = sp.csr_array(parts, shape=tuple(arrays["x.shape"]))
         x.check_format(full_check=True)
-    members = pairs = None
-    if "starts" in arrays:
-        nodes = pa.chunked_array([ids["nodes"][0].values])
-        motion = facts["motion"] and Motion(**facts["motion"])
-        members = Members(facts["unit"], arrays["starts"], nodes, motion, arrays.get("times"))
-    if "pairs" in arrays:
-        pairs = Edges(arrays["pairs"][0], arrays["pairs"][1], None, facts["directed"])
     labels = KINDS[facts["task"]](arrays["y"], facts["classes"])
     if learned := facts.get("learned_classes"):
         labels = replace(labels, learned=learned)
-    return Graph(
-        name=name,
-        ids=ids["id"],
-        edges=Edges(arrays["source"], arrays["target"], arrays.get("weight"), facts["directed"]),
-        features=Rows(matrix=x),
-        labels=labels,
-        split=arrays["split"],
-        columns=Columns(**facts["columns"]),
-        members=members,
-        for_links=pairs is not None,
-        pairs=pairs,
-        times=Times(values=arrays["node_times"], **facts["time"]) if facts.get("time") else None,
-        sides=Sides(**facts["sides"]) if facts.get("sides") else None,
-    )
+    times = Times(values=arrays["node_times"], **facts["time"]) if facts.get("time") else None
+    examples = Examples.of_each(len(ids), times, labels, arrays["split"])
+    if "pairs" in arrays:
+        examples = replace(examples, entity=arrays["pairs"].T)
+    fields: dict[str, Any] = {
+        "name": name,
+        "ids": ids["id"],
+        "edges": Edges(arrays["source"], arrays["target"], arrays.get("weight"), facts["directed"]),
+        "features": Rows(matrix=x),
+        "examples": examples,
+        "columns": Columns(**facts["columns"]),
+    }
+    unit = facts["unit"]
+    if unit in ("node", "pair"):
+        sides = Sides(**facts["sides"]) if facts.get("sides") else None
+        return (NodeDataset if unit == "node" else LinkDataset)(**fields, sides=sides)
+    fields["node_ids"] = pa.chunked_array([ids["nodes"][0].values])
+    fields["segments"] = Segments(arrays["starts"])
+    if unit == "clip":
+        return ClipDataset(**fields, motion=Motion(**facts["motion"]), frame_times=arrays["times"])
+    return {"graph": GraphDataset, "signal": SignalDataset}[unit](**fields)

@@ -1,1 +1,1 @@
-"""Convolutions, a file for each."""
+"""What a convolution must offer, and the convolutions that recipes can name."""

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from gcnkit.graph import Adjacency
 from gcnkit.kernels.csr import Csr
 from gcnkit.nn.models.network import Network
+from gcnkit.nn.models.propagation import InMemory
 
 
 class PairNetwork(nn.Module):
@@ -15,17 +16,14 @@ class PairNetwork(nn.Module):
 
     def __init__(self, stack: Network, directed: bool) -> None:
         super().__init__()
-        self.stack, self.directed = stack, directed
+        self.stack = stack  # The name is part of the stored weights' keys.
+        self.directed = directed
         self.offset = nn.Parameter(torch.tensor(-2.0))
 
     def embed(
         self, x: Tensor | Csr, graphs: Sequence[Adjacency], keys: Tensor | None = None
     ) -> Tensor:
-        z = x
-        for index in range(len(self.stack.convs)):
-            z = self.stack._layer(index, z, graphs, None if keys is None else keys[index])
-        assert isinstance(z, Tensor)
-        return z
+        return self.stack(x, InMemory([graphs] * self.stack.depth, keys))
 
     def roles(self, z: Tensor) -> tuple[Tensor, Tensor]:
         """The sending and the receiving vectors: with direction, the halves of each node's."""

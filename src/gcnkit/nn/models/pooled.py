@@ -11,6 +11,7 @@ from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Activation, Dropout
 from gcnkit.kernels.csr import Csr
 from gcnkit.nn.models.network import Network
+from gcnkit.nn.models.propagation import InMemory
 
 
 class Pooled(nn.Module):
@@ -25,7 +26,7 @@ class Pooled(nn.Module):
 
     def __init__(self, stack: Network, width: int, outputs: int, usual_size: float) -> None:
         super().__init__()
-        self.stack = stack
+        self.stack = stack  # The name is part of the stored weights' keys.
         self.hidden = nn.Linear(2 * width, width)
         self.out = nn.Linear(width, outputs)
         self.register_buffer("usual_size", torch.tensor(usual_size))
@@ -33,10 +34,7 @@ class Pooled(nn.Module):
     def embed(
         self, x: Tensor | Csr, graphs: Sequence[Adjacency], pool: Csr, keys: Tensor | None = None
     ) -> Tensor:
-        z = x
-        for index in range(len(self.stack.convs)):
-            z = self.stack._layer(index, z, graphs, None if keys is None else keys[index])
-        assert isinstance(z, Tensor)
+        z = self.stack(x, InMemory([graphs] * self.stack.depth, keys))
         sums = ops.aggregate(pool, z.relu())
         sizes = torch.from_numpy(pool.pattern.starts).diff().to(sums)[:, None]
         return self.hidden(torch.cat([sums / sizes, sums / self.usual_size], dim=1)).relu()

@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from gcnkit.metrics.scores import NAMES
-from gcnkit.training.baselines import features_only
 from gcnkit.training.loop import Callback, Diverged
 from gcnkit.training.progress import epoch_display
-from gcnkit.training.recipe import PRESETS, Preset, Recipe, shapes_network
+from gcnkit.training.recipe import PRESETS, Preset, Recipe, Settings, shapes_network
 from gcnkit.training.search.auto import Search
 from gcnkit.training.tasks.base import Task, Trial
+from gcnkit.training.tasks.baselines import features_only
 from gcnkit.training.trial import run_trial
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Chosen:
+class Choice:
     trial: Trial
-    features_only: Trial | None  # On the problem's `flat` form.
+    features_only: Trial | None  # On `Task.without_edges`.
     tried: list[dict[str, Any]]  # Each trial's recipe in words, its epochs and validation scores.
     is_cut_short: bool = False
 
@@ -28,50 +28,53 @@ class Trials:
     """Runs trials, says how each went, and remembers that."""
 
     def __init__(self, task: Task, progress: bool) -> None:
-        self.task, self._progress = task, progress
+        self.task = task
         self.tried: list[dict[str, Any]] = []
+        self._progress = progress
 
-    def baseline(self, callback: Callback = lambda epoch: None) -> Trial | None:
-        """A model that uses no edges."""
-        flat = self.task.flat
-        if flat is None:
+    def train_features_only(self, callback: Callback = lambda epoch: None) -> Trial | None:
+        """The baseline that uses no edges."""
+        task = self.task.without_edges
+        if task is None:
             return None
-        return features_only(flat, lambda recipe: self.attempt(recipe, callback, flat))
+        return features_only(task, lambda recipe: self.attempt(recipe, callback, task))
 
     def attempt(
         self, recipe: Recipe, callback: Callback = lambda epoch: None, task: Task | None = None
     ) -> Trial | None:
-        task, lead = task or self.task, self.task.objective.lead
+        task, metric = task or self.task, self.task.objective.primary_metric
         if task.context.is_interrupted:
             return None
+        most_epochs = recipe.optimization.epochs
         try:
-            with epoch_display(recipe.epochs, lead, self._progress, passing=True) as show:
+            with epoch_display(most_epochs, metric, self._progress, passing=True) as show:
                 trial = run_trial(task, recipe, lambda epoch: show(epoch) or callback(epoch))
         except Diverged:
             log.info(f"Tried {recipe}: the loss overflowed.")
             return None
-        score, epochs = trial.valid.scores[lead], len(trial.train_state.history)
-        log.info(f"Tried {recipe}: validation {NAMES[lead]} {score:.4f}.")
+        log.info(f"Tried {recipe}: validation {NAMES[metric]} {trial.valid.scores[metric]:.4f}.")
+        epochs = len(trial.train_state.history)
         self.tried.append({"recipe": str(recipe), "epochs": epochs, "valid": trial.valid.scores})
         return trial
 
 
-def choose(task: Task, preset: Preset, overrides: dict[str, Any], progress: bool) -> Chosen:
-    trials, automatic = Trials(task, progress), preset == "auto"
-    if automatic:
+def train_preset(task: Task, preset: Preset, overrides: Settings, progress: bool) -> Choice:
+    trials = Trials(task, progress)
+    if preset == "auto":
         search = Search(task, overrides, trials.attempt)
-        recipe, shorter = search.recipe(), search.best
+        recipe = search.find_recipe()
+        shorter = search.best
     else:
-        recipe, shorter = task.adapted(PRESETS[preset], overrides), None
+        recipe = task.adapt_recipe(PRESETS[preset], overrides)
+        shorter = None
     if shorter and task.context.is_interrupted:
-        return Chosen(shorter, None, trials.tried, is_cut_short=True)
+        return Choice(shorter, None, trials.tried, is_cut_short=True)
     log.info(f"Training {recipe}, on {task.device}.")
-    with epoch_display(recipe.epochs, task.objective.lead, progress) as show:
+    with epoch_display(recipe.optimization.epochs, task.objective.primary_metric, progress) as show:
         trial = run_trial(task, recipe, show, shorter)
-    alone = trials.baseline()
+    baseline = trials.train_features_only()
     if task.context.is_interrupted:
-        return Chosen(trial, None, trials.tried, is_cut_short=True)
-    trial = (
-        task.polished(trial, None if shapes_network(overrides) else alone) if automatic else trial
-    )
-    return Chosen(trial, alone, trials.tried)
+        return Choice(trial, None, trials.tried, is_cut_short=True)
+    if preset == "auto":
+        trial = task.postprocess(trial, None if shapes_network(overrides) else baseline)
+    return Choice(trial, baseline, trials.tried)

@@ -1,15 +1,15 @@
 """What a search has found so far, in one file that is replaced whole after each trial."""
 
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import safetensors
 
 from gcnkit.errors import GcnkitError, InputError, warn
-from gcnkit.inference.predictor import Predictor
 from gcnkit.training.loop import Epoch, TrainState
 from gcnkit.training.recipe import Recipe
+from gcnkit.training.storage.recipes import recipe_from_json, recipe_to_json
 from gcnkit.training.storage.snapshots import (
     Damaged,
     Identity,
@@ -22,17 +22,27 @@ from gcnkit.training.storage.snapshots import (
 )
 from gcnkit.training.storage.verification import TOLERANCE, check_weights
 from gcnkit.training.tasks.base import Task, Trial
-from gcnkit.training.trial import judged_trial
+from gcnkit.training.trial import validate_trial
 
 KEY = "gcnkit-study"
 
 
 @dataclass(frozen=True)
 class Record:
-    recipe: dict[str, Any]
+    recipe: Recipe
     error: float | None  # On validation. None, if the trial was pruned or failed.
     curve: list[list[float]]  # Some epochs, each with the best score by then. Less is better.
     shown: dict[str, Any] | None  # For the report.
+
+
+def _record_to_json(record: Record) -> dict[str, Any]:
+    recipe = recipe_to_json(record.recipe)
+    return {"recipe": recipe, "error": record.error, "curve": record.curve, "shown": record.shown}
+
+
+def _record_from_json(stored: dict[str, Any]) -> Record:
+    recipe = recipe_from_json(stored["recipe"])
+    return Record(recipe, stored["error"], stored["curve"], stored["shown"])
 
 
 @dataclass
@@ -72,8 +82,8 @@ class Study:
             "fingerprint": self.identity.run,
             "data": self.identity.data,
             "started": self.started,
-            "records": [asdict(record) for record in self.records],
-            "recipe": asdict(best.recipe),
+            "records": [_record_to_json(record) for record in self.records],
+            "recipe": recipe_to_json(best.recipe),
             "history": [vars(epoch) for epoch in best.train_state.history],
             "best_epoch": best.train_state.best_epoch,
         }
@@ -88,16 +98,16 @@ class Study:
     def _restore(self, task: Task, snapshot: Snapshot) -> None:
         facts, weights = snapshot.facts, snapshot.tensors
         self.started = facts["started"]
-        self.records = [Record(**record) for record in facts["records"]]
-        recipe = Recipe(**facts["recipe"])
+        self.records = [_record_from_json(record) for record in facts["records"]]
+        recipe = recipe_from_json(facts["recipe"])
         train_state = TrainState(
             [Epoch(**epoch) for epoch in facts["history"]], facts["best_epoch"]
         )
         if not snapshot.has_checksum:
             check_weights(task, recipe, weights, train_state.history[train_state.best_epoch - 1])
-        network = task.network(recipe)
+        network = task.build_network(recipe)
         network.load_state_dict(weights)
-        self.best = judged_trial(task, Predictor(network, recipe), train_state)
+        self.best = validate_trial(task, recipe, network, train_state)
         if not snapshot.has_checksum:
             self._check_error(self.best)
 

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from gcnkit.runtime import resources
 from gcnkit.training.loop import Epoch
 from gcnkit.training.recipe import Recipe, shapes_network
 from gcnkit.training.search.auto import Search
-from gcnkit.training.search.choice import Chosen, Trials
+from gcnkit.training.search.choice import Choice, Trials
 from gcnkit.training.search.study import Record, Study
 from gcnkit.training.strategies.consistency import labels_are_scarce
 from gcnkit.training.tasks.base import Trial
@@ -28,7 +27,7 @@ _SWITCHES = (
     "batch_norm",
     "skip",
     "self_loops",
-    "hints",
+    "label_features",
     "drop_input",
     "unit_rows",
     "decay_first_only",
@@ -56,50 +55,52 @@ class Tuner:
     def __init__(
         self, trials: Trials, study: Study, overrides: dict[str, Any], deadline: float
     ) -> None:
-        self._trials, self._problem, self._study = trials, trials.task, study
+        self._trials, self._task, self._study = trials, trials.task, study
         self._overrides, self._deadline = overrides, deadline
-        space = SPACE | (WITH_FEW_LABELS if labels_are_scarce(self._problem.objective) else {})
-        free = set(self._problem.tunable) - set(overrides)
+        space = SPACE | (WITH_FEW_LABELS if labels_are_scarce(self._task.objective) else {})
+        free = set(self._task.tunable) - set(overrides)
         self._space = {name: values for name, values in space.items() if name in free}
         self._span = max(deadline - time.monotonic(), 0)
         self._pace = 1.0  # Seconds for a cost of 1.
 
-    def chosen(self) -> Chosen:
+    def run(self) -> Choice:
         study, trials, until = self._study, self._trials, time.monotonic() + BASELINE * self._span
-        alone = trials.baseline(lambda epoch: time.monotonic() > until)
+        features_only = trials.train_features_only(lambda epoch: time.monotonic() > until)
         baselines = list(trials.tried)
         if study.records:
             log.info(f"Resuming the study, after {counted(len(study.records), 'trial')}.")
         if not study.started:
-            recipe = Search(self._problem, self._overrides, self._attempt).recipe()
+            recipe = Search(self._task, self._overrides, self._attempt).find_recipe()
             self._attempt(recipe)
             study.started = self._left() > 0
             study.save()
         self._explore()
-        if study.best is None and self._problem.context.is_interrupted:
+        if study.best is None and self._task.context.is_interrupted:
             raise KeyboardInterrupt
         if study.best is None:
             raise GcnkitError("The loss overflowed in every trial.\nTry a smaller --lr.")
         log.info(f"The best of {counted(len(study.records), 'trial')}: {study.best.recipe}.")
         tried = [record.shown for record in study.records if record.shown] + baselines
-        trial = self._problem.polished(
-            study.best, None if shapes_network(self._overrides) else alone
+        trial = self._task.postprocess(
+            study.best, None if shapes_network(self._overrides) else features_only
         )
-        return Chosen(trial, alone, tried, is_cut_short=self._problem.context.is_interrupted)
+        return Choice(trial, features_only, tried, is_cut_short=self._task.context.is_interrupted)
 
     def _explore(self) -> None:
-        search, start = self._optuna_study(), self._problem.starts()[0]
+        search, start = self._optuna_study(), self._task.starting_recipes()[0]
         while self._left() > 0:
             asked = search.ask(self._space)
             settings = _rounded(asked.params)
-            recipe = self._problem.adapted(start, settings | self._overrides)
+            recipe = self._task.adapt_recipe(start, settings | self._overrides)
             seconds = (
-                self._pace * self._problem.epoch_cost(recipe) * min(LEAST_EPOCHS, recipe.epochs)
+                self._pace
+                * self._task.epoch_cost(recipe)
+                * min(LEAST_EPOCHS, recipe.optimization.epochs)
             )
             error = None
             if (
                 seconds > LONGEST * self._span
-                or 2 * self._problem.memory(recipe) > resources.free_memory()
+                or 2 * self._task.memory(recipe) > resources.free_memory()
             ):
                 pass  # It would take the time of many others.
             elif seconds / 2 > self._left():
@@ -111,7 +112,7 @@ class Tuner:
                 break  # Nothing is affordable.
 
     def _attempt(self, recipe: Recipe, asked: optuna.Trial | None = None) -> Trial | None:
-        study, lead = self._study, self._problem.objective.lead
+        study, metric = self._study, self._task.objective.primary_metric
         if self._left() <= 0 and study.best:
             return None
         until, curve = time.monotonic() + LONGEST * self._span, list[list[float]]()
@@ -119,7 +120,7 @@ class Tuner:
 
         def callback(epoch: Epoch) -> bool:
             nonlocal best, pruned
-            best = min(best, -signed(lead, epoch.valid[lead]))
+            best = min(best, -signed(metric, epoch.valid[metric]))
             if epoch.epoch in CHECKED:
                 curve.append([epoch.epoch, best])
                 if asked:
@@ -130,18 +131,18 @@ class Tuner:
         trial = self._trials.attempt(recipe, callback)
         if trial:
             seconds = np.median([epoch.seconds for epoch in trial.train_state.history])
-            self._pace = float(seconds / self._problem.epoch_cost(recipe))
+            self._pace = float(seconds / self._task.epoch_cost(recipe))
             study.best = (
                 trial if not study.best or trial.valid.beats(study.best.valid) else study.best
             )
         error = float(trial.valid.errors.mean()) if trial and not pruned else None
         shown = self._trials.tried[-1] | {"pruned": pruned} if trial else None
-        study.records.append(Record(asdict(recipe), error, curve, shown))
+        study.records.append(Record(recipe, error, curve, shown))
         study.save()
         return trial
 
     def _left(self) -> float:
-        if self._problem.context.is_interrupted:
+        if self._task.context.is_interrupted:
             return 0.0
         best = self._study.best
         finishing = FINISHING[0] + FINISHING[1] * (
@@ -151,7 +152,7 @@ class Tuner:
 
     def _optuna_study(self) -> optuna.Study:
         records, verbosity = self._study.records, optuna.logging.get_verbosity()
-        seed = (self._problem.seed + len(records)) % 2**32
+        seed = (self._task.seed + len(records)) % 2**32
         optuna.logging.set_verbosity(optuna.logging.WARNING)  # It would announce the study.
         try:
             search = optuna.create_study(
@@ -164,7 +165,10 @@ class Tuner:
             optuna.trial.create_trial(
                 state=TrialState.PRUNED if record.error is None else TrialState.COMPLETE,
                 value=record.error,
-                params={name: _inside(record.recipe[name], d) for name, d in self._space.items()},
+                params={
+                    name: _inside(record.recipe.settings[name], d)
+                    for name, d in self._space.items()
+                },
                 distributions=self._space,
                 intermediate_values={int(epoch): score for epoch, score in record.curve},
             )

@@ -8,7 +8,6 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
 from torch import Tensor
@@ -17,6 +16,7 @@ from gcnkit.atomic import check_writable, is_hidden_work, new_file
 from gcnkit.errors import GcnkitError, InputError, warn
 from gcnkit.training.loop import Epoch, TrainState
 from gcnkit.training.recipe import Recipe
+from gcnkit.training.storage.recipes import recipe_from_json, recipe_to_json
 from gcnkit.training.storage.snapshots import (
     Identity,
     Snapshot,
@@ -73,9 +73,12 @@ class Checkpoints:
             return None
         with explaining_refusal(self._file, self._remedy):
             snapshot = read_snapshot(self._file, KEY)
-            if Recipe(**snapshot.facts["asked"]) != asked:
+            if recipe_from_json(snapshot.facts["asked"]) != asked:
                 return None
-            recipe, train_state = Recipe(**snapshot.facts["recipe"]), _unpack_train_state(snapshot)
+            recipe, train_state = (
+                recipe_from_json(snapshot.facts["recipe"]),
+                _unpack_train_state(snapshot),
+            )
             if not snapshot.has_checksum:
                 verify(recipe, train_state)
         log.info(f"Resuming from {self._file}, after epoch {len(train_state.history):,}.")
@@ -93,8 +96,8 @@ class Checkpoints:
         facts = {
             "identity": self._identity.run,
             "data": self._identity.data,
-            "asked": asdict(self._asked),
-            "recipe": asdict(recipe),
+            "asked": recipe_to_json(self._asked),
+            "recipe": recipe_to_json(recipe),
             "history": [vars(epoch) for epoch in train_state.history],
             "best_epoch": train_state.best_epoch,
             "best_merit": train_state.best_merit,

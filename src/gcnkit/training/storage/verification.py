@@ -8,7 +8,7 @@ from torch import Tensor
 
 from gcnkit.metrics.scores import Scores
 from gcnkit.training.context import RunContext
-from gcnkit.training.loop import Epoch, TrainState
+from gcnkit.training.loop import Epoch, TrainState, computing_in
 from gcnkit.training.recipe import Recipe
 from gcnkit.training.storage.snapshots import Damaged, DataChanged
 from gcnkit.training.tasks.base import Task
@@ -26,7 +26,7 @@ def check_train_state(task: Task, recipe: Recipe, train_state: TrainState) -> No
     is_last_best = train_state.best_epoch == len(train_state.history)
     if is_last_best and not all(torch.equal(best[name], last[name]) for name in best):
         raise Damaged("its two copies of the weights differ")
-    loss = train_state.best_merit[0 if recipe.by_loss else 1]
+    loss = train_state.best_merit[0 if recipe.optimization.by_loss else 1]
     check_weights(task, recipe, best, train_state.history[train_state.best_epoch - 1], loss)
     if is_last_best:
         return
@@ -44,23 +44,24 @@ def check_weights(
     negated_loss: float | None = None,
 ) -> None:
     """Evaluate as training did after ``epoch``. The loss is that of the validation rows."""
-    network = task.network(recipe).to(task.device)
+    network = task.build_network(recipe).to(task.device)
     shapes = {name: value.shape for name, value in network.state_dict().items()}
     if shapes != {name: value.shape for name, value in weights.items()}:
         raise Damaged("its weights don't fit its recipe")
     network.load_state_dict(weights)
     alone = replace(task, context=RunContext())  # Other processes take no part in this.
-    steps, is_cast = alone.steps(network, recipe, TrainState()), recipe.precision != "float32"
-    with steps.setting():
-        with torch.autocast(task.device.type, torch.bfloat16, is_cast, cache_enabled=False):
-            steps.prepare(epoch.epoch)
-            logits = steps.logits()
-        found, merit = steps.objective.quick_scores(steps.objective.figures(logits).tolist())
-    tolerance = TOLERANCE[recipe.precision]
+    strategy = alone.make_strategy(network, recipe, TrainState())
+    objective, precision = strategy.objective, recipe.optimization.precision
+    with strategy.setting():
+        with computing_in(precision, task.device):
+            strategy.prepare(epoch.epoch)
+            logits = strategy.logits()
+        found, merit = objective.epoch_scores(objective.epoch_figures(logits).tolist())
+    tolerance = TOLERANCE[precision]
     if negated_loss is not None and not _is_close(merit[1], negated_loss, tolerance):
         raise Damaged(_OTHER_SCORES)
     # A collection's training scores come from its steps, during which the weights changed.
-    if not task.graph.members and not _agree(found["train"], epoch.train, tolerance):
+    if not task.scores_training_in_steps and not _agree(found["train"], epoch.train, tolerance):
         raise Damaged(_OTHER_SCORES)
     if not _agree(found["valid"], epoch.valid, tolerance):
         raise Damaged(_OTHER_SCORES)

@@ -22,18 +22,22 @@ class Consistency:
     """Pulls each node's answer under dropout towards a surer form of its last one without."""
 
     def __init__(self, objective: Objective, weight: float, device: torch.device) -> None:
-        self._task, self._full = objective, weight
+        self._objective, self._full = objective, weight
         self._weight = torch.zeros((), device=device)
         self._surer = torch.zeros(len(objective.split), objective.width, device=device)
         self._count = int(objective.processes.total(torch.tensor(len(objective.split))))
-        self.has_answers = False
+        self.has_targets = False
 
     def prepare(self, step: int) -> None:
         self._weight.fill_(self._full * min(step / RAMP, 1))
 
     def remember(self, logits: Tensor) -> None:
-        self._surer.copy_(self._task.shares(logits * SHARPNESS))
-        self.has_answers = True
+        self._surer.copy_(self._objective.probabilities(logits * SHARPNESS))
+        self.has_targets = True
 
     def loss(self, logits: Tensor) -> Tensor:
-        return self._weight * (self._task.shares(logits) - self._surer).square().sum() / self._count
+        return (
+            self._weight
+            * (self._objective.probabilities(logits) - self._surer).square().sum()
+            / self._count
+        )

@@ -17,11 +17,11 @@ from gcnkit.training.strategies.orders import Order, pack_order, unpack_order
 from gcnkit.training.strategies.shards import Shard
 
 
-def lead(processes: ProcessGroup, order: Order, shares: Iterator[Shard]) -> FullBatch:
-    """Set the others to work, and return the leader's own steps."""
-    processes.hand_out(pack_order(order, share) for share in islice(shares, processes.size - 1))
-    (own,) = shares
-    return _begin_steps(processes, order, own)
+def lead(processes: ProcessGroup, order: Order, shards: Iterator[Shard]) -> FullBatch:
+    """Set the others to work, and return the leader's own strategy."""
+    processes.hand_out(pack_order(order, shard) for shard in islice(shards, processes.size - 1))
+    (own,) = shards
+    return _begin(processes, order, own)
 
 
 def dismiss(processes: ProcessGroup) -> None:
@@ -31,15 +31,16 @@ def dismiss(processes: ProcessGroup) -> None:
 def serve(processes: ProcessGroup, device: torch.device) -> None:
     """Follow the leader's orders until it has no more."""
     while (parcel := processes.receive()) is not None:
-        order, share = unpack_order(parcel)
+        order, shard = unpack_order(parcel)
         order.network.to(device)
-        steps = _begin_steps(processes, order, share)
-        del parcel, share  # The steps have what they need of them, in another form.
+        strategy = _begin(processes, order, shard)
+        del parcel, shard  # The strategy has what it needs of them, in another form.
         with suppress(Diverged):  # The leader has met that too, and decides what follows.
-            train(order.network, order.recipe, steps, order.train_state, lambda epoch: None)
-        del steps
+            optimization, state = order.recipe.optimization, order.train_state
+            train(order.network, optimization, strategy, state, lambda epoch: None)
+        del strategy
 
 
-def _begin_steps(processes: ProcessGroup, order: Order, share: Shard) -> FullBatch:
+def _begin(processes: ProcessGroup, order: Order, shard: Shard) -> FullBatch:
     processes.meet()
-    return FullBatch(order.network, order.recipe, share.among(processes), order.seed)
+    return FullBatch(order.network, order.recipe, shard.among(processes), order.seed)

@@ -12,46 +12,61 @@ from gcnkit.inference.inputs import network_input
 from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Dropout
 from gcnkit.kernels.cpu.buffers import reusing_buffers
+from gcnkit.kernels.csr import Csr
 from gcnkit.kernels.launch import taking_the_threads
 from gcnkit.nn.models.network import Network
+from gcnkit.nn.models.propagation import AggregatedFeatures, FirstOutput, InMemory
 from gcnkit.runtime.process_group import SINGLE_PROCESS
 from gcnkit.training.recipe import Recipe
 from gcnkit.training.strategies.capture import worth_capturing
 from gcnkit.training.strategies.consistency import Consistency
 from gcnkit.training.strategies.shards import Shard
 
-HIDDEN_HINTS = 0.5  # The share of training labels that a step learns from. The rest are its hints.
+# With label features, the share of training labels that a step learns from. The rest are shown.
+HIDDEN_LABELS = 0.5
 
 
 class FullBatch:
-    """Runs a network for training and for evaluation, on all rows of a process's share."""
+    """Runs a network for training and for evaluation, on all rows of a process's shard."""
 
-    def __init__(self, network: Network, recipe: Recipe, share: Shard, seed: int) -> None:
+    def __init__(self, network: Network, recipe: Recipe, shard: Shard, seed: int) -> None:
+        architecture, optimization = recipe.architecture, recipe.optimization
         self.device = device = next(network.parameters()).device
-        self.objective = objective = share.objective
-        alone = objective.processes is SINGLE_PROCESS
-        self.is_captured = alone and worth_capturing(device, len(share.nodes) * recipe.hidden)
-        self._network, self._seed, self._graphs = network, seed, share.graphs
-        self._nodes = torch.from_numpy(share.nodes).to(device)
-        self._layers = recipe.layers
-        self._keys = torch.zeros(recipe.layers + 1, dtype=torch.int64, device=device)
-        self._hints = torch.from_numpy(objective.hints()).to(device) if recipe.hints else None
-        self._consistency, self._last_graphs = None, self._graphs
-        if recipe.consistency:
-            self._consistency = Consistency(objective, recipe.consistency, device)
-        elif alone and 3 * len(objective.rows["train"]) < len(share.nodes):
-            # The loss reads only the training rows. For many, a second matrix isn't worth its room.
-            self._last_graphs = [into(part, objective.rows["train"]) for part in self._graphs]
+        self.objective = objective = shard.objective
+        is_alone = objective.processes is SINGLE_PROCESS
+        size = len(shard.nodes) * architecture.hidden
+        self.is_captured = is_alone and worth_capturing(device, size)
+        self._network = network
+        self._seed = seed
+        self._nodes = torch.from_numpy(shard.nodes).to(device)
+        # One for each layer's dropout, and the last for hiding labels.
+        self._keys = torch.zeros(network.depth + 1, dtype=torch.int64, device=device)
+        self._label_features = None
+        if architecture.label_features:
+            self._label_features = torch.from_numpy(objective.label_features()).to(device)
+        self._consistency = None
+        if optimization.consistency:
+            self._consistency = Consistency(objective, optimization.consistency, device)
 
-        # Without input dropout, ÂX never changes, and the first layer's output depends on its
-        # weights alone. An evaluation then computes it for the next step as well.
-        self._x = network_input(share.features, recipe, device)
-        self._is_aggregated = not network.input_dropout and isinstance(self._x, Tensor)
-        if self._is_aggregated:
-            assert isinstance(self._x, Tensor)
-            self._x = network._aggregated_input(self._x, self._graphs)
-            self._x = self._x.to(getattr(torch, recipe.precision))
-        self._next_first: Tensor | None = None
+        blocks = [shard.graphs] * network.depth
+        self._evaluation = InMemory(blocks)
+        # The loss reads only the training rows. For many, a second matrix isn't worth its room.
+        train = objective.rows["train"]
+        are_few = is_alone and 3 * len(train) < len(shard.nodes)
+        if are_few and network.depth > 1 and not self._consistency:
+            blocks = [*blocks[:-1], [into(graph, train) for graph in shard.graphs]]
+        self._training = InMemory(blocks, self._keys, self._nodes, objective.processes)
+
+        x = network_input(shard.features, architecture, device)
+        self._x: Tensor | Csr | AggregatedFeatures = x
+        if isinstance(x, Tensor) and network.has_constant_aggregate:
+            aggregated = network.layer(0).aggregate(shard.graphs, x)
+            self._x = AggregatedFeatures(aggregated.to(getattr(torch, optimization.precision)))
+        # A first layer that is the same in both modes is computed once, for an evaluation and
+        # for the next step.
+        # A replayed epoch can hand nothing to the next one but what it changes in place.
+        self._shares_first_layer = network.has_constant_aggregate and not self.is_captured
+        self._next_first: FirstOutput | None = None
 
     @contextmanager
     def setting(self) -> Iterator[None]:
@@ -60,13 +75,12 @@ class FullBatch:
 
     def prepare(self, epoch: int) -> None:
         """Set what differs from step to step. That is done in place, for a replayed epoch too."""
-        keys = np.random.SeedSequence([self._seed, epoch]).generate_state(
-            len(self._keys), np.uint64
-        )
+        seeds = np.random.SeedSequence([self._seed, epoch])
+        keys = seeds.generate_state(len(self._keys), np.uint64)
         self._keys.copy_(torch.from_numpy(keys.view(np.int64)))
         if self._consistency:
             self._consistency.prepare(epoch)
-            if not self._consistency.has_answers:
+            if not self._consistency.has_targets:
                 self.logits()
 
     def losses(self) -> Iterator[Tensor]:
@@ -74,44 +88,29 @@ class FullBatch:
 
     def loss(self) -> Tensor:
         """The training loss, with dropout and gradients."""
-        self._network.train()
-        keys = self._keys.unbind()
-        z, self._next_first = self._next_first, None
-        if z is None:
-            z = self._first(keys[0])
-        shown = None
-        if self._hints is not None:
-            dropout = Dropout(HIDDEN_HINTS, keys[-1])
-            shown = reference.kept(dropout, self._nodes, torch.zeros_like(self._nodes[:1]))
-            hints = self._hints * (shown * dropout.gain)[:, None]
-            z = self._network._hinted(z, hints, self._graphs)
-        for index in range(1, self._layers):
-            graphs = self._graphs if index < self._layers - 1 else self._last_graphs
-            z = self._network._layer(
-                index, z, graphs, keys[index], self._nodes, self.objective.processes
-            )
-        loss = self.objective.loss(z, "train", without=shown)
-        return loss + self._consistency.loss(z) if self._consistency else loss
+        x = self._next_first or self._x
+        self._next_first = None
+        labels, is_shown = self._hide_labels()
+        logits = self._network.train()(x, self._training, labels)
+        loss = self.objective.loss(logits, "train", without=is_shown)
+        return loss + self._consistency.loss(logits) if self._consistency else loss
 
     def logits(self) -> Tensor:
         """Every node's logits. The weights must not change before the next `loss`."""
-        self._network.eval()
-        # A replayed epoch can hand nothing to the next one but what it changes in place.
-        shared = not (self._network.input_dropout or self.is_captured)
-        with torch.set_grad_enabled(shared):
-            z = self._first(None)
-        self._next_first = z if shared else None
+        network = self._network.eval()
+        if self._shares_first_layer:
+            with torch.enable_grad():
+                self._next_first = FirstOutput(network(self._x, self._evaluation, depth=1))
         with torch.no_grad():
-            if self._hints is not None:
-                z = self._network._hinted(z, self._hints, self._graphs)
-            for index in range(1, self._layers):
-                z = self._network._layer(index, z, self._graphs)
+            logits = network(self._next_first or self._x, self._evaluation, self._label_features)
             if self._consistency:
-                self._consistency.remember(z)
-        return z.detach()
+                self._consistency.remember(logits)
+        return logits.detach()
 
-    def _first(self, key: Tensor | None) -> Tensor:
-        if self._is_aggregated:
-            assert isinstance(self._x, Tensor)
-            return self._network._first_layer(self._x)
-        return self._network._layer(0, self._x, self._graphs, key, self._nodes)
+    def _hide_labels(self) -> tuple[Tensor | None, Tensor | None]:
+        """This step's label features, and the rows whose labels they show."""
+        if self._label_features is None:
+            return None, None
+        dropout = Dropout(HIDDEN_LABELS, self._keys[-1])
+        is_shown = reference.kept(dropout, self._nodes, torch.zeros_like(self._nodes[:1]))
+        return self._label_features * (is_shown * dropout.gain)[:, None], is_shown

@@ -13,11 +13,13 @@ from gcnkit.graph.sampling import Sampler
 from gcnkit.inference.inputs import dropout_keys, network_graphs, network_input
 from gcnkit.inference.layerwise import Layerwise
 from gcnkit.kernels.cpu.buffers import reusing_buffers
+from gcnkit.kernels.csr import Csr
 from gcnkit.kernels.launch import taking_the_threads
 from gcnkit.nn.models.network import Network
+from gcnkit.nn.models.propagation import AggregatedFeatures, InMemory
 from gcnkit.objectives import Objective
 from gcnkit.training.recipe import Recipe
-from gcnkit.training.strategies.mini_batch import shuffled_batches
+from gcnkit.training.strategies.mini_batch import shuffle_into_batches
 
 GROWTH, LEAST_ROOM = 32, 2**15
 # Over one node's neighbours, BatchNorm would remove just what they have in common. So a batch
@@ -44,12 +46,19 @@ class NeighbourSampling:
         objective: Objective,
         seed: int,
     ) -> None:
-        self.objective, self.device = objective, next(network.parameters()).device
-        self._network, self._recipe, self._x, self._seed = network, recipe, features, seed
-        graphs = network_graphs(adjacency, recipe)
-        self._sampler = Sampler(graphs, batch_room(recipe.batch_size or 1))
-        self._whole = Layerwise(network, recipe, graphs, features)
-        self._aggregated = self._whole.aggregated()
+        self.objective = objective
+        self.device = next(network.parameters()).device
+        self._network = network
+        self._architecture = recipe.architecture
+        self._optimization = recipe.optimization
+        self._features = features
+        self._seed = seed
+        graphs = network_graphs(adjacency, recipe.architecture)
+        self._sampler = Sampler(graphs, batch_room(recipe.optimization.batch_size or 1))
+        self._layerwise = Layerwise(
+            network, recipe.architecture, graphs, features, out_of_core=True
+        )
+        self._aggregated = self._layerwise.aggregate_features()
 
     @contextmanager
     def setting(self) -> Iterator[None]:
@@ -61,28 +70,35 @@ class NeighbourSampling:
 
     def losses(self) -> Iterator[Tensor]:
         self._network.train()
-        for batch in shuffled_batches(self.objective.rows["train"], self._recipe, self._rng):
+        rows, size = self.objective.rows["train"], self._optimization.batch_size
+        for batch in shuffle_into_batches(rows, size, self._rng):
             yield self.objective.take(batch).loss(self.batch_logits(batch), "train")
 
     def batch_logits(self, batch: np.ndarray) -> Tensor:
-        network, recipe, device = self._network, self._recipe, self.device
-        first = int(self._aggregated is not None)
-        seeds, count = batch, len(self.objective.split)
-        if recipe.batch_norm and len(batch) < FEWEST:
-            others = self._rng.choice(count, min(FEWEST, count), replace=False)
-            seeds = np.append(batch, np.setdiff1d(others, batch))
-        nodes, layers = self._sampler.draw(seeds, recipe.layers - first, self._rng)
-        keys, names = dropout_keys(self._rng, recipe.layers, device), torch.tensor(nodes).to(device)
-        assert keys is not None
-        if self._aggregated is None:
-            z = network_input(self._x[nodes], recipe, device)
-        else:
-            rows = torch.from_numpy(self._aggregated.take(nodes, 0))
-            z = network._first_layer(rows.to(device, getattr(torch, recipe.precision)))
-        for index, graphs in enumerate(layers, first):
-            z = network._layer(index, z, graphs, keys[index], names[: z.shape[0]])
-        assert isinstance(z, Tensor)
-        return z[: len(batch)]
+        depth = self._network.depth
+        exact_layers = 0 if self._aggregated is None else 1
+        nodes, sampled = self._sampler.draw(self._seeds(batch), depth - exact_layers, self._rng)
+        propagation = InMemory(
+            blocks=[*[[]] * exact_layers, *sampled],
+            keys=dropout_keys(self._rng, depth, self.device),
+            nodes=torch.tensor(nodes).to(self.device),
+        )
+        return self._network(self._inputs_of(nodes), propagation)[: len(batch)]
 
     def logits(self) -> Tensor:
-        return self._whole(self._recipe.layers).to(self.device)
+        return self._layerwise.run().to(self.device)
+
+    def _seeds(self, batch: np.ndarray) -> np.ndarray:
+        if not self._architecture.batch_norm or len(batch) >= FEWEST:
+            return batch
+        count = len(self.objective.split)
+        company = self._rng.choice(count, min(FEWEST, count), replace=False)
+        return np.append(batch, np.setdiff1d(company, batch))
+
+    def _inputs_of(self, nodes: np.ndarray) -> Tensor | Csr | AggregatedFeatures:
+        if self._aggregated is None:
+            return network_input(self._features[nodes], self._architecture, self.device)
+        rows = torch.from_numpy(self._aggregated.take(nodes, 0))
+        return AggregatedFeatures(
+            rows.to(self.device, getattr(torch, self._optimization.precision))
+        )

@@ -1,6 +1,6 @@
 """What the leader tells another process for a trial, and its form as plain values and arrays."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,9 @@ from gcnkit.graph import Adjacency
 from gcnkit.graph.tensors import AS_GIVEN, graph_matrix
 from gcnkit.kernels.csr import Csr, Pattern
 from gcnkit.nn.models.network import Network
-from gcnkit.objectives import Objective, objective_for
+from gcnkit.objectives import OBJECTIVES, Objective
 from gcnkit.training.loop import Epoch, TrainState
-from gcnkit.training.recipe import Recipe, recipe_stack
+from gcnkit.training.recipe import Recipe
 from gcnkit.training.strategies.shards import Shard
 
 Parcel = dict[str, Any]
@@ -28,29 +28,32 @@ class Order:
     train_state: TrainState
 
 
-def pack_order(order: Order, share: Shard) -> Parcel:
+def pack_order(order: Order, shard: Shard) -> Parcel:
     history = [vars(epoch) for epoch in order.train_state.history]
     return {
         "weights": order.network.state_dict(),
-        "recipe": asdict(order.recipe),
+        "recipe": order.recipe.settings,
         "seed": order.seed,
         "train_state": vars(order.train_state) | {"history": history},
-        "graphs": [_pack_graph(graph, share) for graph in share.graphs],
-        "features": _pack_features(share.features),
-        "objective": _pack_task(share),
-        "nodes": share.nodes,
-        "cuts": share.cuts,
+        "graphs": [_pack_graph(graph, shard) for graph in shard.graphs],
+        "features": _pack_features(shard.features),
+        "objective": _pack_objective(shard),
+        "nodes": shard.nodes,
+        "cuts": shard.cuts,
     }
 
 
 def unpack_order(parcel: Parcel) -> tuple[Order, Shard]:
     graphs = [_unpack_graph(graph) for graph in parcel["graphs"]]
-    features, objective = _unpack_features(parcel["features"]), _unpack_task(parcel["objective"])
-    share = Shard(graphs, features, objective, parcel["nodes"], parcel["cuts"])
-    recipe = Recipe(**parcel["recipe"])
-    network = recipe_stack(recipe, features.shape[1], objective.width).float()
+    features, objective = (
+        _unpack_features(parcel["features"]),
+        _unpack_objective(parcel["objective"]),
+    )
+    shard = Shard(graphs, features, objective, parcel["nodes"], parcel["cuts"])
+    recipe = Recipe.of(**parcel["recipe"])
+    network = recipe.architecture.build_network(features.shape[1], objective.width).float()
     network.load_state_dict(parcel["weights"])
-    return Order(network, recipe, parcel["seed"], _unpack_train_state(parcel["train_state"])), share
+    return Order(network, recipe, parcel["seed"], _unpack_train_state(parcel["train_state"])), shard
 
 
 def _unpack_train_state(parcel: Parcel) -> TrainState:
@@ -62,9 +65,9 @@ def _unpack_train_state(parcel: Parcel) -> TrainState:
     return TrainState(**parcel | restored)
 
 
-def _pack_graph(graph: Adjacency, share: Shard) -> Parcel:
-    assert share.cuts is not None
-    matrix = graph_matrix(graph, None, int(share.cuts[-1]), AS_GIVEN)
+def _pack_graph(graph: Adjacency, shard: Shard) -> Parcel:
+    assert shard.cuts is not None
+    matrix = graph_matrix(graph, None, int(shard.cuts[-1]), AS_GIVEN)
     return {
         "starts": matrix.pattern.starts,
         "columns": matrix.pattern.columns,
@@ -97,24 +100,20 @@ def _unpack_features(parcel: np.ndarray | Parcel) -> Matrix:
     return features
 
 
-def _pack_task(share: Shard) -> Parcel:
-    assert share.training_labels is not None
+def _pack_objective(shard: Shard) -> Parcel:
+    assert shard.training_labels is not None
     return {
-        "labels": _pack_labels(share.objective.labels),
-        "split": share.objective.split,
-        "training_labels": _pack_labels(share.training_labels),
-        "epoch_metrics": share.objective.epoch_metrics,
+        "labels": _pack_labels(shard.objective.labels),
+        "split": shard.objective.split,
+        "training_labels": _pack_labels(shard.training_labels),
+        "epoch_metrics": shard.objective.epoch_metrics,
     }
 
 
-def _unpack_task(parcel: Parcel) -> Objective:
+def _unpack_objective(parcel: Parcel) -> Objective:
     labels, split = _unpack_labels(parcel["labels"]), parcel["split"]
-    kind = type(objective_for(labels, split))
-    objective = kind(labels, split, _unpack_labels(parcel["training_labels"]))
-    vars(objective)["epoch_metrics"] = tuple(
-        parcel["epoch_metrics"]
-    )  # The leader's rows have decided them.
-    return objective
+    objective = OBJECTIVES[labels.task](labels, split, _unpack_labels(parcel["training_labels"]))
+    return objective.with_epoch_metrics(tuple(parcel["epoch_metrics"]))
 
 
 def _pack_labels(labels: Labels) -> Parcel:

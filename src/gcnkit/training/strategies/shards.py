@@ -1,4 +1,4 @@
-"""What one process trains on: a whole graph, or its share of one."""
+"""What one process trains on: a whole graph, or its shard of one."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from gcnkit.graph.selection import community_order, reordered
 from gcnkit.inference.inputs import network_graphs
 from gcnkit.kernels.csr import Csr, Pattern
 from gcnkit.kernels.halo import HaloCsr
+from gcnkit.nn.models.architecture import Architecture
 from gcnkit.objectives import Objective
 from gcnkit.runtime.process_group import ProcessGroup
-from gcnkit.training.recipe import Recipe
 
 CACHED_FLOATS = 2**21  # A nodes by width matrix above this size is read faster once reordered.
 ENTRIES_PER_NODE = 20  # That take as long as the node's own products do.
@@ -36,20 +36,24 @@ class Shard:
 
     @staticmethod
     def whole(
-        recipe: Recipe, adjacency: Adjacency, features: Matrix, objective: Objective
+        architecture: Architecture, adjacency: Adjacency, features: Matrix, objective: Objective
     ) -> Shard:
-        if adjacency.num_nodes * recipe.hidden <= CACHED_FLOATS or not recipe.edges:
+        if adjacency.num_nodes * architecture.hidden <= CACHED_FLOATS or not architecture.edges:
             nodes = np.arange(adjacency.num_nodes)
-            return Shard(network_graphs(adjacency, recipe), features, objective, nodes)
-        graphs, order = _in_order(recipe, adjacency)
+            return Shard(network_graphs(adjacency, architecture), features, objective, nodes)
+        graphs, order = _in_order(architecture, adjacency)
         return Shard(graphs, features[order], objective.take(order), order)
 
     @staticmethod
-    def dealt(
-        recipe: Recipe, adjacency: Adjacency, features: Matrix, objective: Objective, count: int
+    def deal(
+        architecture: Architecture,
+        adjacency: Adjacency,
+        features: Matrix,
+        objective: Objective,
+        count: int,
     ) -> Iterator[Shard]:
         """Runs of the community order, of equal work. The first process's comes last."""
-        graphs, order = _in_order(recipe, adjacency)
+        graphs, order = _in_order(architecture, adjacency)
         work = graphs[0].matrix.pattern.starts + ENTRIES_PER_NODE * np.arange(len(order) + 1)
         places = np.arange(count + 1)
         even = work.searchsorted(places * work[-1] // count)
@@ -57,8 +61,10 @@ class Shard:
         training_labels = objective.truth("train")
         first, *others = pairwise(cuts.tolist())
         for lo, hi in (*others, first):
-            nodes, rows = order[lo:hi], [g.with_matrix(_copy(g.matrix, lo, hi)) for g in graphs]
-            yield Shard(rows, features[nodes], objective.share(nodes), nodes, cuts, training_labels)
+            nodes = order[lo:hi]
+            rows = [graph.with_matrix(_copy(graph.matrix, lo, hi)) for graph in graphs]
+            own = objective.take(nodes).with_epoch_metrics(objective.epoch_metrics)
+            yield Shard(rows, features[nodes], own, nodes, cuts, training_labels)
 
     def among(self, processes: ProcessGroup) -> Shard:
         """Ready to exchange its boundary rows with the others."""
@@ -68,9 +74,11 @@ class Shard:
         return replace(self, graphs=graphs)
 
 
-def _in_order(recipe: Recipe, adjacency: Adjacency) -> tuple[list[Adjacency], np.ndarray]:
+def _in_order(
+    architecture: Architecture, adjacency: Adjacency
+) -> tuple[list[Adjacency], np.ndarray]:
     order = community_order(adjacency)
-    return network_graphs(reordered(adjacency, order), recipe), order
+    return network_graphs(reordered(adjacency, order), architecture), order
 
 
 def _copy(matrix: Csr, lo: int, hi: int) -> Csr:

@@ -1,6 +1,6 @@
-"""A `Task` for each kind of row: nodes, graphs, signals, clips and pairs of nodes."""
+"""A `Task` for each kind of data set: nodes, pairs of nodes, graphs, signals and clips."""
 
-from gcnkit.data.datasets.base import Graph
+from gcnkit.data.datasets import Dataset
 from gcnkit.training.tasks.base import Task
 from gcnkit.training.tasks.clips import ClipTask
 from gcnkit.training.tasks.graphs import GraphTask
@@ -8,14 +8,14 @@ from gcnkit.training.tasks.links import LinkTask
 from gcnkit.training.tasks.nodes import NodeTask
 from gcnkit.training.tasks.signals import SignalTask
 
-_TASKS: dict[str, type[Task]] = {
+_KINDS: dict[str, type[Task]] = {
     "node": NodeTask,
+    "pair": LinkTask,
     "graph": GraphTask,
     "signal": SignalTask,
     "clip": ClipTask,
-    "pair": LinkTask,
 }
 
 
-def task_type_for(graph: Graph) -> type[Task]:
-    return _TASKS[graph._unit]
+def task_type_for(dataset: Dataset) -> type[Task]:
+    return _KINDS[dataset.unit]

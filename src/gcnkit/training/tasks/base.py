@@ -1,4 +1,4 @@
-"""A problem: one split of a data set, with all that is particular to its kind of row."""
+"""A task: one split of a data set, and how its kind of example is learned."""
 
 from __future__ import annotations
 
@@ -6,37 +6,46 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 import torch
 from torch import nn
 
-from gcnkit.data.datasets.base import Graph
+from gcnkit.data.datasets import Dataset
 from gcnkit.data.matrices import Matrix
 from gcnkit.data.records.labels import Classes
 from gcnkit.data.splits.parts import TEST
+from gcnkit.errors import InputError
 from gcnkit.graph import Adjacency
 from gcnkit.graph.selection import usual_weight
+from gcnkit.inference import Inference, inference_for
 from gcnkit.inference.predictor import Predictor
 from gcnkit.metrics.calibration import Calibration
+from gcnkit.metrics.intervals import HeldOut
 from gcnkit.metrics.scores import Predictions, Scores, scores, squared_errors
+from gcnkit.nn.models.architecture import DEFAULT_LAYER
 from gcnkit.objectives import Objective
 from gcnkit.runtime import resources, scratch
+from gcnkit.runtime.seeding import seeded
 from gcnkit.training.context import RunContext
 from gcnkit.training.loop import Strategy, TrainState
-from gcnkit.training.recipe import Recipe, seeded
+from gcnkit.training.recipe import Recipe, Settings
+
+Kind = TypeVar("Kind", bound=Dataset, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Judged:
+class Validation:
+    """How a predictor does on the validation rows."""
+
     calibration: Calibration
     scores: Scores
-    errors: np.ndarray  # Of each validation row.
+    errors: np.ndarray  # Of each row.
 
-    def beats(self, other: Judged, deviations: float = 0.0) -> bool:
+    def beats(self, other: Validation, deviations: float = 0.0) -> bool:
         """Whether the error is lower, by more than this many standard errors of the difference."""
         gains = other.errors - self.errors
         return bool(gains.mean() > deviations * gains.std() / np.sqrt(len(gains)))
@@ -44,29 +53,29 @@ class Judged:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
+    recipe: Recipe
     predictor: Predictor
     train_state: TrainState
-    valid: Judged
+    valid: Validation
 
-    @property
-    def recipe(self) -> Recipe:
-        return self.predictor.recipe
+
+Attempt = Callable[[Recipe], Trial | None]  # None, where training failed or time is up.
 
 
 @dataclass(frozen=True)
 class Mutation:
     """A change to a recipe, for `auto` to try."""
 
-    change: Callable[[Recipe], dict[str, Any]]
+    change: Callable[[Recipe], Settings]
     larger: bool = False  # It must win clearly, and is then tried again.
     suits: Callable[[Objective], bool] = lambda objective: True
 
 
 @dataclass(frozen=True, eq=False)
-class Task(ABC):
-    """``graph`` has encoded features. For predicting, it may be another than the task's."""
+class Task(ABC, Generic[Kind]):
+    """``dataset`` is encoded and split."""
 
-    graph: Graph
+    dataset: Kind
     objective: Objective
     seed: int
     device: torch.device
@@ -76,26 +85,41 @@ class Task(ABC):
 
     mutations: ClassVar[tuple[Mutation, ...]] = ()  # The likeliest to matter come first.
     tunable: ClassVar[tuple[str, ...]] = ("layers", "hidden", "dropout", "lr", "weight_decay")
+    can_be_sharded: ClassVar[bool] = False  # Whether several processes can share it.
+    has_own_layers: ClassVar[bool] = False  # Its network takes no other convolution.
+    scores_training_in_steps: ClassVar[bool] = False  # And not after the epoch, as the others.
+
+    @cached_property
+    def inference(self) -> Inference[Kind]:
+        return inference_for(self.dataset, self.objective, self.device)
 
     @property
     def adjacency(self) -> Adjacency:
         """The edges that carry messages."""
-        return self.graph.message_graph
-
-    @cached_property
-    def weight_unit(self) -> float:
-        return 1.0 if self.graph.edges.weight is None else usual_weight(self.adjacency)
+        return self.dataset.message_graph
 
     @property
     def features(self) -> Matrix:
-        return self.graph.feature_matrix
+        return self.dataset.feature_matrix
+
+    @cached_property
+    def weight_unit(self) -> float:
+        return 1.0 if self.dataset.edges.weight is None else usual_weight(self.adjacency)
+
+    # Choosing a recipe.
 
     @abstractmethod
-    def starts(self) -> list[Recipe]:
-        """Two recipes for `auto` to search from, the likelier first; or one to use as it is."""
+    def starting_recipes(self) -> list[Recipe]:
+        """Two for `auto` to search from, the likelier first; or one to use as it is."""
 
-    def adapted(self, recipe: Recipe, overrides: dict[str, Any]) -> Recipe:
-        return recipe.adapted(overrides, self.adjacency.directed)
+    def adapt_recipe(self, recipe: Recipe, overrides: Settings) -> Recipe:
+        """For a graph that may be directed, and with the user's own settings."""
+        if self.has_own_layers and overrides.get("layer", DEFAULT_LAYER) != DEFAULT_LAYER:
+            kind = self.dataset.unit.capitalize()
+            raise InputError(f"{kind}s have a network of their own.\nLeave out --layer.")
+        if self.adjacency.directed:
+            recipe = recipe.replace(directed=True, normalization="mean")
+        return recipe.replace(**overrides)
 
     @abstractmethod
     def epoch_cost(self, recipe: Recipe) -> float:
@@ -105,75 +129,82 @@ class Task(ABC):
     def memory(self, recipe: Recipe) -> int:
         """About the bytes that training takes, beside the graph and its features."""
 
-    def affordable(self, recipe: Recipe) -> Recipe:
+    def finalise_recipe(self, recipe: Recipe) -> Recipe:
         """The recipe as it is run on this data. It is refused if there is no memory for it."""
         if self.device.type == "cpu":
             remedy = "Use a smaller --hidden, fewer --layers"
-            remedy += ", a smaller --batch-size" * bool(recipe.batch_size)
+            if recipe.optimization.batch_size:
+                remedy += ", a smaller --batch-size"
             resources.check_memory("Training", self.memory(recipe), remedy)
-        return replace(recipe, weight_unit=self.weight_unit)
+        return recipe.replace(weight_unit=self.weight_unit)
 
-    @cached_property
-    def _fingerprint(self) -> str:
-        """Of all that training sees, which leaves out the test labels."""
-        objective, x, graph = self.objective, self.features, self.graph
-        seen = np.flatnonzero((objective.split >= 0) & (objective.split != TEST))
-        y = (
-            objective.labels.codes
-            if isinstance(objective.labels, Classes)
-            else objective.labels.values
-        )
-        arrays = [x] if isinstance(x, np.ndarray) else [x.indptr, x.indices, x.data]
-        arrays += [*vars(graph.edges).values(), objective.split, y[seen], self.seed]
-        arrays += [graph.members.starts, graph.members.times] if graph.members else []
-        arrays += [graph.times.values] if graph.times else []
-        digest = hashlib.sha256(repr(graph.members and graph.members.motion).encode())
-        for array in arrays:
-            digest.update(b"" if array is None else np.ascontiguousarray(array).data)
-        scratch.page_out(x)
-        return digest.hexdigest()
+    # Training it.
 
-    def network(self, recipe: Recipe) -> nn.Module:
+    def build_network(self, recipe: Recipe) -> nn.Module:
         """With seeded weights, on the CPU."""
         with seeded(self.seed):
-            return self._network(recipe).float()
+            return self.inference.build_network(recipe.architecture).float()
 
     @abstractmethod
-    def _network(self, recipe: Recipe) -> nn.Module: ...
+    def make_strategy(self, network: Any, recipe: Recipe, train_state: TrainState) -> Strategy: ...
 
-    @abstractmethod
-    def steps(self, network: Any, recipe: Recipe, train_state: TrainState) -> Strategy: ...
-
-    @abstractmethod
-    def logits(self, predictor: Predictor, rows: np.ndarray) -> np.ndarray: ...
-
-    @abstractmethod
-    def embeddings(self, predictor: Predictor, rows: np.ndarray) -> np.ndarray:
-        """Of the things that have ids."""
-
-    def identity(self, settings: dict[str, Any]) -> str:
+    def identity(self, settings: Settings) -> str:
         """Tells a run on this data with these settings from any other."""
-        described = json.dumps([self._fingerprint, settings], sort_keys=True)
-        return hashlib.sha256(described.encode()).hexdigest()
+        text = json.dumps([self._fingerprint, settings], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()
 
-    def judge(self, logits: np.ndarray) -> Judged:
+    # Judging it.
+
+    def validate(self, logits: np.ndarray) -> Validation:
         """Calibrate the logits of the validation rows, and score them."""
-        calibration, truth = (
-            self.objective.fit_calibration(logits, self.favour_rare),
-            self.objective.truth("valid"),
-        )
+        truth = self.objective.truth("valid")
+        calibration = self.objective.fit_calibration(logits, self.favour_rare)
         predictions = self.objective.predictions(logits, calibration)
-        return Judged(calibration, scores(truth, predictions), squared_errors(truth, predictions))
+        return Validation(
+            calibration, scores(truth, predictions), squared_errors(truth, predictions)
+        )
+
+    def postprocess(self, trial: Trial, features_only: Trial | None) -> Trial:
+        """What `auto` keeps: the trial, perhaps improved, or else the one without edges."""
+        return trial
 
     @property
-    def flat(self) -> Task | None:
-        """The same task with a vector for each row, for a model that uses no edges."""
+    def without_edges(self) -> Task | None:
+        """The same objective with a vector for each example, for a model that uses no edges."""
         return None
 
     @abstractmethod
     def baselines(self, rows: np.ndarray) -> dict[str, Predictions]:
-        """The answers of the baselines that need no training. The simplest comes first."""
+        """The predictions of the baselines that need no training. The simplest comes first."""
 
-    def polished(self, trial: Trial, alone: Trial | None) -> Trial:
-        """What `auto` keeps. ``alone`` is a trial on `flat` that it may keep instead."""
-        return trial
+    def compare_held_out(self, predictions: Predictions, features_only: Trial | None) -> HeldOut:
+        """The held-out rows of a model's ``predictions``, beside those of the baselines."""
+        rows = self.objective.rows[self.objective.held_part]
+        simplest, *others = self.baselines(rows).items()
+        if features_only and self.without_edges:
+            predictor = features_only.predictor
+            logits = self.without_edges.inference.logits(predictor, rows)
+            found = self.objective.predictions(logits, predictor.postprocessing.calibration)
+            others.insert(0, ("features_only", found))
+        return HeldOut(rows, predictions.take(rows), dict([simplest, *others]))
+
+    def _identifying_text(self) -> str:
+        """What `identity` covers of a kind, beside arrays."""
+        return "None"
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        """Of all that training sees, which leaves out the test labels. Checkpoints store it."""
+        x, edges = self.features, self.dataset.edges
+        labels, split = self.objective.labels, self.objective.split
+        y = labels.codes if isinstance(labels, Classes) else labels.values
+        parts: list[Any] = [x] if isinstance(x, np.ndarray) else [x.indptr, x.indices, x.data]
+        parts += [edges.source, edges.target, edges.weight, edges.directed]
+        parts += [split, y[(split >= 0) & (split != TEST)], self.seed]
+        parts += self.dataset.identifying_parts()
+        digest = hashlib.sha256(self._identifying_text().encode())
+        for part in parts:
+            if part is not None:
+                digest.update(np.ascontiguousarray(part).data)
+        scratch.page_out(x)
+        return digest.hexdigest()

@@ -16,7 +16,11 @@ from gcnkit.data.cells.ids import filled_keys, in_natural_order, position_of, po
 from gcnkit.data.cells.marks import decimal_mark
 from gcnkit.data.cells.numbers import non_numbers, read_numbers
 from gcnkit.data.cells.table import Table, is_plain
-from gcnkit.data.records.segments import Members, Motion, starts_of
+from gcnkit.data.datasets import (
+    ClipDataset,
+    Motion,
+)
+from gcnkit.data.records.segments import starts_of
 from gcnkit.data.schema import names
 from gcnkit.data.splits.holdout import read_groups
 from gcnkit.errors import InputError, counted, listed, quoted, warn
@@ -33,8 +37,8 @@ _AXIS = re.compile(r"(?:pos(?:ition)?|coord(?:inate)?|loc(?:ation)?|world|joint)
 
 def listed_clips(
     listing: Listing, shared: Shared, center: str | None, known: Motion | None
-) -> tuple[Members, np.ndarray, dict[str, str]]:
-    """The clips, their values, and the use of each column that has no other role."""
+) -> tuple[ClipDataset, dict[str, str]]:
+    """The clips, and the use of each column that has no other role."""
     table, joints = listing.table, len(shared.nodes)
     rest = table.without(list(listing.roles))
     times = _times(table, str(listing.columns.time))
@@ -66,8 +70,9 @@ def listed_clips(
     sizes = np.bincount(frames // len(moments))
     times = moments[frames % len(moments)]
     times = times - times[starts_of(sizes)[:-1]].repeat(sizes)
-    members = Members("clip", starts_of(sizes) * people * joints, shared.nodes, motion, times)
-    return members, without_unseen(values, members, listing.ids, table.name), uses
+    clips = shared.with_clips(table.name, listing.ids, values, motion, sizes, times)
+    blank_unseen_joints(clips)
+    return clips, uses
 
 
 def motion_of(
@@ -89,27 +94,24 @@ def motion_of(
     return Motion(channels, coordinates, joint, people, shared.skeleton)
 
 
-def without_unseen(
-    values: np.ndarray, members: Members, ids: pa.ChunkedArray, name: str
-) -> np.ndarray:
-    """Zeros become NaN where they pad a clip, or stand for a joint that a tracker has lost."""
-    assert members.motion is not None
-    motion, joints = members.motion, values.reshape(-1, len(members.nodes), values.shape[1])
+def blank_unseen_joints(clips: ClipDataset) -> None:
+    """Zeros become NaN, in place, where they pad a clip or stand for a joint that was lost."""
+    motion, values = clips.motion, np.asarray(clips.feature_matrix)
+    joints = values.reshape(-1, clips.num_nodes, values.shape[1])
     if motion.coordinates:
         lost = (joints[..., : motion.coordinates] == 0).all(2)
         # In a skeleton that has been centred already, the centre is at 0 and yet was seen.
         lost[:, motion.center] &= (lost | np.isnan(joints).all(2)).all(1)
         joints[lost] = np.nan
     missing = np.isnan(joints).all(2)
-    seen = np.add.reduceat((~missing).ravel(), members.starts[:-1], dtype=np.int64)
+    seen = np.add.reduceat((~missing).ravel(), clips.segments.starts[:-1], dtype=np.int64)
     if not seen.all():
         raise InputError(
-            f"{name}: the clip {quoted(ids[int(seen.argmin())])} has only blanks and zeros.\n"
-            "Remove it."
+            f"{clips.name}: the clip {quoted(clips.ids[int(seen.argmin())])} has only blanks and "
+            "zeros.\nRemove it."
         )
     if gaps := int(missing[~missing.all(1)].sum()):
         log.info(f"{counted(gaps, 'missing joint')} will be filled in from the frames around.")
-    return values
 
 
 def _times(table: Table, column: str) -> np.ndarray:

@@ -11,10 +11,12 @@ import pyarrow.compute as pc
 
 from gcnkit.data.cells.ids import as_keys, filled_keys, in_natural_order, positions, read_ids
 from gcnkit.data.cells.table import Table, is_plain, mask
-from gcnkit.data.datasets.base import Columns, Edges, Graph, Rows
+from gcnkit.data.datasets import (
+    Collection,
+)
 from gcnkit.data.io.tables.sources import combine
 from gcnkit.data.options import Options
-from gcnkit.data.records.segments import Members
+from gcnkit.data.records.columns import Columns
 from gcnkit.data.schema import names
 from gcnkit.data.schema.label_columns import read_labels
 from gcnkit.data.schema.node_columns import with_label_and_split
@@ -132,26 +134,21 @@ class Listing:
                 f"Give each node one row. {remedy}".strip(),
             )
 
-    def graph(
-        self, members: Members, edges: Edges, features: Rows, options: Options, **roles: str
-    ) -> Graph:
-        """``roles`` are those of further columns."""
+    def complete(self, collection: Collection, options: Options, **roles: str) -> Collection:
+        """The collection with its labels, split and columns. ``roles`` are of further columns."""
         columns, roles = self.columns, self.roles | roles
-        columns = replace(columns, split=None) if columns.split_by else columns
+        if columns.split_by:
+            columns = replace(columns, split=None)
         heads = self.per_member([*columns.label, *filter(None, [columns.split, columns.split_by])])
         label = list(columns.label)
-        return Graph(
-            name=self.table.name,
-            ids=self.ids,
-            edges=edges,
-            features=features,
-            labels=read_labels(heads, label, options.label_task) if label else None,
+        examples = replace(
+            collection.examples,
+            label=read_labels(heads, label, options.label_task) if label else None,
             split=split_from_column(heads, columns.split) if columns.split else None,
-            groups=read_groups(heads, columns.split_by) if columns.split_by else None,
-            columns=columns,
-            node_roles={column: roles.get(column, "") for column in self.table.columns},
-            members=members,
+            group=read_groups(heads, columns.split_by) if columns.split_by else None,
         )
+        node_roles = {column: roles.get(column, "") for column in self.table.columns}
+        return replace(collection, examples=examples, columns=columns, node_roles=node_roles)
 
     def _filled(self, column: str) -> tuple[pa.ChunkedArray, np.ndarray]:
         """Each member's first value that isn't blank, and the rows that have another."""

@@ -11,12 +11,12 @@ import scipy.sparse as sp
 
 from gcnkit.data.assembly.arrays import Arrays, checked_edges, checked_features
 from gcnkit.data.cells.table import Part, Table
-from gcnkit.data.datasets.base import Columns
 from gcnkit.data.io.array_files.pyg import holds_graphs, name_unused, take_arrays
 from gcnkit.data.io.graph_files.graph_tables import node_table
 from gcnkit.data.io.graph_files.networkx_graphs import from_objects, list_elements
 from gcnkit.data.io.opening import is_networkx, is_pyg
 from gcnkit.data.matrices import Matrix, copied
+from gcnkit.data.records.columns import Columns
 from gcnkit.data.records.segments import ranges
 from gcnkit.data.schema import names
 from gcnkit.errors import InputError, listed

@@ -14,13 +14,17 @@ from gcnkit.data.assembly.collection.stacked import stacked_collection
 from gcnkit.data.assembly.collection.tables import listed_collection
 from gcnkit.data.assembly.label_arrays import attach_labels
 from gcnkit.data.cells.table import Table
-from gcnkit.data.datasets.base import Columns, Graph
+from gcnkit.data.datasets import (
+    Collection,
+    GraphDataset,
+)
 from gcnkit.data.io import folders
 from gcnkit.data.io.array_files.tu import ATTRIBUTE, read_tu, tu_files
 from gcnkit.data.io.files import as_list, as_path
 from gcnkit.data.io.tables.sources import read_table
 from gcnkit.data.options import Options
 from gcnkit.data.questions import ask
+from gcnkit.data.records.columns import Columns
 from gcnkit.data.schema.names import KEY
 from gcnkit.errors import InputError, listed
 
@@ -44,9 +48,9 @@ def read_collection(
     arrays: Arrays | None,
     links: list[Any],
     options: Options,
-    like: Graph | None = None,
+    like: Collection | None = None,
     y: np.ndarray | None = None,
-) -> tuple[Graph, Table | None]:
+) -> tuple[Collection, Table | None]:
     """The collection, and a table of its labels if it has any. ``like`` is a model's collection.
 
     New members' labels are left in that table, since they must be read as the model's were.
@@ -80,21 +84,25 @@ def read_collection(
 
 
 def _open_tables(
-    sources: list[Any], links: list[Any], options: Options, like: Graph | None
+    sources: list[Any], links: list[Any], options: Options, like: Collection | None
 ) -> Opened:
     if not sources:
         raise InputError("--graph names a column of the nodes.\nName their table too.")
     path = as_path(sources[0]) if len(sources) == 1 else None
     if path and path.is_dir():
         graphs = as_list(folders.table_in(path, "graphs"))
-        shares_edges = like and like.members and like.members.kind != "graph"
+        shares_edges = like and not isinstance(like, GraphDataset)
         sources, found = folders.tables_of(path, links)
         sources, links = sources + graphs, links if shares_edges else found
     return [read_table(source, "node") for source in sources], links, options
 
 
 def _open_objects(
-    sources: list[Any], links: list[Any], options: Options, like: Graph | None, y: np.ndarray | None
+    sources: list[Any],
+    links: list[Any],
+    options: Options,
+    like: Collection | None,
+    y: np.ndarray | None,
 ) -> Opened:
     allowed = "label", "split", "split_by", "weight", "ignore", "column"
     options.refuse("Each of these graphs has its own nodes and edges", allowed, edges=links)
@@ -113,7 +121,7 @@ def _open_objects(
     return [found.nodes, graphs], [found.edges], options
 
 
-def _open_tu(path: Path, links: list[Any], options: Options, like: Graph | None) -> Opened:
+def _open_tu(path: Path, links: list[Any], options: Options, like: Collection | None) -> Opened:
     options.refuse(f"{path} is a TU data set", ("label", "ignore", "column"), edges=links)
     nodes, graphs, edges = read_tu(path)
     given = Columns("id", options.given.label, graph="graph")

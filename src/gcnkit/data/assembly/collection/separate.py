@@ -8,17 +8,21 @@ import pyarrow as pa
 from gcnkit.data.assembly.collection.listing import Listing
 from gcnkit.data.assembly.edge_table import EdgeList, UnknownNodes
 from gcnkit.data.cells.ids import filled_keys, joined, positions
-from gcnkit.data.datasets.base import Edges
-from gcnkit.data.records.segments import Members, starts_of
+from gcnkit.data.datasets import (
+    GraphDataset,
+)
+from gcnkit.data.records.columns import Rows
+from gcnkit.data.records.examples import Examples
+from gcnkit.data.records.segments import Segments, starts_of
 from gcnkit.errors import quoted
 
 
 def separate_graphs(
     listing: Listing, listed: EdgeList, column: str | None, unknown_nodes: UnknownNodes
-) -> tuple[Members, Edges]:
+) -> GraphDataset:
     """``column`` names each edge's graph. Without one, no two graphs share a node id.
 
-    Nodes that only the edges name follow the listed ones in `Members.places`.
+    Nodes that only the edges name follow the listed ones in `Segments.places`.
     """
     found = listed.positions(listing.names)
     names = joined(listing.names, listed.names.filter(found < 0))
@@ -46,8 +50,15 @@ def separate_graphs(
     places = np.argsort(order).astype(np.int32)
     sizes = np.bincount(keys // len(names), minlength=len(listing.ids))
     nodes = names.take(keys[order] % len(names))
-    members = Members("graph", starts_of(sizes), nodes, places=places)
-    return members, replace(edges, source=places[edges.source], target=places[edges.target])
+    return GraphDataset(
+        name=listing.table.name,
+        ids=listing.ids,
+        edges=replace(edges, source=places[edges.source], target=places[edges.target]),
+        features=Rows(),
+        examples=Examples.of_each(len(listing.ids)),
+        node_ids=nodes,
+        segments=Segments(starts_of(sizes), places),
+    )
 
 
 def _owner_by_ends(

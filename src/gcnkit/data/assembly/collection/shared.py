@@ -10,9 +10,17 @@ from gcnkit.data.assembly.collection.listing import Listing
 from gcnkit.data.assembly.edge_table import EdgeList, UnknownNodes
 from gcnkit.data.cells.ids import joined, numbered, positions
 from gcnkit.data.cells.table import as_text
-from gcnkit.data.datasets.base import Edges, Graph
+from gcnkit.data.datasets import (
+    ClipDataset,
+    Collection,
+    Motion,
+    SignalDataset,
+)
 from gcnkit.data.questions import ask
-from gcnkit.data.records.segments import Members
+from gcnkit.data.records.columns import Rows
+from gcnkit.data.records.edges import Edges
+from gcnkit.data.records.examples import Examples
+from gcnkit.data.records.segments import Segments, starts_of
 from gcnkit.errors import InputError, listed, quoted, warn
 from gcnkit.graph.skeletons import SKELETONS
 
@@ -50,10 +58,44 @@ class Shared:
         return Shared(as_text(nodes) if is_text else nodes, Edges(source, target), name)
 
     @staticmethod
-    def of_model(stored: Graph) -> "Shared":
-        assert stored.members is not None
-        motion = stored.members.motion
-        return Shared(stored.members.nodes, stored.edges, motion.skeleton if motion else None)
+    def of_model(stored: Collection) -> "Shared":
+        skeleton = stored.motion.skeleton if isinstance(stored, ClipDataset) else None
+        return Shared(stored.node_ids, stored.edges, skeleton)
+
+    def with_signals(
+        self, name: str, ids: pa.ChunkedArray, features: Rows, places: np.ndarray | None = None
+    ) -> SignalDataset:
+        return SignalDataset(
+            name=name,
+            ids=ids,
+            edges=self.edges,
+            features=features,
+            examples=Examples.of_each(len(ids)),
+            node_ids=self.nodes,
+            segments=Segments(np.arange(len(ids) + 1) * len(self.nodes), places),
+        )
+
+    def with_clips(
+        self,
+        name: str,
+        ids: pa.ChunkedArray,
+        values: np.ndarray,
+        motion: Motion,
+        frames: np.ndarray,
+        frame_times: np.ndarray,
+    ) -> ClipDataset:
+        """``frames`` has the length of each."""
+        return ClipDataset(
+            name=name,
+            ids=ids,
+            edges=self.edges,
+            features=Rows(matrix=values),
+            examples=Examples.of_each(len(ids)),
+            node_ids=self.nodes,
+            segments=Segments(starts_of(frames) * motion.people * len(self.nodes)),
+            motion=motion,
+            frame_times=frame_times,
+        )
 
     def rows(self, listing: Listing) -> np.ndarray:
         """The node that each row of the table describes."""
@@ -74,7 +116,7 @@ def skeleton_name(links: list[object]) -> str | None:
     return name if name in SKELETONS and not Path(str(links[0])).exists() else None
 
 
-def signals(listing: Listing, shared: Shared) -> Members:
+def signals(listing: Listing, shared: Shared) -> SignalDataset:
     count, size = len(listing.ids), len(shared.nodes)
     places = listing.owner.astype(np.int64) * size + shared.rows(listing)
     listing.check_distinct(places, "For frames of a sequence, name their column with --time.")
@@ -86,4 +128,4 @@ def signals(listing: Listing, shared: Shared) -> Members:
         )
     if absent := count * size - len(places):
         warn(f"{listing.table.name}: {absent:,} nodes of the signals have no row, and are blank.")
-    return Members("signal", np.arange(count + 1) * size, shared.nodes, places=places)
+    return shared.with_signals(listing.table.name, listing.ids, Rows(), places)

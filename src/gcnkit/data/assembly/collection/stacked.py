@@ -8,24 +8,28 @@ import numpy as np
 from gcnkit.data import limits
 from gcnkit.data.assembly.arrays import Arrays, checked_edges, checked_features, labels_and_split
 from gcnkit.data.assembly.collection.axes import SHAPES, check_clip_axes, check_node_axis
-from gcnkit.data.assembly.collection.clips import motion_of, without_unseen
+from gcnkit.data.assembly.collection.clips import blank_unseen_joints, motion_of
 from gcnkit.data.assembly.collection.coordinates import count_coordinates
 from gcnkit.data.assembly.collection.shared import Shared, skeleton_name
 from gcnkit.data.assembly.edge_table import read_edge_list
 from gcnkit.data.cells.ids import numbered
 from gcnkit.data.cells.numbers import LARGEST
-from gcnkit.data.datasets.base import Columns, Graph, Rows
+from gcnkit.data.datasets import (
+    ClipDataset,
+    Collection,
+)
 from gcnkit.data.io.gather import gather
 from gcnkit.data.options import Options
-from gcnkit.data.records.segments import Members, starts_of
+from gcnkit.data.records.columns import Columns, Rows
+from gcnkit.data.records.examples import Examples
 from gcnkit.data.schema.edge_columns import edge_columns
 from gcnkit.errors import InputError
 from gcnkit.runtime import resources
 
 
 def stacked_collection(
-    arrays: Arrays, links: list[Any], options: Options, like: Graph | None
-) -> Graph:
+    arrays: Arrays, links: list[Any], options: Options, like: Collection | None
+) -> Collection:
     """``like`` is a model's collection, whose graph and channels this one must have."""
     name, x = arrays.name, np.asarray(arrays.x)
     if not 3 <= x.ndim <= 5 or not x.size or x.dtype.kind not in "biuf":
@@ -34,8 +38,8 @@ def stacked_collection(
     options.refuse(f"{name} is an array", allowed, features=options.features is not None)
     nodes, channels = x.shape[1:] if x.ndim == 3 else (x.shape[3], x.shape[1])
     shared = _shared(arrays, nodes, links, options, like)
-    if like and like.members:
-        kind, expected = like.members.kind, (len(shared.nodes), like.feature_matrix.shape[1])
+    if like:
+        kind, expected = like.unit, (len(shared.nodes), like.feature_matrix.shape[1])
         if (kind == "clip") != (x.ndim > 3) or kind == "graph" or (nodes, channels) != expected:
             raise InputError(
                 f"{name} has the shape {x.shape}, but the model takes {kind}s with {expected[0]:,} "
@@ -46,19 +50,18 @@ def stacked_collection(
             f"{name} has the shape {x.shape}, but the skeleton has {len(shared.nodes)} joints V.\n"
             f"Give {SHAPES}."
         )
-    ids = numbered(0, len(x))
+    collection: Collection
     if x.ndim == 3:
-        members = Members("signal", np.arange(len(x) + 1) * nodes, shared.nodes)
         values = checked_features(name, x.reshape(-1, channels), arrays.borrowed)
+        collection = shared.with_signals(name, numbered(0, len(x)), Rows(matrix=values))
     else:
-        members, values = _clips(name, x, shared, options.center, like)
-        values = without_unseen(values, members, ids, name)
+        collection = _clips(name, x, shared, options.center, like)
     labels, split = labels_and_split(arrays, len(x), options)
-    return Graph(name, ids, shared.edges, Rows(matrix=values), labels, split, members=members)
+    return replace(collection, examples=Examples.of_each(len(x), label=labels, split=split))
 
 
 def _shared(
-    arrays: Arrays, count: int, links: list[Any], options: Options, like: Graph | None
+    arrays: Arrays, count: int, links: list[Any], options: Options, like: Collection | None
 ) -> Shared:
     if links and (like or arrays.edges is not None):
         holder = "The model" if like else arrays.name
@@ -92,8 +95,8 @@ def _shared(
 
 
 def _clips(
-    name: str, x: np.ndarray, shared: Shared, center: str | None, like: Graph | None
-) -> tuple[Members, np.ndarray]:
+    name: str, x: np.ndarray, shared: Shared, center: str | None, like: Collection | None
+) -> ClipDataset:
     is_skeleton = bool(shared.skeleton) or center is not None
     if not like:
         check_clip_axes(name, x, is_skeleton)
@@ -108,11 +111,14 @@ def _clips(
     sizes = np.maximum((filled * np.arange(1, x.shape[2] + 1)).max(axis=1), 1)
     clips, frames = np.nonzero(np.arange(x.shape[2]) < sizes[:, None])
     values = x.transpose(0, 2, 4, 3, 1)[clips, frames].astype(np.float32).reshape(-1, channels)
-    if like and like.members and like.members.motion:
-        motion = replace(like.members.motion, people=people)
+    if isinstance(like, ClipDataset):
+        motion = replace(like.motion, people=people)
     else:
         coordinates = count_coordinates(values, shared, is_skeleton)
         names = [*"xyz"[:coordinates], *(f"channel {k}" for k in range(coordinates, channels))]
         motion = motion_of(shared, names, coordinates, center, people)
-    starts = starts_of(sizes) * people * len(shared.nodes)
-    return Members("clip", starts, shared.nodes, motion, frames.astype(float)), values
+    found = shared.with_clips(
+        name, numbered(0, len(x)), values, motion, sizes, frames.astype(float)
+    )
+    blank_unseen_joints(found)
+    return found

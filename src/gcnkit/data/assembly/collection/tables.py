@@ -14,12 +14,16 @@ from gcnkit.data.assembly.edge_table import EdgeList, read_edge_list
 from gcnkit.data.assembly.extra_features import with_features
 from gcnkit.data.cells.ids import as_keys, numbered, positions
 from gcnkit.data.cells.table import Table, is_plain
-from gcnkit.data.datasets.base import Columns, Graph, Rows
+from gcnkit.data.datasets import (
+    ClipDataset,
+    Collection,
+    GraphDataset,
+)
 from gcnkit.data.features.choice import KEY, Chooser
 from gcnkit.data.io.gather import Gathered, gather
 from gcnkit.data.options import Options
 from gcnkit.data.questions import ask
-from gcnkit.data.records.segments import Members
+from gcnkit.data.records.columns import Columns, Rows
 from gcnkit.data.schema.edge_columns import edge_columns, edge_roles
 from gcnkit.errors import InputError, quoted
 
@@ -27,14 +31,13 @@ log = logging.getLogger(__name__)
 
 
 def listed_collection(
-    listing: Listing, links: list[Any], options: Options, like: Graph | None
-) -> Graph:
+    listing: Listing, links: list[Any], options: Options, like: Collection | None
+) -> Collection:
     """``like`` is a model's collection, whose kind, names and shared graph this one takes."""
-    stored = like and like.members
     shared, edge_list, column = None, None, None
-    if like and stored and stored.kind != "graph":
+    if like and not isinstance(like, GraphDataset):
         if links:
-            raise InputError(f"New {stored.kind}s lie on the model's graph.\nLeave out --edges.")
+            raise InputError(f"New {like.unit}s lie on the model's graph.\nLeave out --edges.")
         shared = Shared.of_model(like)
     elif skeleton := skeleton_name(links):
         shared = Shared.of_skeleton(skeleton, listing.names)
@@ -51,32 +54,34 @@ def listed_collection(
         if listing.columns.time or (column is None and repeating):
             shared = Shared.of_edges(listing, edge_list, options.unknown_nodes)
 
+    collection: Collection
     if shared and listing.columns.time:
         if options.features is not None:
             raise InputError("A clip's channels are the table's columns.\nLeave out --features.")
-        motion = stored.motion if stored else None
-        members, values, roles = listed_clips(listing, shared, options.center, motion)
-        edges, rows = shared.edges, Rows(matrix=values)
+        motion = like.motion if isinstance(like, ClipDataset) else None
+        collection, roles = listed_clips(listing, shared, options.center, motion)
     else:
         if shared:
-            members, edges = signals(listing, shared), shared.edges
+            collection = signals(listing, shared)
         else:
             assert edge_list is not None
-            members, edges = separate_graphs(listing, edge_list, column, options.unknown_nodes)
+            collection = separate_graphs(listing, edge_list, column, options.unknown_nodes)
         roles = {} if like else _keys(listing)
-        rows = _rows(listing, members, list(roles), options.features)
-    graph = listing.graph(members, edges, rows, options, **roles)
+        rows = _rows(listing, collection.num_listed_rows, list(roles), options.features)
+        collection = replace(collection, features=rows)
+    collection = listing.complete(collection, options, **roles)
     if edge_list:
         ends = {role: getattr(edge_list.columns, role) for role in ("source", "target", "weight")}
         uses = edge_roles(edge_list.table.without([column]), edge_list.columns)
         uses |= {column: "graph"} if column else {}
-        graph = replace(graph, columns=replace(graph.columns, **ends), edge_roles=uses)
-    log.info(f"Columns: {graph.columns}.")
-    return graph
+        columns = replace(collection.columns, **ends)
+        collection = replace(collection, columns=columns, edge_roles=uses)
+    log.info(f"Columns: {collection.columns}.")
+    return collection
 
 
 def _edge_list(
-    listing: Listing, links: list[Any], options: Options, like: Graph | None
+    listing: Listing, links: list[Any], options: Options, like: Collection | None
 ) -> tuple[EdgeList, str | None]:
     """The edges, and their column of graphs if they have one."""
     if not links:
@@ -123,9 +128,8 @@ def _keys(listing: Listing) -> dict[str, str]:
     return {name: f"left out: {KEY}" for name in constant if chooser.choose(name) == KEY}
 
 
-def _rows(listing: Listing, members: Members, keys: list[str], features: Any) -> Rows:
-    assert members.places is not None
-    count, table = len(members.places), listing.table.without([*listing.roles, *keys])
+def _rows(listing: Listing, count: int, keys: list[str], features: Any) -> Rows:
+    table = listing.table.without([*listing.roles, *keys])
     rows = Rows(table.with_blank_rows(count - len(table)) if count > len(table) else table)
     return (
         rows if features is None else with_features(rows, numbered(0, count), features, len(table))

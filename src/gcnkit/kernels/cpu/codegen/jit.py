@@ -18,8 +18,8 @@ IS_ENABLED = not numba.config.DISABLE_JIT
 # Only fused multiply-adds are allowed: the other fast-math licences would swallow NaNs.
 _OPTIONS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
 
-_FOLDER = Path(__file__).parent
-_SOURCES = [*sorted(_FOLDER.glob("*.py")), _FOLDER.parent / "activation.py"]
+_FOLDER = Path(__file__).parents[1]
+_SOURCES = [*sorted(_FOLDER.rglob("*.py")), _FOLDER.parent / "activation.py"]
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
 

@@ -1,24 +1,24 @@
 """What a model should beat: a constant, the features alone, and the graph alone."""
 
-from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 import scipy.sparse as sp
 import torch
+from torch import Tensor
 
-from gcnkit.data.datasets.base import Edges
+from gcnkit.data.records.edges import Edges
 from gcnkit.data.records.labels import Quantities
 from gcnkit.graph import Adjacency
 from gcnkit.graph.normalization import Normalization
 from gcnkit.inference.inputs import normalized_graphs
-from gcnkit.inference.smoothing import spreading
+from gcnkit.inference.smoothing import spread
 from gcnkit.kernels.cpu.buffers import reusing_buffers
 from gcnkit.metrics.scores import Predictions
+from gcnkit.nn.models.architecture import Architecture
 from gcnkit.objectives import Objective
-from gcnkit.training.recipe import Recipe
-from gcnkit.training.search.auto import Attempt
-from gcnkit.training.tasks.base import Judged, Task, Trial
+from gcnkit.training.recipe import Optimization, Recipe
+from gcnkit.training.tasks.base import Attempt, Task, Trial, Validation
 
 PROPAGATION_STEPS, PROPAGATION_WEIGHT = (1, 2, 4, 8, 16), 0.9
 ON_DEVICE = 2**26  # More numbers than this are left on the host, as they might not fit a GPU.
@@ -59,12 +59,15 @@ def common_neighbours(adjacency: Adjacency, pairs: Edges) -> Predictions:
 def features_only(task: Task, attempt: Attempt) -> Trial | None:
     """A linear model, or a network with a hidden layer if that clearly wins on validation."""
     x, rows = task.features, len(task.objective.rows["train"])
-    decay, wide = min(1 / rows, 5e-3), task.starts()[0].drop_input
-    linear = Recipe(1, 1, 200, dropout=0, lr=0.05, weight_decay=decay, patience=30, edges=False)
-    linear = replace(linear, by_loss=True)  # A score would favour a lucky epoch of a simple model.
+    is_wide = task.starting_recipes()[0].architecture.drop_input
+    linear = Recipe(
+        Architecture(layers=1, hidden=1, dropout=0, edges=False),
+        # A score would favour a lucky epoch of a simple model, so the loss picks it.
+        Optimization(200, patience=30, by_loss=True, lr=0.05, weight_decay=min(1 / rows, 5e-3)),
+    )
+    network = linear.replace(layers=2, hidden=64, dropout=0.5 if is_wide else 0.2, lr=0.02)
     # BatchNorm copes with a matrix that is given unscaled, but overfits one that is wide.
-    network = replace(linear, layers=2, hidden=64, dropout=0.5 if wide else 0.2, lr=0.02)
-    network = replace(network, batch_norm=isinstance(x, np.ndarray) and not wide)
+    network = network.replace(batch_norm=isinstance(x, np.ndarray) and not is_wide)
     simple, rich = attempt(linear), attempt(network)
     return simple if simple and not (rich and rich.valid.beats(simple.valid, 1)) else rich
 
@@ -77,18 +80,22 @@ def label_propagation(task: Task, rows: np.ndarray) -> Predictions:
     graphs = normalized_graphs(adjacency, adjacency.directed, kind, True, task.weight_unit)
     if adjacency.directed:  # Neither direction has the node itself.
         graphs = [Adjacency.from_edges([], [], adjacency.num_nodes).normalized("sum"), *graphs]
-    hints, prior = torch.from_numpy(objective.hints()), torch.from_numpy(objective.prior)
-    hints = hints.to(task.device) if hints.numel() <= ON_DEVICE else hints
-    found = islice(spreading(hints, graphs, PROPAGATION_WEIGHT), max(PROPAGATION_STEPS))
-    best: tuple[Judged, np.ndarray] | None = None
-    for steps, spread in enumerate(found, 1):
-        if steps in PROPAGATION_STEPS:
-            # The last column says how much was heard. A node that heard nothing gets the prior.
-            heard = (spread.cpu()[some] for some in (objective.rows["valid"], rows))
-            valid, asked = (
-                objective.logits(prior + h[:, :-1] / (h[:, -1:] + 1e-20)) for h in heard
-            )
-            judged = task.judge(valid.numpy())
-            best = (judged, asked.numpy()) if not best or judged.beats(best[0]) else best
+    prior = torch.from_numpy(objective.prior)
+    labels = torch.from_numpy(objective.label_features())
+    if labels.numel() <= ON_DEVICE:
+        labels = labels.to(task.device)
+
+    def to_logits(heard: Tensor) -> np.ndarray:
+        """The last column says how much was heard. A node that heard nothing gets the prior."""
+        return objective.logits(prior + heard[:, :-1] / (heard[:, -1:] + 1e-20)).numpy()
+
+    best: Validation | None = None
+    after_each_step = islice(spread(labels, graphs, PROPAGATION_WEIGHT), max(PROPAGATION_STEPS))
+    for steps, heard in enumerate(after_each_step, 1):
+        if steps not in PROPAGATION_STEPS:
+            continue
+        valid = task.validate(to_logits(heard.cpu()[objective.rows["valid"]]))
+        if best is None or valid.beats(best):
+            best, logits = valid, to_logits(heard.cpu()[rows])
     assert best is not None
-    return objective.predictions(best[1], best[0].calibration)
+    return objective.predictions(logits, best.calibration)
