@@ -67,7 +67,7 @@ def pyg(edges: Tensor, count: int, widths: list[int], dropout: float) -> tuple[A
 
 def pyg_tuned(edges: Tensor, count: int, widths: list[int], dropout: float) -> tuple[Any, Any]:
     from torch_geometric.nn import GCNConv
-    from torch_geometric.nn.gcn_conv import gcn_norm
+    from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
     network = PeerNetwork(lambda *shape: GCNConv(*shape, normalize=False), widths, dropout)
     network.between = torch.compile(network.between)
@@ -77,7 +77,7 @@ def pyg_tuned(edges: Tensor, count: int, widths: list[int], dropout: float) -> t
 
 def pyg_edges(edges: Tensor, count: int, widths: list[int], dropout: float) -> tuple[Any, Any]:
     from torch_geometric.nn import GCNConv
-    from torch_geometric.nn.gcn_conv import gcn_norm
+    from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
     network = PeerNetwork(lambda *shape: GCNConv(*shape, normalize=False), widths, dropout)
     network.convolve = lambda conv, x, graph: conv(x, *graph)

@@ -9,7 +9,7 @@ import gcnkit
 from gcnkit.data.example import example_tables
 from gcnkit.kernels import launch
 from gcnkit.kernels.cpu.conv import calls
-from gcnkit.nn.conv import gcn_conv
+from gcnkit.nn import gcn_conv
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"

@@ -49,12 +49,12 @@ def _data(write, monkeypatch):
     monkeypatch.setattr(auto, "LEAST_EPOCHS", 50)
     monkeypatch.setattr(auto, "TRIAL_EPOCHS", 12)
     monkeypatch.setattr(auto, "FINAL_EPOCHS", (20, 20))
-    monkeypatch.setattr(recipe.Recipe, "is_exhausted", lambda r, epoch, best: epoch >= 20)
+    monkeypatch.setattr(recipe.Optimization, "is_exhausted", lambda r, epoch, best: epoch >= 20)
 
 
 def train(arguments, at=None, event=None):
     """``event`` happens at the start of an epoch. Returns the result, and the epochs that ran."""
-    epochs, rate = [], recipe.Recipe.lr_at
+    epochs, rate = [], recipe.Optimization.lr_at
 
     def counting(recipe, epoch):
         epochs.append(epoch)
@@ -63,7 +63,7 @@ def train(arguments, at=None, event=None):
         return rate(recipe, epoch)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(recipe.Recipe, "lr_at", counting)
+        patch.setattr(recipe.Optimization, "lr_at", counting)
         return CliRunner().invoke(
             app, ["train", *arguments.split()], catch_exceptions=False
         ), epochs
@@ -152,10 +152,12 @@ def test_ctrl_c_replaces_no_finished_model():
 
 @pytest.mark.usefixtures("_ctrl_c")
 def test_after_ctrl_c_the_checkpoint_is_written_before_the_loop_ends(monkeypatch):
-    copy, is_written = loop._copy, Path("model.checkpoint").exists
+    copy, is_written = loop._copy_weights, Path("model.checkpoint").exists
     monkeypatch.setattr(checkpoints, "INTERVAL", 1e6)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(loop, "_copy", lambda network: kill() if is_written() else copy(network))
+        patch.setattr(
+            loop, "_copy_weights", lambda network: kill() if is_written() else copy(network)
+        )
         with pytest.raises(Killed):
             train(PLAIN, 5, press_ctrl_c)
     assert train(PLAIN)[1][0] == 6

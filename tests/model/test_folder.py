@@ -155,7 +155,7 @@ def test_a_field_from_a_newer_gcnkit_is_no_damage(saved, part):
     ],
 )
 def test_too_little_memory_is_no_damage(saved, monkeypatch, error):
-    monkeypatch.setattr(folder, "restored", raising(error))
+    monkeypatch.setattr(folder, "restore_dataset", raising(error))
     with pytest.raises(GcnkitError, match="not enough memory to load"):
         gcnkit.load(saved)
 

@@ -7,7 +7,6 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import gcnkit
 from gcnkit import InputError
 from gcnkit.data.records.edges import Edges
-from gcnkit.data.splits.pairs import with_pairs
 from gcnkit.inference import ranking
 from gcnkit.model import links
 from gcnkit.nn.models.pairs import PairNetwork
@@ -97,7 +96,7 @@ def test_new_nodes_get_links_and_vectors(model):
 def test_with_two_sides_non_edges_cross_them_too():
     rng = np.random.default_rng(0)
     ends = {"source": rng.integers(40, size=200), "target": rng.integers(40, 70, size=200)}
-    graph = with_pairs(gcnkit.read(edges=pd.DataFrame(ends), task="link"), 0)
+    graph = gcnkit.read(edges=pd.DataFrame(ends), task="link").prepare_examples(0)
     source, target = (np.array(graph.ids.take(e)) for e in (graph.pairs.source, graph.pairs.target))
     assert source.max() < 40 <= target.min()
 

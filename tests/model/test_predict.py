@@ -40,7 +40,7 @@ def test_new_nodes_score_as_in_one_dense_pass_over_the_joined_graph(write, direc
     logits = dense.network(
         dense.exact_state(predictor.network), a, torch.tensor(x).double(), 3, False
     )
-    expected = (logits * predictor.calibration.scale).softmax(1)
+    expected = (logits * predictor.postprocessing.calibration.scale).softmax(1)
     assert scored["id"].tolist() == list(range(50, 60))
     dense.assert_near(torch.tensor(scored.filter(like="p_").to_numpy()), expected[50:])
 

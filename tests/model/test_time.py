@@ -151,11 +151,11 @@ def test_a_missing_validation_part_is_the_latest_of_training():
 
 @pytest.mark.parametrize("folds_use_edges", [False, True])
 def test_the_verdict_says_where_the_saved_model_is_unlike_the_folds(monkeypatch, folds_use_edges):
-    def keep(problem, trial, alone):
-        is_fold = bool(len(problem.task.rows["test"]))
+    def keep(task, trial, alone):
+        is_fold = bool(len(task.objective.rows["test"]))
         return trial if is_fold == folds_use_edges else alone
 
-    monkeypatch.setattr(NodeTask, "polished", keep)
+    monkeypatch.setattr(NodeTask, "postprocess", keep)
     monkeypatch.setattr(auto, "SEARCH_COST", 0)
     nodes, edges = monthly(20)
     graph = gcnkit.read(nodes, edges=edges, transductive=True)

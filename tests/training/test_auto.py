@@ -71,10 +71,10 @@ def test_labels_that_nothing_tells_get_no_praise():
 
 @pytest.mark.parametrize("task", ["classify", "regress"])
 @pytest.mark.parametrize("parts", [["train", "valid", "test"], ["train", "test"]])
-def test_test_labels_have_no_influence(tables, objective, parts):
+def test_test_labels_have_no_influence(tables, task, parts):
     nodes, edges = tables
     nodes["split"] = np.resize(parts, len(nodes))
-    if objective == "regress":
+    if task == "regress":
         nodes["label"] = nodes["label"].factorize()[0] + planted.noise(nodes, 0.5)
     before, test = fit(nodes, edges, epochs=20), nodes["split"] == "test"
     assert any("labels as input" in trial["recipe"] for trial in before.metrics["trials"])

@@ -45,9 +45,9 @@ def read_graph(kind="nodes", test_label=None):
 @pytest.fixture(autouse=True)
 def epochs(write, monkeypatch):
     """Those that are run."""
-    run, rate = [], recipe.Recipe.lr_at
+    run, rate = [], recipe.Optimization.lr_at
     monkeypatch.setattr(
-        recipe.Recipe, "lr_at", lambda recipe, epoch: run.append(epoch) or rate(recipe, epoch)
+        recipe.Optimization, "lr_at", lambda recipe, epoch: run.append(epoch) or rate(recipe, epoch)
     )
     monkeypatch.setattr(checkpoints, "INTERVAL", 0)
     monkeypatch.setattr(checkpoints, "PATIENCE", 0)

@@ -189,7 +189,7 @@ class GCNConv(MessageLayer, Convolution):
     def _normalize_as_pyg(
         self, graph: Any, weight: Tensor | None, num_nodes: int, x: Tensor
     ) -> tuple[Any, Tensor | None]:
-        from torch_geometric.nn.gcn_conv import gcn_norm
+        from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
         if self._differs_from_pyg(graph, weight):
             weight = torch.ones(graph.shape[1], dtype=x.dtype, device=graph.device)
