@@ -1,6 +1,5 @@
 """The errors and warnings that users see."""
 
-import re
 import warnings
 from collections.abc import Sequence
 from decimal import Decimal
@@ -42,12 +41,6 @@ def listed(values: Sequence[object], most: int = 8) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def unknown_field(error: Exception) -> str | None:
-    """The stored field that a dataclass has refused, if that is what ``error`` says."""
-    found = re.search(r"unexpected keyword argument '(.*?)'", str(error))
-    return found[1] if found and isinstance(error, TypeError) else None
 
 
 def check_number(flag: str, value: Any, low: float, high: float, prefix: str = "--") -> None:

@@ -3,7 +3,7 @@
 import logging
 import statistics
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ from gcnkit.runtime.devices import running_on
 from gcnkit.training.context import RunContext
 from gcnkit.training.cost import check_scoring_fits
 from gcnkit.training.search.choice import Choice
+from gcnkit.training.storage.records import HISTORY
 from gcnkit.training.tasks import task_type_for
 from gcnkit.training.tasks.base import Task
 
@@ -108,7 +109,7 @@ class Experiment:
         metrics |= self._describe_time(dataset)
         folds_use_edges = [fold.uses_edges for fold in fold_scores]
         metrics["verdict"] = verdict(metrics, kept.encoded.leaks, state.predictor, folds_use_edges)
-        metrics["history"] = [asdict(epoch) for epoch in kept.choice.trial.train_state.history]
+        metrics["history"] = HISTORY.write(kept.choice.trial.train_state.history)
         state.metrics.update(metrics)
         state.findings.update(
             findings(dataset, summary, kept.encoded, held, _describe(state), call)

@@ -16,12 +16,14 @@ from gcnkit.data.cells.dates import holds_dates
 from gcnkit.data.cells.numbers import read_numbers
 from gcnkit.data.cells.table import Part, Table
 from gcnkit.data.features.choice import Chooser
-from gcnkit.data.features.encoder import Encoder, fit_encoder
+from gcnkit.data.features.encoder import fit_encoder
 from gcnkit.data.features.quantities import days_of
 from gcnkit.data.io.tables.sources import read_table
 from gcnkit.data.matrices import dense
 from gcnkit.data.records.columns import Rows
 from gcnkit.data.records.labels import Classes
+from gcnkit.model.storage.migrations import upgrade_manifest
+from gcnkit.model.storage.schema import ENCODER
 
 ROWS = 60
 TRAIN, LABELS = np.arange(40), np.arange(ROWS) % 2
@@ -44,8 +46,9 @@ def fitted(**columns):
 
 def encode(encoder, **columns):
     """New rows, by the encoder as a model folder gives it back."""
-    table, stored = read_table(pd.DataFrame(columns), "node"), json.dumps(encoder.to_json())
-    return dense(Encoder.from_json(json.loads(stored)).encode(Rows(table), len(table), ""))
+    table = read_table(pd.DataFrame(columns), "node")
+    stored = json.dumps(ENCODER.write(encoder))
+    return dense(ENCODER.read(json.loads(stored)).encode(Rows(table), len(table), ""))
 
 
 def test_numbers_are_scaled_by_the_training_rows():
@@ -586,12 +589,13 @@ def test_a_new_list_with_another_separator_is_refused():
 
 
 def test_columns_stored_without_the_later_fields_read_words_as_blanks():
-    stored = fitted(n=rng.random(ROWS), day=DAYS)[0].to_json()
+    stored = ENCODER.write(fitted(n=rng.random(ROWS), day=DAYS)[0])
     number, date = stored["columns"]
     del stored["conventions"], number["words"], number["unit"], date["numbering"], date["has_words"]
     number["has_words"] = True
+    upgraded = upgrade_manifest({"recipe": {}, "features": stored}, version=1)["features"]
     with pytest.warns(DataWarning, match="is no number|is no date"):
-        assert not encode(Encoder.from_json(stored), n=["5+"], day=["soon"]).any()
+        assert not encode(ENCODER.read(upgraded), n=["5+"], day=["soon"]).any()
 
 
 def timed(nodes, past=TRAIN):

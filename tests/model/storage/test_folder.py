@@ -4,6 +4,9 @@ import os
 import re
 import sys
 import tempfile
+from contextlib import contextmanager
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
@@ -137,12 +140,55 @@ def test_a_path_need_not_be_utf_8(example_model, tmp_path):
     assert_frame_equal(gcnkit.load(path).predict(), example_model.predict(), check_exact=True)
 
 
-@pytest.mark.parametrize("part", ["recipe", "readout", "features", None])
-def test_a_field_from_a_newer_gcnkit_is_no_damage(saved, part):
+@contextmanager
+def editing(saved, *path):
+    """The object at ``path`` in the manifest, which gets good checksums afterwards."""
     content = manifest.read_manifest(saved, [])
-    (content[part] if part else content)["heads"] = 4
+    yield reduce(getitem, path, content)
     manifest.write_manifest(saved, content, folder.NEEDED)
+
+
+FIRST_COLUMN = "features", "columns", 0
+
+
+@pytest.mark.parametrize(
+    "path", [["recipe"], ["readout"], ["features"], FIRST_COLUMN, ["features", "conventions"], []]
+)
+def test_a_field_from_a_newer_gcnkit_is_no_damage(saved, path):
+    with editing(saved, *path) as part:
+        part["heads"] = 4
     with pytest.raises(InputError, match=r'newer gcnkit: this one doesn.t know "heads"'):
+        gcnkit.load(saved)
+
+
+@pytest.mark.parametrize(
+    ("path", "key"), [(FIRST_COLUMN, "kind"), (["recipe"], "normalization"), ([], "task")]
+)
+def test_a_word_from_a_newer_gcnkit_is_no_damage(saved, path, key):
+    with editing(saved, *path) as part:
+        part[key] = "novel"
+    with pytest.raises(InputError, match=r'newer gcnkit: this one doesn.t know "novel"'):
+        gcnkit.load(saved)
+
+
+def test_a_convolution_that_is_not_registered_is_named(saved):
+    with editing(saved, "recipe") as recipe:
+        recipe["layer"] = "mine"
+    with pytest.raises(InputError, match='needs the convolution "mine", which is not registered'):
+        gcnkit.load(saved)
+
+
+def test_a_missing_key_gets_no_default_from_its_class(saved):
+    with editing(saved, "readout") as calibration:
+        del calibration["scale"]
+    with pytest.raises(InputError, match=r'"readout\.scale" is missing'):
+        gcnkit.load(saved)
+
+
+def test_a_value_of_another_type_is_named(saved):
+    with editing(saved, "recipe") as recipe:
+        recipe["skip"] = "false"
+    with pytest.raises(InputError, match=r'"recipe\.skip" is not true or false'):
         gcnkit.load(saved)
 
 

@@ -12,7 +12,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import gcnkit
-from gcnkit.model.storage.manifest import FORMAT_VERSION
+from gcnkit.model.storage.manifest import FORMAT_VERSION, read_manifest
 
 SAVED = Path(__file__).with_name("saved")
 COLLECTIONS = {"graph": members.rings_and_chains, "signal": members.signals, "clip": members.clips}
@@ -57,6 +57,25 @@ def test_a_saved_model_answers_as_it_did(folder):
             frame[numbers], wanted[numbers].astype(float), check_dtype=False, atol=1e-4
         )
         assert frame.iloc[:, 0].tolist() == wanted.iloc[:, 0].tolist()
+
+
+@pytest.mark.parametrize("folder", sorted(SAVED.glob("1/*")), ids=lambda path: path.name)
+def test_an_old_model_that_is_saved_again_keeps_its_answers(folder, tmp_path):
+    old = gcnkit.load(folder)
+    old.save(tmp_path / "again")
+    assert read_manifest(tmp_path / "again", [])["format_version"] == FORMAT_VERSION
+    new = gcnkit.load(tmp_path / "again")
+    assert_frame_equal(new.predict(), old.predict(), check_exact=True)
+    scored = [predictions(model, folder.name, folder) for model in (new, old)]
+    assert_frame_equal(*scored, check_exact=True)
+
+
+@pytest.mark.parametrize("name", OPTIONS)
+def test_a_manifest_is_written_as_the_current_format_has_it(name, tmp_path):
+    folder = SAVED / str(FORMAT_VERSION) / name
+    gcnkit.load(folder).save(tmp_path / "again")
+    written = read_manifest(tmp_path / "again", [])
+    assert written == read_manifest(folder, []) | {"gcnkit_version": gcnkit.__version__}
 
 
 def test_the_current_format_has_a_model_of_each_task():

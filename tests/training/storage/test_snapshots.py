@@ -92,6 +92,19 @@ def test_other_test_labels_are_found_without_a_digest():
         gcnkit.fit(read_graph(test_label="x"), checkpoint="old/nodes", **SMALL)
 
 
+@pytest.mark.parametrize(
+    ("added", "message"),
+    [
+        ({"heads": 4}, 'newer gcnkit: this one doesn\'t know "heads"'),
+        ({"layer": "mine"}, 'needs the convolution "mine", which is not registered'),
+    ],
+)
+def test_what_this_gcnkit_lacks_is_no_damage(added, message):
+    rewrite("old/nodes/trial-1.safetensors", lambda facts, _: facts["recipe"].update(added))
+    with pytest.raises(InputError, match=message):
+        gcnkit.fit(read_graph(), checkpoint="old/nodes", **SMALL)
+
+
 def test_a_study_without_a_checksum_resumes_unless_it_is_damaged(caplog):
     shutil.copy("old/study", "damaged")
     with caplog.at_level("INFO", "gcnkit"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -40,11 +40,6 @@ class Conventions:
             raise InputError(f"--date-order is {quoted(self.date_order)}. Use day or month.")
         for text in set(self.na_values) & set(self.classes):
             raise InputError(f"--na-values and --class both name {quoted(text)}.\nLeave one out.")
-
-    @staticmethod
-    def from_json(stored: dict[str, Any]) -> Conventions:
-        blanks, classes = (tuple(stored.get(name, ())) for name in ("na_values", "classes"))
-        return replace(Conventions(**stored), na_values=blanks, classes=classes)
 
     def kind_of(self, column: str) -> Kind | None:
         """What ``--column`` calls the column, whatever the name's letter case and spacing."""

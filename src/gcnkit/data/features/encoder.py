@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import logging
 from collections import defaultdict
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any, get_args
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from gcnkit.data.datasets import (
 from gcnkit.data.features.choice import CONSTANT, EMPTY, Chooser, Column
 from gcnkit.data.features.leaks import LeakCheck, leak_checks
 from gcnkit.data.features.quantities import Readings
-from gcnkit.data.features.scale import Scale
 from gcnkit.data.features.terms import Category, Found, Text, Tokens
 from gcnkit.data.matrices import Matrix, by_columns, side_by_side, zeros
 from gcnkit.data.questions import ask
@@ -89,15 +88,6 @@ class Encoder:
         table = blank_table([column.name for column in self.columns], count)
         matrix = zeros(count, self.matrix_width) if self.matrix_width else None
         return self.encode(Rows(table, matrix), count, "")
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"columns": [{"kind": c.kind, **asdict(c)} for c in self.columns]}
-
-    @staticmethod
-    def from_json(stored: dict[str, Any]) -> Encoder:
-        columns = [_column(**column) for column in stored["columns"]]
-        conventions = Conventions.from_json(stored.get("conventions", {}))
-        return Encoder(columns, stored["matrix_width"], stored["identities"], conventions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -243,11 +233,3 @@ def _warn_of_unseen(table: Table, column: str, cells: Any, block: Matrix) -> Non
             f"{quoted(table[column][int(unseen[0])])}. Such values, {len(unseen):,} in all, count "
             "as blanks."
         )
-
-
-def _column(kind: str, **fields: Any) -> Column:
-    if "scale" in fields:
-        fields["scale"] = Scale(**fields["scale"])
-    if "scales" in fields:
-        fields["scales"] = [Scale(**scale) for scale in fields["scales"]]
-    return {one.kind: one for one in get_args(Column)}[kind](**fields)

@@ -1,6 +1,10 @@
-"""A digest of a data set as it was read, which any change of a value changes."""
+"""A digest of a data set as it was read, which any change of a value changes.
 
-import dataclasses
+Models, checkpoints and studies store it. So its parts have names of their own, and no class's name
+or order of fields has a say. A part that is None is left out, and a new one that is None for
+today's data leaves stored digests valid.
+"""
+
 import hashlib
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -10,11 +14,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from gcnkit.data.datasets import Graph
+from gcnkit.data.cells.conventions import Conventions
+from gcnkit.data.cells.table import Table
+from gcnkit.data.datasets import (
+    ClipDataset,
+    Collection,
+    Dataset,
+    Graph,
+    LinkDataset,
+    Motion,
+    SingleGraphDataset,
+)
+from gcnkit.data.records.columns import Columns, Rows, Sides
+from gcnkit.data.records.edges import Edges
+from gcnkit.data.records.examples import Examples, Groups
+from gcnkit.data.records.labels import Classes, Flags, Quantities
+from gcnkit.data.records.segments import Segments
+from gcnkit.data.records.times import Times
+from gcnkit.model.storage import schema
 from gcnkit.runtime import scratch
 
-# These say where the data came from, or describe it in words. A file may move.
-_NOT_DATA = {"name", "arguments", "node_roles", "edge_roles", "parts"}
 _BLOCK_BYTES = 2**24
 _TEXT = pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.binary_view()
 
@@ -29,12 +48,13 @@ def digest_data(graph: Graph) -> str:
 
 
 def _split_value(value: Any) -> Pieces:
-    if dataclasses.is_dataclass(value):
-        yield from _split_value(_chosen_fields(value))
+    if isinstance(value, np.generic):
+        yield from _split_value(value.item())
+    elif value is None or isinstance(value, str | int | float):
+        yield f"{value!a};".encode()
     elif isinstance(value, Mapping):
-        yield from _split_value(list(value.items()))
-    elif isinstance(value, set | frozenset):
-        yield from _split_value(sorted(value))
+        present = sorted(name for name, part in value.items() if part is not None)
+        yield from _split_value([(name, value[name]) for name in present])
     elif isinstance(value, list | tuple):
         yield f"[{len(value)}]".encode()
         for item in value:
@@ -49,19 +69,63 @@ def _split_value(value: Any) -> Pieces:
         matrix = value.tocsr()
         yield from _split_value([matrix.shape, matrix.indptr, matrix.indices, matrix.data])
     else:
-        yield f"{value!a};".encode()
+        yield from _split_value(_name_parts(value))
 
 
-def _chosen_fields(record: Any) -> dict[str, Any]:
-    """Without those at their defaults, so that a new field leaves stored digests valid."""
-    chosen = {}
-    for field in dataclasses.fields(record):
-        value = getattr(record, field.name)
-        default = field.default_factory() if callable(field.default_factory) else field.default
-        is_default = type(value) is type(default) and value == default
-        if field.name not in _NOT_DATA and not is_default:
-            chosen[field.name] = value
-    return chosen
+def _name_parts(record: Any) -> dict[str, Any]:
+    match record:
+        case Dataset():
+            return _name_dataset_parts(record)
+        case Edges(source=source, target=target, weight=weight, directed=directed):
+            return {"source": source, "target": target, "weight": weight, "directed": directed}
+        case Rows():
+            return {"table": record.table, "matrix": record.matrix}
+        case Table():
+            return {"cells": record.data, "conventions": record.conventions}
+        case Examples(entity=entity, time=time, label=label, split=split, group=group):
+            return {"entity": entity, "time": time, "label": label, "split": split, "group": group}
+        case Classes():
+            return {"codes": record.codes, "classes": record.classes, "learned": record.learned}
+        case Quantities() | Flags():
+            return {"task": record.task, "values": record.values, "names": record.names}
+        case Groups():
+            return {"column": record.column, "keys": record.keys, "ordered": record.ordered}
+        case Segments():
+            return {"starts": record.starts, "places": record.places}
+        case Times():
+            return {"values": record.values, **schema.TIMES.write(record)}
+        case Columns():
+            return schema.COLUMNS.write(record)
+        case Conventions():
+            return schema.CONVENTIONS.write(record)
+        case Motion():
+            return schema.MOTION.write(record)
+        case Sides():
+            return schema.SIDES.write(record)
+    raise TypeError(f"the digest has no names for the parts of a {type(record).__name__}")
+
+
+def _name_dataset_parts(dataset: Dataset) -> dict[str, Any]:
+    """Not those that say where the data came from, or describe it in words. A file may move."""
+    parts: dict[str, Any] = {
+        "unit": dataset.unit,
+        "ids": dataset.ids,
+        "edges": dataset.edges,
+        "features": dataset.features,
+        "examples": dataset.examples,
+        "columns": dataset.columns,
+        "conventions": dataset.conventions,
+        "transductive": dataset.transductive,
+    }
+    if isinstance(dataset, SingleGraphDataset):
+        parts |= {"sides": dataset.sides, "base": dataset.base}
+    if isinstance(dataset, LinkDataset):
+        parts |= {"non_links": dataset.non_links, "hides_held_out": dataset.hides_held_out}
+    if isinstance(dataset, Collection):
+        parts |= {"node_ids": dataset.node_ids, "segments": dataset.segments}
+    if isinstance(dataset, ClipDataset):
+        parts |= {"motion": dataset.motion, "frame_times": dataset.frame_times}
+    return parts
 
 
 def _split_array(array: np.ndarray) -> Pieces:

@@ -4,11 +4,9 @@ import errno
 import json
 import re
 import shutil
-from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,26 +14,26 @@ import safetensors.numpy
 import torch
 
 from gcnkit.atomic import check_writable, is_hidden_work, new_folder, recover, remove_leftovers
-from gcnkit.data.features.encoder import Encoder
+from gcnkit.data.datasets import ClipDataset, Dataset, SingleGraphDataset
 from gcnkit.data.io.array_files.numpy_files import as_array
 from gcnkit.data.io.tables import parquet
-from gcnkit.errors import GcnkitError, InputError, listed, unknown_field
+from gcnkit.data.records.labels import Classes
+from gcnkit.errors import GcnkitError, InputError
 from gcnkit.inference import inference_for
-from gcnkit.inference.smoothing import Smoothing
-from gcnkit.metrics.calibration import Calibration
 from gcnkit.model.output import write_csv
 from gcnkit.model.state import State
 from gcnkit.model.storage import manifest
+from gcnkit.model.storage.migrations import upgrade_manifest
+from gcnkit.model.storage.schema import MODEL, ModelFacts
 from gcnkit.model.storage.stored_dataset import (
     restore_dataset,
     stored_arrays,
-    stored_facts,
     stored_ids,
 )
 from gcnkit.objectives import objective_for
 from gcnkit.runtime import resources
 from gcnkit.runtime.seeding import seeded
-from gcnkit.training.storage.recipes import recipe_from_json, recipe_to_json
+from gcnkit.training.storage.schema import Json, Unknown
 
 WEIGHTS, ARRAYS, NODES = "model.safetensors", "graph.safetensors", "nodes.parquet"
 FEATURES = "features.npy"  # Dense ones, which may be too large to hold in memory.
@@ -54,7 +52,8 @@ def check_destination(folder: Path, overwrite: bool) -> None:
         raise InputError(f"{folder} holds the current folder.\nName a folder for the model alone.")
     # A killed save may have left the only copy of a model. That stays until another is saved.
     remove_leftovers(folder, keep=manifest.is_model)
-    if not folder.exists() or (folder.is_dir() and all(map(_is_incidental, folder.iterdir()))):
+    is_empty = folder.is_dir() and all(map(_is_incidental, folder.iterdir()))
+    if is_empty or not folder.exists():
         return
     if not manifest.is_model(folder):
         raise InputError(
@@ -72,21 +71,18 @@ def write_folder(
     folder: Path, state: State, predictions: pd.DataFrame | None, overwrite: bool
 ) -> None:
     """All but the report. That of a model which is replaced goes with it."""
-    graph, network = state.dataset, state.predictor.network
     check_destination(folder, overwrite)
     with new_folder(folder, outdated=(PREDICTIONS, REPORT)) as staged:
-        parquet.write(stored_ids(graph), staged / NODES)
-        weights = {name: value.numpy() for name, value in network.state_dict().items()}
-        data = stored_arrays(graph)
-        _write_matrix(staged / FEATURES, data.pop("x", np.zeros(0)))
-        for name, arrays in (WEIGHTS, weights), (ARRAYS, data):
-            _write_arrays(staged / name, arrays)
+        _write_dataset(staged, state.dataset)
+        weights = state.predictor.network.state_dict()
+        _write_arrays(staged / WEIGHTS, {name: value.numpy() for name, value in weights.items()})
+        for name in WEIGHTS, ARRAYS:
             shutil.copymode(staged / NODES, staged / name)  # safetensors lets only the owner read.
         manifest.write_json(staged / METRICS, state.metrics)
         manifest.write_json(staged / FINDINGS, state.findings)
         if predictions is not None:
             write_csv(predictions, staged / PREDICTIONS)
-        manifest.write_manifest(staged, _manifest_content(state), NEEDED)
+        manifest.write_manifest(staged, MODEL.write(_collect_facts(state)), NEEDED)
         check_destination(folder, overwrite)
     remove_leftovers(folder)
 
@@ -96,24 +92,20 @@ def read_folder(folder: Path, device: torch.device) -> State:
     try:
         content = manifest.read_manifest(folder, NEEDED)
     except OSError as error:
-        raise _unreadable(folder, error) from None
+        raise _explain_unreadable(folder, error) from None
     # The checksums hold, so whatever fails from here on is no damage.
     held = sum((folder / name).stat().st_size for name in (WEIGHTS, ARRAYS, NODES))
     resources.check_memory(f"Loading the model in {folder}", held, "Stop other programs")
     try:
-        state = _read_state(folder, content, device)
+        return _read_state(folder, _read_facts(content), device)
+    except Unknown as unknown:
+        raise unknown.explain(folder) from None
     except (OSError, MemoryError) as error:
-        raise _unreadable(folder, error) from None
+        raise _explain_unreadable(folder, error) from None
     except (ValueError, LookupError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
         if _is_lack_of_memory(error):
-            raise _unreadable(folder, error) from None
-        raise _not_understood(folder, content, error) from None
-    known = _manifest_content(state)
-    unknown = content.keys() - known.keys() - {"format", "format_version"}
-    unknown |= content["features"].keys() - known["features"].keys()
-    if unknown:  # To pass over a field might change the predictions.
-        raise _from_newer_gcnkit(folder, sorted(unknown))
-    return state
+            raise _explain_unreadable(folder, error) from None
+        raise _explain_misfit(folder, content, error) from None
 
 
 def _holds_current_folder(folder: Path) -> bool:
@@ -128,18 +120,33 @@ def _is_incidental(entry: Path) -> bool:
     return entry.name in (CHECKPOINT, STUDY, "lost+found") or is_hidden_work(entry)
 
 
-def _manifest_content(state: State) -> dict[str, Any]:
+def _collect_facts(state: State) -> ModelFacts:
+    dataset = state.dataset
+    labels = dataset.labels
     postprocessing = state.predictor.postprocessing
-    return {
-        "gcnkit_version": version("gcnkit"),
-        "recipe": recipe_to_json(state.recipe),
-        "smoothing": postprocessing.smoothing and asdict(postprocessing.smoothing),
-        "readout": asdict(postprocessing.calibration),
-        "seed": state.seed,
-        "training": state.metrics["training"],
-        **stored_facts(state.dataset),
-        "features": state.encoder.to_json(),
-    }
+    return ModelFacts(
+        gcnkit_version=version("gcnkit"),
+        recipe=state.recipe,
+        smoothing=postprocessing.smoothing,
+        calibration=postprocessing.calibration,
+        seed=state.seed,
+        training=state.metrics["training"],
+        task=labels.task,
+        unit=dataset.unit,
+        directed=dataset.edges.directed,
+        label_names=labels.classes if isinstance(labels, Classes) else labels.names,
+        columns=dataset.columns,
+        learned_classes=labels.learned if isinstance(labels, Classes) else None,
+        motion=dataset.motion if isinstance(dataset, ClipDataset) else None,
+        times=dataset.examples.time,
+        sides=dataset.sides if isinstance(dataset, SingleGraphDataset) else None,
+        encoder=state.encoder,
+    )
+
+
+def _read_facts(content: Json) -> ModelFacts:
+    format_version, stored = manifest.split_header(content)
+    return MODEL.read(upgrade_manifest(stored, format_version))
 
 
 def _is_lack_of_memory(error: BaseException | None) -> bool:
@@ -151,7 +158,7 @@ def _is_lack_of_memory(error: BaseException | None) -> bool:
     return bool(_NO_MEMORY.search(str(error))) or _is_lack_of_memory(error.__context__)
 
 
-def _unreadable(folder: Path, error: Exception) -> GcnkitError:
+def _explain_unreadable(folder: Path, error: Exception) -> GcnkitError:
     if _is_lack_of_memory(error):
         return GcnkitError(
             f"There is not enough memory to load the model in {folder}.\n"
@@ -162,9 +169,7 @@ def _unreadable(folder: Path, error: Exception) -> GcnkitError:
     )
 
 
-def _not_understood(folder: Path, content: dict[str, Any], error: Exception) -> InputError:
-    if field := unknown_field(error):
-        return _from_newer_gcnkit(folder, [field])
+def _explain_misfit(folder: Path, content: Json, error: Exception) -> InputError:
     return InputError(
         f"The files in {folder} are as they were saved, but to this gcnkit they don't fit together "
         f"({error}).\nA newer gcnkit may have saved them: they are from version "
@@ -172,11 +177,12 @@ def _not_understood(folder: Path, content: dict[str, Any], error: Exception) -> 
     )
 
 
-def _from_newer_gcnkit(folder: Path, fields: list[str]) -> InputError:
-    return InputError(
-        f"{folder} was saved by a newer gcnkit: this one doesn't know {listed(fields)}.\n"
-        "Upgrade gcnkit."
-    )
+def _write_dataset(folder: Path, dataset: Dataset) -> None:
+    parquet.write(stored_ids(dataset), folder / NODES)
+    arrays = stored_arrays(dataset)
+    dense_features = arrays.pop("x", np.zeros(0))
+    _write_matrix(folder / FEATURES, dense_features)
+    _write_arrays(folder / ARRAYS, arrays)
 
 
 def _write_matrix(path: Path, matrix: np.ndarray) -> None:
@@ -195,20 +201,25 @@ def _write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
         raise OSError(code, str(error)) from None
 
 
-def _read_state(folder: Path, content: dict[str, Any], device: torch.device) -> State:
+def _read_dataset(folder: Path, facts: ModelFacts) -> Dataset:
     with parquet.opened(folder / NODES) as file:
         ids = file.read()
-    arrays = safetensors.numpy.load_file(folder / ARRAYS) | {"x": as_array(folder / FEATURES)}
-    graph = restore_dataset(str(folder), content, arrays, ids)
-    recipe = recipe_from_json(content["recipe"])
-    inference = inference_for(graph, objective_for(graph.examples), device)
-    with seeded(content["seed"]):
-        network = inference.build_network(recipe.architecture).float()
+    arrays = safetensors.numpy.load_file(folder / ARRAYS)
+    arrays["x"] = as_array(folder / FEATURES)
+    return restore_dataset(str(folder), facts, arrays, ids)
+
+
+def _read_state(folder: Path, facts: ModelFacts, device: torch.device) -> State:
+    dataset = _read_dataset(folder, facts)
+    inference = inference_for(dataset, objective_for(dataset.examples), device)
+    with seeded(facts.seed):
+        network = inference.build_network(facts.recipe.architecture).float()
     weights = safetensors.numpy.load_file(folder / WEIGHTS)  # PyTorch's needs a name in UTF-8.
     network.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
-    smoothing = content["smoothing"] and Smoothing(**content["smoothing"])
-    calibration = Calibration(**content["readout"])
-    predictor = recipe.make_predictor(network).with_postprocessing(calibration, smoothing)
-    encoder = Encoder.from_json(content["features"])
-    metrics, findings = (json.loads((folder / name).read_bytes()) for name in (METRICS, FINDINGS))
-    return State(predictor, recipe, content["seed"], graph, encoder, device, metrics, findings)
+    predictor = facts.recipe.make_predictor(network)
+    predictor = predictor.with_postprocessing(facts.calibration, facts.smoothing)
+    metrics = json.loads((folder / METRICS).read_bytes())
+    findings = json.loads((folder / FINDINGS).read_bytes())
+    return State(
+        predictor, facts.recipe, facts.seed, dataset, facts.encoder, device, metrics, findings
+    )

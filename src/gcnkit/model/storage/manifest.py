@@ -21,8 +21,9 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 
 def write_manifest(folder: Path, content: dict[str, Any], files: Iterable[str]) -> None:
     content = {"format": FORMAT, "format_version": FORMAT_VERSION, **content}
-    checksums = {name: _checksum(folder / name) for name in files}
-    write_json(folder / NAME, {**content, "sha256": {NAME: _json_checksum(content), **checksums}})
+    checksums = {name: _hash_file(folder / name) for name in files}
+    content["sha256"] = {NAME: _hash_json(content), **checksums}
+    write_json(folder / NAME, content)
 
 
 def is_model(folder: Path) -> bool:
@@ -50,7 +51,7 @@ def read_manifest(folder: Path, files: Iterable[str]) -> dict[str, Any]:
     try:
         content = _read_json(folder / NAME)
     except ValueError:
-        raise damaged(folder, f"{NAME} can't be read") from None
+        raise _explain_damage(folder, f"{NAME} can't be read") from None
     if content.get("format") != FORMAT:
         raise InputError(f"{folder} is not a gcnkit model.\nName a folder that gcnkit train wrote.")
     version = content.get("format_version")
@@ -60,19 +61,26 @@ def read_manifest(folder: Path, files: Iterable[str]) -> dict[str, Any]:
             f"up to version {FORMAT_VERSION}.\nUpgrade gcnkit."
         )
     checksums = content.pop("sha256", None)
-    if not isinstance(checksums, dict) or checksums.get(NAME) != _json_checksum(content):
-        raise damaged(folder, f"{NAME} has been changed")
+    if not isinstance(checksums, dict) or checksums.get(NAME) != _hash_json(content):
+        raise _explain_damage(folder, f"{NAME} has been changed")
     for name in files:
         try:
-            found = _checksum(folder / name)
+            found = _hash_file(folder / name)
         except (FileNotFoundError, IsADirectoryError, ValueError):
-            raise damaged(folder, f"{name} is missing or can't be read") from None
+            raise _explain_damage(folder, f"{name} is missing or can't be read") from None
         if found != checksums.get(name):
-            raise damaged(folder, f"{name} has been changed or cut short")
+            raise _explain_damage(folder, f"{name} has been changed or cut short")
     return content
 
 
-def damaged(folder: Path, cause: str) -> InputError:
+def split_header(content: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+    """The format's version, and what the manifest says of the model."""
+    facts = dict(content)
+    del facts["format"]
+    return facts.pop("format_version"), facts
+
+
+def _explain_damage(folder: Path, cause: str) -> InputError:
     return InputError(
         f"The model in {folder} is damaged: {cause}.\n"
         "Restore a copy, or train again with another --out."
@@ -89,13 +97,13 @@ def _read_json(path: Path) -> dict[str, Any]:
     return content
 
 
-def _checksum(path: Path) -> str:
+def _hash_file(path: Path) -> str:
     if path.suffix == ".json":
-        return _json_checksum(_read_json(path))
+        return _hash_json(_read_json(path))
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _json_checksum(content: dict[str, Any]) -> str:
+def _hash_json(content: dict[str, Any]) -> str:
     """Of the values and not the bytes, so that it survives other line ends and indentation."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

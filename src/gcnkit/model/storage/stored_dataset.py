@@ -1,6 +1,6 @@
-"""A model's data set as plain facts, arrays and ids, and back again."""
+"""A model's data set as arrays and ids, and back again from those and the manifest."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,33 +13,16 @@ from gcnkit.data.datasets import (
     Dataset,
     GraphDataset,
     LinkDataset,
-    Motion,
     NodeDataset,
     SignalDataset,
-    SingleGraphDataset,
 )
-from gcnkit.data.records.columns import Columns, Rows, Sides
+from gcnkit.data.matrices import Matrix
+from gcnkit.data.records.columns import Rows
 from gcnkit.data.records.edges import Edges
 from gcnkit.data.records.examples import Examples
 from gcnkit.data.records.labels import KINDS, Classes
 from gcnkit.data.records.segments import Segments
-from gcnkit.data.records.times import Times
-
-
-def stored_facts(dataset: Dataset) -> dict[str, Any]:
-    labels, times = dataset.labels, dataset.examples.time
-    sides = dataset.sides if isinstance(dataset, SingleGraphDataset) else None
-    return {
-        "task": labels.task,
-        "unit": dataset.unit,
-        "directed": dataset.edges.directed,
-        "classes": labels.classes if isinstance(labels, Classes) else labels.names,
-        "columns": asdict(dataset.columns),
-        "learned_classes": labels.learned if isinstance(labels, Classes) else None,
-        "motion": asdict(dataset.motion) if isinstance(dataset, ClipDataset) else None,
-        "time": times and {k: v for k, v in vars(times).items() if k != "values"},
-        "sides": sides and asdict(sides),
-    }
+from gcnkit.model.storage.schema import ModelFacts
 
 
 def stored_ids(dataset: Dataset) -> pa.Table:
@@ -53,7 +36,9 @@ def stored_ids(dataset: Dataset) -> pa.Table:
 
 
 def stored_arrays(dataset: Dataset) -> dict[str, np.ndarray]:
-    labels, edges, times = dataset.labels, dataset.edges, dataset.examples.time
+    labels = dataset.labels
+    edges = dataset.edges
+    times = dataset.examples.time
     arrays: dict[str, Any] = {
         "source": edges.source,
         "target": edges.target,
@@ -78,34 +63,45 @@ def stored_arrays(dataset: Dataset) -> dict[str, np.ndarray]:
 
 
 def restore_dataset(
-    name: str, facts: dict[str, Any], arrays: dict[str, np.ndarray], ids: pa.Table
+    name: str, facts: ModelFacts, arrays: dict[str, np.ndarray], ids: pa.Table
 ) -> Dataset:
-    x: Any = arrays["x"]
-    if "x.data" in arrays:
-        parts = arrays["x.data"], arrays["x.indices"], arrays["x.indptr"]
-        x = sp.csr_array(parts, shape=tuple(arrays["x.shape"]))
-        x.check_format(full_check=True)
-    labels = KINDS[facts["task"]](arrays["y"], facts["classes"])
-    if learned := facts.get("learned_classes"):
-        labels = replace(labels, learned=learned)
-    times = Times(values=arrays["node_times"], **facts["time"]) if facts.get("time") else None
-    examples = Examples.of_each(len(ids), times, labels, arrays["split"])
-    if "pairs" in arrays:
-        examples = replace(examples, entity=arrays["pairs"].T)
-    fields: dict[str, Any] = {
+    shared: dict[str, Any] = {
         "name": name,
         "ids": ids["id"],
-        "edges": Edges(arrays["source"], arrays["target"], arrays.get("weight"), facts["directed"]),
-        "features": Rows(matrix=x),
-        "examples": examples,
-        "columns": Columns(**facts["columns"]),
+        "edges": Edges(arrays["source"], arrays["target"], arrays.get("weight"), facts.directed),
+        "features": Rows(matrix=_restore_features(arrays)),
+        "examples": _restore_examples(facts, arrays, len(ids)),
+        "columns": facts.columns,
     }
-    unit = facts["unit"]
-    if unit in ("node", "pair"):
-        sides = Sides(**facts["sides"]) if facts.get("sides") else None
-        return (NodeDataset if unit == "node" else LinkDataset)(**fields, sides=sides)
-    fields["node_ids"] = pa.chunked_array([ids["nodes"][0].values])
-    fields["segments"] = Segments(arrays["starts"])
-    if unit == "clip":
-        return ClipDataset(**fields, motion=Motion(**facts["motion"]), frame_times=arrays["times"])
-    return {"graph": GraphDataset, "signal": SignalDataset}[unit](**fields)
+    if facts.unit == "node":
+        return NodeDataset(**shared, sides=facts.sides)
+    if facts.unit == "pair":
+        return LinkDataset(**shared, sides=facts.sides)
+    node_ids = pa.chunked_array([ids["nodes"][0].values])
+    shared.update(node_ids=node_ids, segments=Segments(arrays["starts"]))
+    if facts.unit == "graph":
+        return GraphDataset(**shared)
+    if facts.unit == "signal":
+        return SignalDataset(**shared)
+    if facts.motion is None:
+        raise ValueError("the clips' channels are not described")
+    return ClipDataset(**shared, motion=facts.motion, frame_times=arrays["times"])
+
+
+def _restore_features(arrays: dict[str, np.ndarray]) -> Matrix:
+    if "x.data" not in arrays:
+        return arrays["x"]
+    parts = arrays["x.data"], arrays["x.indices"], arrays["x.indptr"]
+    matrix = sp.csr_array(parts, shape=tuple(arrays["x.shape"]))
+    matrix.check_format(full_check=True)
+    return matrix
+
+
+def _restore_examples(facts: ModelFacts, arrays: dict[str, np.ndarray], count: int) -> Examples:
+    labels = KINDS[facts.task](arrays["y"], facts.label_names)
+    if facts.learned_classes:
+        labels = replace(labels, learned=facts.learned_classes)
+    times = facts.times and replace(facts.times, values=arrays["node_times"])
+    if "pairs" in arrays:
+        return Examples(arrays["pairs"].T, times, labels, arrays["split"])
+    return Examples.of_each(count, times, labels, arrays["split"])

@@ -8,6 +8,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from torch import Tensor
@@ -16,25 +17,71 @@ from gcnkit.atomic import check_writable, is_hidden_work, new_file
 from gcnkit.errors import GcnkitError, InputError, warn
 from gcnkit.training.loop import Epoch, TrainState
 from gcnkit.training.recipe import Recipe
-from gcnkit.training.storage.recipes import recipe_from_json, recipe_to_json
+from gcnkit.training.storage.records import HISTORY, RECIPE, upgrade_recipe_from_1
+from gcnkit.training.storage.schema import (
+    INTEGER,
+    NUMBER,
+    TEXT,
+    Field,
+    Json,
+    ListOf,
+    OrNull,
+    Record,
+)
 from gcnkit.training.storage.snapshots import (
     Identity,
     Snapshot,
+    SnapshotFormat,
     Store,
     explaining_refusal,
-    read_snapshot,
-    write_snapshot,
 )
 
 log = logging.getLogger(__name__)
 
-KEY = "gcnkit-checkpoint"
-INTERVAL, PATIENCE = 1.0, 50  # The least seconds between writes; and that in times a write took.
+INTERVAL = 1.0  # The least seconds between writes.
+PATIENCE = 50  # The same, in times that a write took.
 # `torchrun` kills its workers 30 seconds after Ctrl-C. An epoch of fewer seconds than this ends in
 # time to be written then. A longer one may not, so the one before it is always written.
 LONG_EPOCH = 5.0
 _FILES = "trial-*.safetensors"
 _FINISHED = "finished"  # Names a run that has handed over its model, which is yet to be saved.
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckpointFacts:
+    run: str  # This and the next are an `Identity`.
+    data: str | None
+    asked: Recipe  # Before the task settled what depends on the data and the machine.
+    recipe: Recipe
+    history: list[Epoch]
+    best_epoch: int
+    best_merit: tuple[float, float]
+
+
+CHECKPOINT = Record(
+    CheckpointFacts,
+    {
+        "identity": Field("run", TEXT),
+        "data": OrNull(TEXT),
+        "asked": RECIPE,
+        "recipe": RECIPE,
+        "history": HISTORY,
+        "best_epoch": INTEGER,
+        "best_merit": ListOf(NUMBER, tuple),
+    },
+)
+
+
+def _upgrade_from_1(facts: Json) -> Json:
+    return {
+        "data": None,
+        **facts,
+        "asked": upgrade_recipe_from_1(facts["asked"]),
+        "recipe": upgrade_recipe_from_1(facts["recipe"]),
+    }
+
+
+_FORMAT = SnapshotFormat("gcnkit-checkpoint", CHECKPOINT, _upgrade_from_1)
 
 
 def exist(folder: Path) -> bool:
@@ -52,13 +99,16 @@ def discard(folder: Path) -> None:
 class Checkpoints:
     def __init__(self, store: Store, identity: Identity) -> None:
         check_writable(store.path / _FILES)
-        self._folder, self._remedy, self._identity = store.path, store.remedy, identity
-        self._trials, self._has_failed = 0, False
+        self._folder = store.path
+        self._remedy = store.remedy
+        self._identity = identity
+        self._trials = 0
+        self._has_failed = False
         if store.is_fresh or self._read_finished() not in (None, self._mark):
             discard(self._folder)
         for file in self._folder.glob(_FILES):
             with explaining_refusal(file, self._remedy):
-                self._check_identity(read_snapshot(file, KEY))
+                self._check_identity(_FORMAT.read(file).facts)
         self._due = time.monotonic() + INTERVAL
 
     def begin(
@@ -68,17 +118,16 @@ class Checkpoints:
 
         ``verify`` must vouch for a file that has no checksum.
         """
-        self._trials, self._asked = self._trials + 1, asked
+        self._trials += 1
+        self._asked = asked
         if not self._file.exists():
             return None
         with explaining_refusal(self._file, self._remedy):
-            snapshot = read_snapshot(self._file, KEY)
-            if recipe_from_json(snapshot.facts["asked"]) != asked:
+            snapshot = _FORMAT.read(self._file)
+            if snapshot.facts.asked != asked:
                 return None
-            recipe, train_state = (
-                recipe_from_json(snapshot.facts["recipe"]),
-                _unpack_train_state(snapshot),
-            )
+            recipe = snapshot.facts.recipe
+            train_state = _unpack_train_state(snapshot)
             if not snapshot.has_checksum:
                 verify(recipe, train_state)
         log.info(f"Resuming from {self._file}, after epoch {len(train_state.history):,}.")
@@ -92,21 +141,18 @@ class Checkpoints:
         return self._file.exists()
 
     def write(self, recipe: Recipe, train_state: TrainState) -> None:
-        start, train_state = time.monotonic(), train_state.on_cpu()
-        facts = {
-            "identity": self._identity.run,
-            "data": self._identity.data,
-            "asked": recipe_to_json(self._asked),
-            "recipe": recipe_to_json(recipe),
-            "history": [vars(epoch) for epoch in train_state.history],
-            "best_epoch": train_state.best_epoch,
-            "best_merit": train_state.best_merit,
-        }
-        parts = {"best": train_state.best_weights, "last": train_state.last_weights}
-        parts |= {str(k): {n: m[k] for n, m in train_state.moments.items()} for k in range(3)}
-        tensors = {f"{p}/{n}": t for p, part in parts.items() for n, t in part.items()}
+        start = time.monotonic()
+        facts = CheckpointFacts(
+            run=self._identity.run,
+            data=self._identity.data,
+            asked=self._asked,
+            recipe=recipe,
+            history=train_state.history,
+            best_epoch=train_state.best_epoch,
+            best_merit=train_state.best_merit,
+        )
         try:
-            write_snapshot(self._file, KEY, Snapshot(facts, tensors))
+            _FORMAT.write(self._file, facts, _pack_tensors(train_state.on_cpu()))
         except GcnkitError as error:
             if not self._has_failed:
                 warn(f"{error}\nTraining goes on, and any earlier checkpoint is kept.")
@@ -129,13 +175,13 @@ class Checkpoints:
         if self._read_finished() == self._mark:
             discard(self._folder)
 
-    def _check_identity(self, snapshot: Snapshot) -> None:
-        if snapshot.facts["identity"] != self._identity.run:
+    def _check_identity(self, facts: CheckpointFacts) -> None:
+        if facts.run != self._identity.run:
             raise InputError(
                 f"{self._folder} holds an unfinished run with other data or settings.\n"
                 f"To go on with that run, repeat it as it was. {self._remedy}"
             )
-        snapshot.check_data(self._identity)
+        self._identity.check_data(facts.data)
 
     def _read_finished(self) -> bytes | None:
         try:
@@ -152,17 +198,26 @@ class Checkpoints:
         return self._folder / _FILES.replace("*", str(self._trials))
 
 
-def _unpack_train_state(snapshot: Snapshot) -> TrainState:
+def _pack_tensors(train_state: TrainState) -> dict[str, Tensor]:
+    """Each is named by its part and its parameter. Parts 0, 1 and 2 are Adam's."""
+    tensors = {f"best/{name}": value for name, value in train_state.best_weights.items()}
+    tensors |= {f"last/{name}": value for name, value in train_state.last_weights.items()}
+    for name, (mean, square, steps) in train_state.moments.items():
+        tensors |= {f"0/{name}": mean, f"1/{name}": square, f"2/{name}": steps}
+    return tensors
+
+
+def _unpack_train_state(snapshot: Snapshot[CheckpointFacts]) -> TrainState:
     parts: dict[str, dict[str, Tensor]] = {}
     for key, value in snapshot.tensors.items():
         part, name = key.split("/", 1)
         parts.setdefault(part, {})[name] = value
-    facts = snapshot.facts
+    means, squares, steps = parts["0"], parts["1"], parts["2"]
     return TrainState(
-        history=[Epoch(**epoch) for epoch in facts["history"]],
-        best_epoch=facts["best_epoch"],
-        best_merit=tuple(facts["best_merit"]),
+        history=snapshot.facts.history,
+        best_epoch=snapshot.facts.best_epoch,
+        best_merit=snapshot.facts.best_merit,
         best_weights=parts["best"],
         last_weights=parts["last"],
-        moments={n: (mean, parts["1"][n], parts["2"][n]) for n, mean in parts["0"].items()},
+        moments={name: (means[name], squares[name], steps[name]) for name in means},
     )

@@ -2,11 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Generic, TypeVar
 
 import safetensors
 import safetensors.torch
@@ -14,9 +14,14 @@ import torch
 from torch import Tensor
 
 from gcnkit.atomic import new_file
-from gcnkit.errors import InputError, quoted, unknown_field
+from gcnkit.errors import InputError
+from gcnkit.training.storage.schema import Json, Record, Unknown
 
 VERSION = 2  # The first has no checksum, and no digest of the data.
+_OR_REMOVE = ", or remove it to start afresh"
+_UNREADABLE = ValueError, LookupError, TypeError, safetensors.SafetensorError
+
+Facts = TypeVar("Facts")
 
 
 class Damaged(ValueError):
@@ -41,48 +46,64 @@ class Identity:
     run: str  # Of the settings, and of what training sees.
     data: str  # Of all the data, with its ids, its names and its test labels.
 
-
-@dataclass(frozen=True, eq=False)
-class Snapshot:
-    facts: dict[str, Any]
-    tensors: dict[str, Tensor]
-
-    @property
-    def has_checksum(self) -> bool:
-        return "sha256" in self.facts
-
-    def check_data(self, identity: Identity) -> None:
-        if self.facts.get("data", identity.data) != identity.data:
+    def check_data(self, stored_digest: str | None) -> None:
+        """Format 1 stored none."""
+        if stored_digest not in (None, self.data):
             raise DataChanged
 
 
-def write_snapshot(path: Path, key: str, snapshot: Snapshot) -> None:
-    tensors = {name: tensor.contiguous() for name, tensor in snapshot.tensors.items()}
-    facts = {"version": VERSION, **snapshot.facts}
-    facts["sha256"] = _compute_checksum(facts, tensors)
-    with new_file(path) as staged:
-        staged.write_bytes(safetensors.torch.save(tensors, {key: json.dumps(facts)}))
+@dataclass(frozen=True, eq=False)
+class Snapshot(Generic[Facts]):
+    facts: Facts
+    tensors: dict[str, Tensor]
+    has_checksum: bool
 
 
-def read_facts(path: Path, key: str) -> dict[str, Any]:
-    """Unchecked. It fails for a file that is no snapshot of this kind."""
-    with safetensors.safe_open(path, "numpy") as file:
-        return json.loads(file.metadata()[key])
+@dataclass(frozen=True)
+class SnapshotFormat(Generic[Facts]):
+    """One kind of snapshot: a checkpoint, or a study."""
 
+    key: str  # Of its facts, in the file's metadata.
+    schema: Record[Facts]
+    upgrade_from_1: Callable[[Json], Json]
 
-def read_snapshot(path: Path, key: str) -> Snapshot:
-    content, facts = path.read_bytes(), read_facts(path, key)
-    if facts["version"] > VERSION:
-        raise InputError(
-            f"{path} was saved by a newer gcnkit, in format version {facts['version']}.\n"
-            "Upgrade gcnkit, or remove it to start afresh."
-        )
-    tensors = {name: tensor.clone() for name, tensor in safetensors.torch.load(content).items()}
-    snapshot = Snapshot(facts, tensors)
-    needs_checksum = facts["version"] != 1 or snapshot.has_checksum
-    if needs_checksum and facts.get("sha256") != _compute_checksum(facts, tensors):
-        raise Damaged("its checksum doesn't match")
-    return snapshot
+    def write(self, path: Path, facts: Facts, tensors: dict[str, Tensor]) -> None:
+        tensors = {name: tensor.contiguous() for name, tensor in tensors.items()}
+        stored = {"version": VERSION, **self.schema.write(facts)}
+        stored["sha256"] = _compute_checksum(stored, tensors)
+        with new_file(path) as staged:
+            staged.write_bytes(safetensors.torch.save(tensors, {self.key: json.dumps(stored)}))
+
+    def read(self, path: Path) -> Snapshot[Facts]:
+        content = path.read_bytes()
+        stored = self._read_json(path)
+        version = stored["version"]
+        if version > VERSION:
+            raise InputError(
+                f"{path} was saved by a newer gcnkit, in format version {version}.\n"
+                f"Upgrade gcnkit{_OR_REMOVE}."
+            )
+        tensors = {name: tensor.clone() for name, tensor in safetensors.torch.load(content).items()}
+        has_checksum = version != 1 or "sha256" in stored
+        checksum = stored.pop("sha256", None)
+        if has_checksum and checksum != _compute_checksum(stored, tensors):
+            raise Damaged("its checksum doesn't match")
+        del stored["version"]
+        if version == 1:
+            stored = self.upgrade_from_1(stored)
+        return Snapshot(self.schema.read(stored), tensors, has_checksum)
+
+    def recognises(self, path: Path) -> bool:
+        """Whether the file was meant as a snapshot of this kind, be it sound or not."""
+        try:
+            self._read_json(path)
+        except _UNREADABLE:
+            return False
+        return True
+
+    def _read_json(self, path: Path) -> Json:
+        with safetensors.safe_open(path, "numpy") as file:
+            return json.loads(file.metadata()[self.key])
 
 
 @contextmanager
@@ -92,21 +113,17 @@ def explaining_refusal(path: Path, remedy: str) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except Unknown as unknown:
+        raise unknown.explain(path, _OR_REMOVE) from None
     except DataChanged:
         raise InputError(f"The data has changed since {path} was saved.\n{remedy}") from None
-    except (ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
-        if field := unknown_field(error):
-            raise InputError(
-                f"{path} was saved by a newer gcnkit: this one doesn't know {quoted(field)}.\n"
-                "Upgrade gcnkit, or remove it to start afresh."
-            ) from None
+    except _UNREADABLE as error:
         cause = error if isinstance(error, Damaged) else "it can't be read"
         raise InputError(f"{path} is damaged: {cause}.\n{remedy}") from None
 
 
-def _compute_checksum(facts: dict[str, Any], tensors: dict[str, Tensor]) -> str:
-    covered = {name: value for name, value in facts.items() if name != "sha256"}
-    digest = hashlib.sha256(json.dumps(covered, sort_keys=True).encode())
+def _compute_checksum(facts: Json, tensors: dict[str, Tensor]) -> str:
+    digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
     for name, tensor in sorted(tensors.items()):
         digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
         digest.update(tensor.detach().reshape(-1).view(torch.uint8).numpy().data)

@@ -33,6 +33,7 @@ from gcnkit.runtime.seeding import seeded
 from gcnkit.training.context import RunContext
 from gcnkit.training.loop import Strategy, TrainState
 from gcnkit.training.recipe import Recipe, Settings
+from gcnkit.training.storage.records import use_stored_keys
 
 Kind = TypeVar("Kind", bound=Dataset, covariant=True)
 
@@ -150,7 +151,7 @@ class Task(ABC, Generic[Kind]):
 
     def identity(self, settings: Settings) -> str:
         """Tells a run on this data with these settings from any other."""
-        text = json.dumps([self._fingerprint, settings], sort_keys=True)
+        text = json.dumps([self._fingerprint, use_stored_keys(settings)], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()
 
     # Judging it.
