@@ -17,7 +17,7 @@ from gcnkit.data.cells.numbers import read_numbers
 from gcnkit.data.cells.table import Part, Table
 from gcnkit.data.features.choice import Chooser
 from gcnkit.data.features.encoder import fit_encoder
-from gcnkit.data.features.quantities import days_of
+from gcnkit.data.features.quantities import read_days
 from gcnkit.data.io.tables.sources import read_table
 from gcnkit.data.matrices import dense
 from gcnkit.data.records.columns import Rows
@@ -500,7 +500,7 @@ def test_numbers_are_dates_only_when_named_so(spell):
 
 
 def days(*cells):
-    return days_of(read_table(pd.DataFrame({"v": cells}), "node"), "v", None).tolist()
+    return read_days(read_table(pd.DataFrame({"v": cells}), "node"), "v", None).tolist()
 
 
 @pytest.mark.parametrize(
@@ -532,7 +532,7 @@ def test_a_cell_that_is_no_date_is_never_made_blank(cell):
 def test_zoned_times_are_read_without_a_database_of_zones():
     zoned = pa.chunked_array([pa.array([0, 86_400], pa.timestamp("s", "No/Such_Zone"))])
     table = Table(pa.table({"v": zoned}), (Part("t", np.arange(2)),))
-    assert holds_dates(table, "v") and days_of(table, "v", None).tolist() == [0, 1]
+    assert holds_dates(table, "v") and read_days(table, "v", None).tolist() == [0, 1]
     assert Chooser(table, np.arange(2)).choose("v")[0].kind == "date"
 
 

@@ -35,8 +35,10 @@ Choice: TypeAlias = tuple[Column, Any] | str
 
 MOSTLY = 0.9  # With this share of numbers or dates, a column is one of numbers or dates.
 SAMPLE = 5000
-FEW_VALUES, MOST_WORDS = 10, 20  # Different numbers, and different words among numbers.
-CONSTANT, KEY = "it is the same in every row", "it is a key, whose values hardly repeat"
+FEW_VALUES = 10  # Different numbers.
+MOST_WORDS = 20  # Different words among numbers.
+CONSTANT = "it is the same in every row"
+KEY = "it is a key, whose values hardly repeat"
 EMPTY = "it is empty"
 _NUMBER_REMEDY = "Correct the cell, make it blank with --na-values, or --ignore the column."
 
@@ -69,16 +71,21 @@ class Chooser:
         return self.table.conventions.kind_of(name)
 
     def choose(self, name: str) -> Choice:
-        cells, kind = self._among_seen(self._cells(name)), self._kind(name)
+        cells = self._among_seen(self._cells(name))
+        kind = self._kind(name)
         if cells.null_count == len(cells):
             choice: Choice = EMPTY
         else:
-            choice = self._declared(name, kind, cells) if kind else self._guessed(name, cells)
+            choice = (
+                self._fit_declared_kind(name, kind, cells)
+                if kind
+                else self._guess_kind(name, cells)
+            )
         if self.has_times and choice in (EMPTY, CONSTANT):
             return "it doesn't vary in the training rows"
         return choice
 
-    def _declared(self, name: str, kind: Kind, cells: pa.ChunkedArray) -> Choice:
+    def _fit_declared_kind(self, name: str, kind: Kind, cells: pa.ChunkedArray) -> Choice:
         is_list = lists.is_list(cells) and is_plain(cells.type.value_type)
         if not is_plain(cells.type) and not (is_list and kind in ("list", "vector")):
             raise InputError(
@@ -88,41 +95,41 @@ class Chooser:
         if kind in ("list", "vector"):
             text = None if is_list else lists.unwrapped(as_text(cells))
             separator = text and (lists.list_separator(text) or lists.first_separator(text, ";|,"))
-            return self._list(name, separator)
+            return self._fit_list(name, separator)
         if kind == "number":
-            return self._number(name, units.only_unit(cells))
-        readers = {"flag": self._flag, "date": self._date, "text": self._text}
-        return readers.get(kind, self._category)(name)
+            return self._fit_number(name, units.only_unit(cells))
+        readers = {"flag": self._fit_flag, "date": self._fit_date, "text": self._fit_text}
+        return readers.get(kind, self._fit_category)(name)
 
-    def _guessed(self, name: str, cells: pa.ChunkedArray) -> Choice:
+    def _guess_kind(self, name: str, cells: pa.ChunkedArray) -> Choice:
         if lists.is_list(cells) and is_plain(cells.type.value_type):
-            return self._list(name, None)
+            return self._fit_list(name, None)
         if not is_plain(cells.type):
-            return self._left_out(name, "it holds neither numbers nor text")
+            return self._leave_out(name, "it holds neither numbers nor text")
         if dates.date_share(_sample(cells)) >= MOSTLY:
-            return self._date(name)
+            return self._fit_date(name)
         words, filled = non_numbers(cells)
         if not filled:
             return EMPTY
         numbers = 1 - words.sum() / filled
         if numbers >= MOSTLY and codes.is_code(name, cells):
-            return self._category(name)
+            return self._fit_category(name)
         if numbers >= MOSTLY and self._are_names(name, cells):
-            named = self._category(name)
+            named = self._fit_category(name)
             reason = "it is declared as text and hardly repeats; --column makes it a number"
-            return self._left_out(name, reason) if named == KEY else named
+            return self._leave_out(name, reason) if named == KEY else named
         if not words.any():
-            return self._number(name)
+            return self._fit_number(name)
         cells = as_text(cells)
         if not codes.has_code_name(name):
             if unit := units.only_unit(cells):
-                return self._number(name, unit)
+                return self._fit_number(name, unit)
             if _are_numbers_with_words(cells, words, numbers):
-                return self._number(name)
+                return self._fit_number(name)
         if separator := lists.list_separator(lists.unwrapped(cells)):
-            return self._list(name, separator)
+            return self._fit_list(name, separator)
         distinct = pc.count_distinct(cells).as_py()
-        chosen = self._text(name) if _is_prose(cells, distinct) else self._category(name)
+        chosen = self._fit_text(name) if _is_prose(cells, distinct) else self._fit_category(name)
         if distinct > FEW_VALUES and not codes.has_code_name(name):
             self._doubt_mixture(name, numbers, chosen)
         return chosen
@@ -158,7 +165,7 @@ class Chooser:
             "numbers in it, with one unit at most."
         )
 
-    def _left_out(self, name: str, reason: str) -> str:
+    def _leave_out(self, name: str, reason: str) -> str:
         warn(f"{self.table.name}: {quoted(name)} is left out, as {reason}.")
         return reason
 
@@ -166,15 +173,18 @@ class Chooser:
     def _order(self) -> DateOrder | None:
         return dates.shared_order(self.table)
 
-    def _flag(self, name: str) -> Choice:
+    def _fit_flag(self, name: str) -> Choice:
         digits = with_cells(self.table, name, with_flags_as_digits(self._cells(name)))
         remedy = "A flag is 0 or 1, yes or no, or blank. Correct the cell, or name another kind."
         values = read_numbers(digits, name, remedy)
-        if (bad := (values != 0) & (values != 1) & ~np.isnan(values)).any():
+        bad = (values != 0) & (values != 1) & ~np.isnan(values)
+        if bad.any():
             raise self.table.error(bad, f"{quoted(name)} is {values[bad][0]:g}", remedy)
-        return self._fitted(name, Readings(values, quantities.no_words(len(values))), None, None)
+        return self._fit_readings(
+            name, Readings(values, quantities.no_words(len(values))), None, None
+        )
 
-    def _number(self, name: str, unit: str | None = None) -> Choice:
+    def _fit_number(self, name: str, unit: str | None = None) -> Choice:
         cells = units.without_unit(self.table, name, unit, REMEDY) if unit else self._cells(name)
         numbers, words = quantities.split_off_words(cells)
         if len(words.rows) and is_flag(self._among_seen(cells)):
@@ -189,18 +199,21 @@ class Chooser:
         values = read_numbers(table, name, _NUMBER_REMEDY, mark)
         if mark is None and cells.type == pa.string():
             mark = shared_mark(self.table)
-        return self._fitted(name, Readings(values, words), mark, unit)
+        return self._fit_readings(name, Readings(values, words), mark, unit)
 
-    def _fitted(self, name: str, readings: Readings, mark: str | None, unit: str | None) -> Choice:
+    def _fit_readings(
+        self, name: str, readings: Readings, mark: str | None, unit: str | None
+    ) -> Choice:
         seen = readings.values[self._seen]
         filled = seen[~np.isnan(seen)]
         words = sorted(pc.unique(readings.words.among(self._seen).terms).to_pylist())
         if not len(filled) or not np.ptp(filled):  # One value beside blanks is a tick mark.
-            return self._category(name) if words or 0 < len(filled) < len(seen) else CONSTANT
+            return self._fit_category(name) if words or 0 < len(filled) < len(seen) else CONSTANT
         if not self._kind(name) and codes.is_key(name, filled):
             return KEY
         self._mention_words(name, readings, words)
-        scale, marked = fit_scale(seen, self._train), quantities.choose_marked(seen, self._train)
+        scale = fit_scale(seen, self._train)
+        marked = quantities.choose_marked(seen, self._train)
         return Number(name, scale, marked, mark, bool(words), words, unit), readings
 
     def _mention_words(self, name: str, readings: Readings, known: list[str]) -> None:
@@ -210,27 +223,28 @@ class Chooser:
         quantities.warn_of_unseen_words(self.table, name, readings.words, known)
         counts = readings.words.counts(known)
         alone = counts @ (counts.sum(axis=0) == 1) > 0
-        if (slips := alone & np.isnan(readings.values)).any():
+        slips = alone & np.isnan(readings.values)
+        if slips.any():
             first = int(slips.argmax())
             warn(
                 f"{self.table.place(first)}: {quoted(self.table[name][first])} in {quoted(name)} "
                 "is no number, and gets a feature of its own. If it is a slip, correct it."
             )
 
-    def _date(self, name: str) -> Choice:
+    def _fit_date(self, name: str) -> Choice:
         order = dates.date_order(self.table, name, self._order)
-        days = quantities.days_of(self.table, name, order)
+        days = quantities.read_days(self.table, name, order)
         seen = days[self._seen]
         if len(np.unique(seen[~np.isnan(seen)])) < 2:
-            return self._category(name) if np.isnan(seen).any() else CONSTANT
+            return self._fit_category(name) if np.isnan(seen).any() else CONSTANT
         return Date.fit(name, seen, self._train, order, dates.numbering_of(self.table, name)), days
 
-    def _list(self, name: str, separator: str | None) -> Choice:
+    def _fit_list(self, name: str, separator: str | None) -> Choice:
         sample = _sample(self._among_seen(self._cells(name)))
         rows, values = lists.items(lists.unwrapped(sample), separator)
         kind = self._kind(name)
         if kind == "list" or not len(values):
-            return self._tokens(name, separator)
+            return self._fit_tokens(name, separator)
         if fault := _fault_of_vectors(rows, values):
             ask(
                 f"{self.table.name}: the vectors in {quoted(name)} {fault}.",
@@ -240,41 +254,41 @@ class Chooser:
             return f"its vectors {fault}"
         length = _usual_length(rows) if kind else _vector_length(name, rows, values)
         if not length:
-            return self._tokens(name, separator)
+            return self._fit_tokens(name, separator)
         has_commas = values.type == pa.string() and matches(values, r"\d,\d").any()
         separator = separator if separator and has_commas else lists.ANY_SEPARATOR
-        vectors = quantities.vectors_of(self.table, name, length, separator)
+        vectors = quantities.read_vectors(self.table, name, length, separator)
         seen = vectors[self._seen]
         if not (np.fmax.reduce(seen) > np.fmin.reduce(seen)).any():
             return CONSTANT
         return Vector.fit(name, seen, self._train, separator), vectors
 
-    def _tokens(self, name: str, separator: str | None) -> Choice:
+    def _fit_tokens(self, name: str, separator: str | None) -> Choice:
         cells = self._cells(name)
-        found = terms.tokens(cells, separator)
+        found = terms.find_tokens(cells, separator)
         seen = found.among(self._seen)
-        common, _ = seen.common(terms.MAX_TERMS)
+        common, _ = seen.find_common(terms.MAX_TERMS)
         if not common and self._kind(name):
-            common, _ = seen.common(terms.MAX_TERMS, least=1)
+            common, _ = seen.find_common(terms.MAX_TERMS, least=1)
         if not common:
-            is_constant = not seen.common(1, least=1)[0]
-            return CONSTANT if is_constant else self._left_out(name, "none of its tokens repeats")
+            is_constant = not seen.find_common(1, least=1)[0]
+            return CONSTANT if is_constant else self._leave_out(name, "none of its tokens repeats")
         if separator and lists.is_quoted(as_text(_sample(self._among_seen(cells)))).any():
             separator = None
         return Tokens(name, common, separator), found
 
-    def _text(self, name: str) -> Choice:
-        found = terms.words(self._cells(name))
+    def _fit_text(self, name: str) -> Choice:
+        found = terms.find_words(self._cells(name))
         column = Text.fit(name, found.among(self._seen))
         if not column.terms and self._kind(name):
             column = Text.fit(name, found.among(self._seen), least=1)
             return (column, found) if column.terms else CONSTANT
         return (column, found) if column.terms else KEY
 
-    def _category(self, name: str) -> Choice:
-        found = terms.categories(self._cells(name))
+    def _fit_category(self, name: str) -> Choice:
+        found = terms.find_categories(self._cells(name))
         seen = found.among(self._seen)
-        common, rows = seen.common(terms.MAX_CATEGORIES, least=1 if self._kind(name) else 2)
+        common, rows = seen.find_common(terms.MAX_CATEGORIES, least=1 if self._kind(name) else 2)
         if pc.count_distinct(seen.terms).as_py() == 1 and len(seen.rows) == seen.count:
             return CONSTANT
         repeating = rows.sum() >= 0.2 * len(seen.rows) or len(common) == terms.MAX_CATEGORIES
@@ -306,10 +320,11 @@ def _sample(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _is_prose(cells: pa.ChunkedArray, distinct: int) -> bool:
     """Whether the cells are better told apart by their words than as wholes."""
-    sample, filled = _sample(cells), len(cells) - cells.null_count
+    sample = _sample(cells)
+    filled = len(cells) - cells.null_count
     if matches(sample, rf"\s|{terms.UNSPACED}").mean() < 0.2:
         return False
-    long = len(terms.words(sample).rows) >= 3 * len(sample)
+    long = len(terms.find_words(sample).rows) >= 3 * len(sample)
     return distinct > max(filled // 2, 10) or (long and distinct > 100)
 
 
@@ -346,7 +361,8 @@ def _fault_of_vectors(rows: np.ndarray, values: pa.ChunkedArray) -> str | None:
 def _vector_length(name: str, rows: np.ndarray, values: pa.ChunkedArray) -> int:
     """The usual length, if the lists are vectors. Token numbers recur, but not within a list."""
     words = non_numbers(values)[0].mean()
-    usual, share = _usual_length(rows), _share_of_usual_length(rows)
+    usual = _usual_length(rows)
+    share = _share_of_usual_length(rows)
     if words < 1 - MOSTLY and _has_fractions(values):
         return usual if share >= MOSTLY else 0
     if words > 0.01:

@@ -27,7 +27,7 @@ _UNNAMED = {"x", "x 1", "1", "v1", "c0", "field1"}  # What R, Spark and SQLite c
 
 
 def has_code_name(name: str) -> bool:
-    return bool(_CODE.search(_words(name)))
+    return bool(_CODE.search(_space_words(name)))
 
 
 def is_code(name: str, cells: pa.ChunkedArray) -> bool:
@@ -48,11 +48,11 @@ def is_key(name: str, values: np.ndarray) -> bool:
 
     The values alone can't say: a rank also runs from 1 to N.
     """
-    counting = _words(name) in _UNNAMED and (np.diff(values) == 1).all()
-    if not counting and not _COUNTER.search(_words(name)):
+    counting = _space_words(name) in _UNNAMED and (np.diff(values) == 1).all()
+    if not counting and not _COUNTER.search(_space_words(name)):
         return False
     return not (values % 1).any() and len(np.unique(values)) == len(values)
 
 
-def _words(name: str) -> str:
+def _space_words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))

@@ -16,7 +16,7 @@ from gcnkit.data.datasets import (
     NodeDataset,
 )
 from gcnkit.data.features.choice import CONSTANT, EMPTY, Chooser, Column
-from gcnkit.data.features.leaks import LeakCheck, leak_checks
+from gcnkit.data.features.leaks import LeakCheck, make_leak_checks
 from gcnkit.data.features.quantities import Readings
 from gcnkit.data.features.terms import Category, Found, Text, Tokens
 from gcnkit.data.matrices import Matrix, by_columns, side_by_side, zeros
@@ -46,7 +46,11 @@ class Encoder:
     @property
     def feature_names(self) -> list[str]:
         names = [name for column in self.columns for name in column.feature_names]
-        return names + [f"x{k}" for k in range(self.matrix_width)]
+        return names + self._matrix_names
+
+    @property
+    def _matrix_names(self) -> list[str]:
+        return [f"x{k}" for k in range(self.matrix_width)]
 
     def meanings(self) -> tuple[list[str], np.ndarray]:
         """What a reader calls the features, and each one's place in that list.
@@ -54,13 +58,17 @@ class Encoder:
         A column's features count together, unless they are its words or tokens.
         """
         names: list[str] = []
-        places = []
+        places: list[int] = []
         for column in self.columns:
-            apart, own = isinstance(column, Text | Tokens), column.feature_names
-            places += [len(names) + k * apart for k in range(len(own))]
-            names += own if apart else [column.name]
+            features = column.feature_names
+            if isinstance(column, Text | Tokens):
+                places += range(len(names), len(names) + len(features))
+                names += features
+            else:
+                places += [len(names)] * len(features)
+                names.append(column.name)
         places += range(len(names), len(names) + self.matrix_width)
-        return names + [f"x{k}" for k in range(self.matrix_width)], np.array(places, np.int64)
+        return names + self._matrix_names, np.array(places, np.int64)
 
     def encode(self, rows: Rows, count: int, name: str) -> Matrix:
         """The features of ``count`` new nodes."""
@@ -80,7 +88,8 @@ class Encoder:
             blocks.append(by_columns(column.encode(cells)))  # type: ignore[arg-type]
             if isinstance(column, Category):
                 _warn_of_unseen(table, found, cells, blocks[-1])
-        blocks += [] if rows.matrix is None else [rows.matrix]
+        if rows.matrix is not None:
+            blocks.append(rows.matrix)
         return side_by_side(blocks) if blocks else zeros(count, self.identities)
 
     def blanks(self, count: int) -> Matrix:
@@ -109,25 +118,28 @@ def fit_encoder(
     Where the data has times, ``past`` lists the rows that training may know of, in rising order.
     Everything is then fitted on ``train`` alone, so later rows change no earlier row's features.
     """
-    table, matrix = dataset.features.table, dataset.features.matrix
+    table = dataset.features.table
+    matrix = dataset.features.matrix
     conventions = (table.conventions if table else dataset.conventions).with_sql_null()
     if not dataset.needs_encoding and matrix is not None:
         return Encoded(Encoder([], matrix.shape[1], conventions=conventions), matrix, {}, [])
     fitting = dataset.fitting_rows(train, labels, past)
     table = (table or blank_table([], 0)).following(conventions)
     _check_named_columns(dataset, table)
-    checks = [] if fitting.labels is None else leak_checks(fitting.labels, fitting.checked)
+    checks = [] if fitting.labels is None else make_leak_checks(fitting.labels, fitting.checked)
     chooser = Chooser(table, fitting.train, past is not None)
     columns, blocks, uses, leaks = _fit_columns(chooser, checks)
     if leaks and _labels_are_node_types(dataset):
         warn(f"{table.name}: the label is each node's type, which {listed(leaks)} give away.")
     else:
-        for column in (column for column in columns if column.name in leaks):
-            _ask_about_leak(table, column)
+        for column in columns:
+            if column.name in leaks:
+                _ask_about_leak(table, column)
     encoder = Encoder(columns, conventions=conventions)
     if matrix is not None:
         log.info(f"A matrix of {matrix.shape[1]:,} features is used as it is given.")
-        encoder, blocks = replace(encoder, matrix_width=matrix.shape[1]), [*blocks, matrix]
+        encoder = replace(encoder, matrix_width=matrix.shape[1])
+        blocks.append(matrix)
     if blocks:
         return Encoded(encoder, side_by_side(blocks), uses, leaks)
     stand_in = dataset.stand_in_features(past)
@@ -150,30 +162,39 @@ def _fit_columns(
 ) -> tuple[list[Column], list[Matrix], dict[str, str], list[str]]:
     """The fitted columns, their features, each column's use, and those that leak the label."""
     table = chooser.table
-    columns, blocks, uses, groups, leaks = [], [], {}, defaultdict(list), []
+    columns = []
+    blocks = []
+    uses = {}
+    leaks = []
+    names_by_use = defaultdict(list)
     for name in table.columns:
-        if isinstance(choice := chooser.choose(name), str):
+        choice = chooser.choose(name)
+        if isinstance(choice, str):
             uses[name] = f"left out: {choice}"
-            groups[f"Left out, as {choice}"].append(name)
+            names_by_use[f"Left out, as {choice}"].append(name)
             continue
         column, cells = choice
         block = column.encode(cells)
         columns.append(column)
         blocks.append(by_columns(block))
         uses[name] = column.use
-        groups[f"Used as {column.use.partition(':')[0]}"].append(name)
-        if blanks := _blank_rows(cells):
+        names_by_use[f"Used as {column.use.partition(':')[0]}"].append(name)
+        if blanks := _count_blank_rows(cells):
             uses[name] += f"; blanks imputed: {blanks:,}"
-            groups[_IMPUTED].append(name)
-        if isinstance(column, Category) and (rare := len(_unseen(cells, block))):
+            names_by_use[_IMPUTED].append(name)
+        if isinstance(column, Category) and (rare := len(_find_unseen_rows(cells, block))):
             uses[name] += f"; rarer values, in {counted(rare, 'row')}, count as blanks"
         if any(_gives_away(check, column, cells, block) for check in checks):
             uses[name] += "; it gives the label away"
             leaks.append(name)
-    for use, names in groups.items():
+    _log_uses(names_by_use)
+    return columns, blocks, uses, leaks
+
+
+def _log_uses(names_by_use: dict[str, list[str]]) -> None:
+    for use, names in names_by_use.items():
         in_full = use.startswith("Left out") and not use.endswith((CONSTANT, EMPTY))
         log.info(f"{use}: {listed(names, len(names)) if in_full else listed(names)}.")
-    return columns, blocks, uses, leaks
 
 
 def _labels_are_node_types(dataset: Dataset) -> bool:
@@ -181,14 +202,19 @@ def _labels_are_node_types(dataset: Dataset) -> bool:
 
     Every node then comes with its type's properties, so they are no leak from the future.
     """
-    table, labels = dataset.features.table, dataset.examples.label
+    table = dataset.features.table
+    labels = dataset.examples.label
     is_type = any(plain(name) in (":label", "~label") for name in dataset.columns.label)
     if not (is_type and table and labels) or not isinstance(dataset, NodeDataset):
         return False
     rows = np.flatnonzero(labels.known)
     types = labels.strata(rows)
-    having = (np.unique(types[mask(table[name].is_valid())[rows]]) for name in table.columns)
-    return any(0 < len(some) < len(np.unique(types)) for some in having)
+    type_count = len(np.unique(types))
+    for name in table.columns:
+        is_filled = mask(table[name].is_valid())[rows]
+        if 0 < len(np.unique(types[is_filled])) < type_count:
+            return True
+    return False
 
 
 def _ask_about_leak(table: Table, column: Column) -> None:
@@ -204,7 +230,7 @@ def _ask_about_leak(table: Table, column: Column) -> None:
     )
 
 
-def _blank_rows(cells: np.ndarray | Found | Readings) -> int:
+def _count_blank_rows(cells: np.ndarray | Found | Readings) -> int:
     if isinstance(cells, Found):
         return 0
     if isinstance(cells, Readings):
@@ -217,17 +243,18 @@ def _gives_away(check: LeakCheck, column: Column, cells: Any, block: Matrix) -> 
         cells = block @ np.arange(1.0, block.shape[1] + 1)
     elif isinstance(cells, Readings):
         cells = cells.values
-    single = isinstance(cells, np.ndarray) and cells.ndim == 1
-    return (single and check.by_value(cells)) or check.by_feature(block)
+    is_single = isinstance(cells, np.ndarray) and cells.ndim == 1
+    return (is_single and check.by_value(cells)) or check.by_feature(block)
 
 
-def _unseen(cells: Found, block: Matrix) -> np.ndarray:
+def _find_unseen_rows(cells: Found, block: Matrix) -> np.ndarray:
     """The rows whose category has no feature."""
     return cells.rows[block.sum(axis=1)[cells.rows] == 0]
 
 
 def _warn_of_unseen(table: Table, column: str, cells: Any, block: Matrix) -> None:
-    if len(unseen := _unseen(cells, block)):
+    unseen = _find_unseen_rows(cells, block)
+    if len(unseen):
         warn(
             f"{table.place(unseen[0])}: the model doesn't know the {quoted(column)} "
             f"{quoted(table[column][int(unseen[0])])}. Such values, {len(unseen):,} in all, count "

@@ -34,7 +34,7 @@ class Body:
         return cls(center, coordinates, hops, parents)
 
     def input_channels(self, channels: int) -> int:
-        """How many channels `batch` makes of a clip's: those, their motion, and the bones."""
+        """How many channels `make_batch` makes of a clip's: those, their motion, and the bones."""
         return 2 * channels + self.coordinates
 
 
@@ -52,7 +52,7 @@ class Augmentation:
 DEFAULT_AUGMENTATION = Augmentation()
 
 
-def prepared(
+def prepare_clip(
     clip: np.ndarray, body: Body, frames: int, times: np.ndarray | None = None
 ) -> np.ndarray:
     """One clip without gaps, centred, scaled, and at ``frames`` even steps in time.
@@ -64,7 +64,7 @@ def prepared(
         clip (T, people, joints, channels) and times (T,); returns (frames, people, joints,
         channels) in float32.
     """
-    _check(clip, body, times)
+    _check_clip(clip, body, times)
     times = np.arange(len(clip)) if times is None else np.asarray(times)
     order = np.argsort(times, kind="stable")
     values = clip[order].astype(np.float64)
@@ -77,16 +77,20 @@ def prepared(
     seen = ~np.all(np.isnan(values), axis=(2, 3))
     if not seen.any():
         return out
-    people, used = seen.any(axis=0), seen.any(axis=1)
-    values, times = values[used][:, people], times[used]
-    values = _without_gaps(values, times, body)
+    people = seen.any(axis=0)
+    used = seen.any(axis=1)
+    values = values[used][:, people]
+    times = times[used]
+    values = _fill_gaps(values, times, body)
     if body.coordinates:
-        values[..., : body.coordinates] = _standardized(values[..., : body.coordinates], body)
-    out[:, people] = _resampled(values, times, frames)
+        values[..., : body.coordinates] = _standardize_positions(
+            values[..., : body.coordinates], body
+        )
+    out[:, people] = _resample_frames(values, times, frames)
     return out
 
 
-def batch(
+def make_batch(
     clips: np.ndarray,
     body: Body,
     frames: int,
@@ -98,31 +102,32 @@ def batch(
     With ``rng`` the clips are augmented. An absent person stays all zeros.
 
     Shapes:
-        clips (N, T, people, joints, channels), each from `prepared`; returns
+        clips (N, T, people, joints, channels), each from `prepare_clip`; returns
         (N, ``body.input_channels(channels)``, frames, joints, people).
     """
     count, length = clips.shape[:2]
     shares = np.broadcast_to(np.linspace(0, 1, frames), (count, frames))
     if rng is not None:
-        shares = _retimed(shares, rng, augmentation)
+        shares = _warp_times(shares, rng, augmentation)
     places = shares * (length - 1)
     before = places.astype(np.int64)
-    after, rows = np.minimum(before + 1, length - 1), np.arange(count)[:, None]
+    after = np.minimum(before + 1, length - 1)
+    rows = np.arange(count)[:, None]
     values = clips[rows, before].astype(np.float32, copy=False)
-    values += (places - before).astype(np.float32)[..., None, None, None] * (
-        clips[rows, after] - values
-    )
+    fractions = (places - before).astype(np.float32)[..., None, None, None]
+    values += fractions * (clips[rows, after] - values)
 
     positions = values[..., : body.coordinates]
     if rng is not None and body.coordinates:
         present = clips.any(axis=(1, 3, 4), keepdims=True)
-        positions[:] = _deformed(positions, rng, augmentation) * present
+        positions[:] = _deform_body(positions, rng, augmentation) * present
     motion = np.diff(values, axis=1, prepend=values[:, :1])
     bones = positions - positions[:, :, :, body.parents]
-    return torch.from_numpy(np.concatenate([values, motion, bones], axis=-1)).permute(0, 4, 1, 3, 2)
+    channels = np.concatenate([values, motion, bones], axis=-1)
+    return torch.from_numpy(channels).permute(0, 4, 1, 3, 2)
 
 
-def _check(clip: np.ndarray, body: Body, times: np.ndarray | None) -> None:
+def _check_clip(clip: np.ndarray, body: Body, times: np.ndarray | None) -> None:
     if clip.ndim != 4 or clip.shape[2] != len(body.hops) or clip.shape[3] < body.coordinates:
         raise InputError(
             f"A clip has shape {clip.shape}, but (frames, people, {len(body.hops)}, channels) is "
@@ -132,7 +137,7 @@ def _check(clip: np.ndarray, body: Body, times: np.ndarray | None) -> None:
         raise InputError(f"A clip of {len(clip):,} frames needs a finite time for each of them.")
 
 
-def _without_gaps(values: np.ndarray, times: np.ndarray, body: Body) -> np.ndarray:
+def _fill_gaps(values: np.ndarray, times: np.ndarray, body: Body) -> np.ndarray:
     """Interpolate in time. A joint that is never seen sits on the nearest one that is."""
     series = values.reshape(len(values), -1)
     known = ~np.isnan(series)
@@ -148,7 +153,7 @@ def _without_gaps(values: np.ndarray, times: np.ndarray, body: Body) -> np.ndarr
     return np.nan_to_num(values)
 
 
-def _standardized(positions: np.ndarray, body: Body) -> np.ndarray:
+def _standardize_positions(positions: np.ndarray, body: Body) -> np.ndarray:
     """The origin is where the first person's centre mostly is; the unit is the mean bone.
 
     One origin serves all frames and people, which keeps a jump, and who stands where.
@@ -160,7 +165,7 @@ def _standardized(positions: np.ndarray, body: Body) -> np.ndarray:
     return centred / (unit or 1.0)
 
 
-def _resampled(values: np.ndarray, times: np.ndarray, frames: int) -> np.ndarray:
+def _resample_frames(values: np.ndarray, times: np.ndarray, frames: int) -> np.ndarray:
     places = np.interp(np.linspace(times[0], times[-1], frames), times, np.arange(len(times)))
     before = places.astype(np.int64)
     after = np.minimum(before + 1, len(times) - 1)
@@ -168,7 +173,7 @@ def _resampled(values: np.ndarray, times: np.ndarray, frames: int) -> np.ndarray
     return values[before] + share * (values[after] - values[before])
 
 
-def _retimed(shares: np.ndarray, rng: np.random.Generator, most: Augmentation) -> np.ndarray:
+def _warp_times(shares: np.ndarray, rng: np.random.Generator, most: Augmentation) -> np.ndarray:
     """Times from 0 to 1, moved to a window of the clip that is played at an uneven speed."""
     cut, start, first, second = rng.random((4, len(shares), 1))
     for waves, size in (1, first), (2, second):
@@ -177,11 +182,12 @@ def _retimed(shares: np.ndarray, rng: np.random.Generator, most: Augmentation) -
     return np.clip(start * cut + shares * (1 - cut), 0, 1)
 
 
-def _deformed(positions: np.ndarray, rng: np.random.Generator, most: Augmentation) -> np.ndarray:
+def _deform_body(positions: np.ndarray, rng: np.random.Generator, most: Augmentation) -> np.ndarray:
     """Another body, seen from another angle. No axis is special, as any may point up."""
     count, _, people, joints, axes = positions.shape
     angles = np.triu(rng.uniform(-most.turn, most.turn, (count, axes, axes)), 1)
-    half, identity = (angles - angles.transpose(0, 2, 1)) / 2, np.eye(axes)
+    half = (angles - angles.transpose(0, 2, 1)) / 2
+    identity = np.eye(axes)
     rotation = np.linalg.solve(identity - half, identity + half)  # Cayley's transform.
     matrix = rotation * (1 + rng.uniform(-most.stretch, most.stretch, (count, axes, 1)))
     shift = rng.uniform(-most.shift, most.shift, (count, 1, people, joints, axes))

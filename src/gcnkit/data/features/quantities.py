@@ -23,7 +23,7 @@ from gcnkit.data.cells.numbers import (
 )
 from gcnkit.data.cells.table import Part, Table, as_text, mask
 from gcnkit.data.features.scale import Scale, fit_scale
-from gcnkit.data.features.terms import Found, spelled
+from gcnkit.data.features.terms import Found, unify_spelling
 from gcnkit.data.matrices import Matrix, by_columns, side_by_side
 from gcnkit.errors import listed, quoted, warn
 
@@ -66,7 +66,7 @@ class Number:
     @property
     def feature_names(self) -> list[str]:
         words = [f"{self.name}={word}" for word in self.words or []]
-        return [self.name, *_mark_names(self.name, self.marked), *words]
+        return [self.name, *_name_marks(self.name, self.marked), *words]
 
     @property
     def is_flag(self) -> bool:
@@ -79,7 +79,9 @@ class Number:
             use += ", with its heavy tails tamed"
         if self.unit:
             use += f"; in {quoted(self.unit)}"
-        return use + (f"; a feature each for {listed(self.words)}" if self.words else "")
+        if self.words:
+            use += f"; a feature each for {listed(self.words)}"
+        return use
 
     def read(self, table: Table, column: str) -> Readings:
         cells = filled_cells(table, column)
@@ -93,7 +95,8 @@ class Number:
             warn_of_unseen_words(table, column, words, self.words or [])
         numbers = with_cells(table, column, cells)
         values = read_as_trained(numbers, column, REMEDY, self.decimal_mark, table)
-        if (far := np.abs(self.scale(values)) > SUSPECT).any():
+        far = np.abs(self.scale(values)) > SUSPECT
+        if far.any():
             warn(
                 f"{table.place(int(far.argmax()))}: {values[far][0]:g} in {quoted(column)} is far "
                 "from the values in training. Check that its unit and spelling are the same."
@@ -101,7 +104,7 @@ class Number:
         return Readings(values, words)
 
     def encode(self, readings: Readings) -> Matrix:
-        features = [self.scale(readings.values), *_marks(readings.values, self.marked)]
+        features = [self.scale(readings.values), *_encode_marks(readings.values, self.marked)]
         if self.words:
             features.append(readings.words.counts(self.words).toarray())
         return np.column_stack(features)
@@ -133,13 +136,14 @@ class Date:
             for cycle, period in CYCLES.items()
             if np.ptp(filled) > period and np.ptp(filled % period) > period / 10
         ]
-        scale, marked = fit_scale(days, train), choose_marked(days, train)
+        scale = fit_scale(days, train)
+        marked = choose_marked(days, train)
         return Date(name, scale, marked, order, cycles, numbering, has_words=False)
 
     @property
     def feature_names(self) -> list[str]:
         waves = [f"{self.name}, {cycle} ({f})" for cycle in self.cycles for f in ("sin", "cos")]
-        return [self.name, *waves, *_mark_names(self.name, self.marked)]
+        return [self.name, *waves, *_name_marks(self.name, self.marked)]
 
     @property
     def use(self) -> str:
@@ -158,7 +162,7 @@ class Date:
     def encode(self, days: np.ndarray) -> Matrix:
         angles = [2 * np.pi * days / CYCLES[cycle] for cycle in self.cycles]
         waves = [np.nan_to_num(wave(angle)) for angle in angles for wave in (np.sin, np.cos)]
-        features = [self.scale(days), *waves, *_marks(days, self.marked)]
+        features = [self.scale(days), *waves, *_encode_marks(days, self.marked)]
         return np.column_stack(features).astype(np.float32)
 
 
@@ -183,7 +187,7 @@ class Vector:
         return f"vector: {len(self.scales):,} numbers, each scaled"
 
     def read(self, table: Table, column: str) -> np.ndarray:
-        return vectors_of(table, column, len(self.scales), self.separator)
+        return read_vectors(table, column, len(self.scales), self.separator)
 
     def encode(self, values: np.ndarray) -> Matrix:
         pairs = zip(self.scales, values.T, strict=True)
@@ -198,10 +202,11 @@ def split_off_words(
     cells: pa.ChunkedArray, keep_bounds: bool = True
 ) -> tuple[pa.ChunkedArray, Found]:
     """The cells that are numbers, and the others. A bound such as "5+" or "<0.1" is both."""
-    if not (is_word := words_among_numbers(cells)).any():
+    is_word = words_among_numbers(cells)
+    if not is_word.any():
         return cells, no_words(len(cells))
     text = as_text(cells)
-    words = Found(len(cells), np.flatnonzero(is_word), spelled(text.filter(is_word)))
+    words = Found(len(cells), np.flatnonzero(is_word), unify_spelling(text.filter(is_word)))
     if keep_bounds:
         text = pc.if_else(is_word, pc.replace_substring_regex(text, _BOUND, r"\1\2"), text)
     return pc.if_else(words_among_numbers(text), None, text), words
@@ -209,14 +214,15 @@ def split_off_words(
 
 def warn_of_unseen_words(table: Table, column: str, words: Found, known: list[str]) -> None:
     unseen = ~mask(pc.is_in(words.terms, pa.array(known, pa.string())))
-    if len(rows := words.rows[unseen]):
+    rows = words.rows[unseen]
+    if len(rows):
         warn(
             f"{table.place(rows[0])}: {quoted(table[column][int(rows[0])])} in {quoted(column)} is "
             f"no number, and wasn't in training. Such cells, {len(rows):,} in all, have no feature."
         )
 
 
-def days_of(table: Table, column: str, order: DateOrder | None) -> np.ndarray:
+def read_days(table: Table, column: str, order: DateOrder | None) -> np.ndarray:
     """Days since 1970, with NaN for a blank. A cell that is no date is a question."""
     days, strays = dates.read_dates(table, column, order)
     if strays.any():
@@ -226,14 +232,16 @@ def days_of(table: Table, column: str, order: DateOrder | None) -> np.ndarray:
     return days
 
 
-def vectors_of(table: Table, column: str, length: int, separator: str) -> np.ndarray:
+def read_vectors(table: Table, column: str, length: int, separator: str) -> np.ndarray:
     """A row for each cell, of NaN where that is blank."""
     rows, values = lists.items(lists.unwrapped(filled_cells(table, column)), separator)
     lengths = np.bincount(rows, minlength=len(table))
-    if (odd := (lengths != 0) & (lengths != length)).any():
+    odd = (lengths != 0) & (lengths != length)
+    if odd.any():
         cause = f"{quoted(column)} has {lengths[odd][0]:,} values, where {length:,} are usual"
         raise table.error(odd, cause, REMEDY)
-    places, start = [], 0
+    places = []
+    start = 0
     for part in table.parts:
         inside = rows[(rows >= start) & (rows < start + len(part.rows))]
         places.append(Part(part.name, part.rows[inside - start], part.unit))
@@ -252,9 +260,9 @@ def choose_marked(values: np.ndarray, train: np.ndarray) -> Marked:
     return "blank" if 2 * blanks < len(train) else "filled"
 
 
-def _marks(values: np.ndarray, marked: Marked) -> list[np.ndarray]:
+def _encode_marks(values: np.ndarray, marked: Marked) -> list[np.ndarray]:
     return [(np.isnan(values) == (marked == "blank")).astype(np.float32)] if marked else []
 
 
-def _mark_names(name: str, marked: Marked) -> list[str]:
+def _name_marks(name: str, marked: Marked) -> list[str]:
     return [f"{name} is {marked}"] if marked else []

@@ -17,7 +17,9 @@ from gcnkit.data.cells.numbers import filled_cells
 from gcnkit.data.cells.table import Table, as_text, mask, matches
 from gcnkit.errors import counted, quoted, warn
 
-MAX_CATEGORIES, MAX_TERMS = 1000, 50_000  # The commonest of a column. The others count as unseen.
+# The commonest of a column. The others count as unseen.
+MAX_CATEGORIES = 1000
+MAX_TERMS = 50_000
 # These scripts put no spaces between words, so letters and pairs of letters stand in for words.
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 
@@ -38,23 +40,21 @@ class Found:
         return Found(len(rows), rows.searchsorted(self.rows[kept]), self.terms.filter(kept))
 
     def counts(self, vocabulary: pa.ChunkedArray | list[str]) -> sp.csr_array:
-        known = (
-            vocabulary
-            if isinstance(vocabulary, pa.ChunkedArray)
-            else pa.chunked_array([vocabulary], pa.string())
-        )
-        columns = positions(self.terms, known)
-        rows, columns = self.rows[columns >= 0].astype(np.int32), columns[columns >= 0]
-        return sp.csr_array(
-            (np.ones(len(rows), np.float32), (rows, columns)), (self.count, len(known))
-        )
+        if not isinstance(vocabulary, pa.ChunkedArray):
+            vocabulary = pa.chunked_array([vocabulary], pa.string())
+        columns = positions(self.terms, vocabulary)
+        is_known = columns >= 0
+        rows = self.rows[is_known].astype(np.int32)
+        ones = np.ones(len(rows), np.float32)
+        return sp.csr_array((ones, (rows, columns[is_known])), (self.count, len(vocabulary)))
 
-    def common(self, most: int, least: int = 2) -> tuple[list[str], np.ndarray]:
+    def find_common(self, most: int, least: int = 2) -> tuple[list[str], np.ndarray]:
         """The terms that tell rows apart and are in ``least`` or more, and in how many each is."""
         terms = pa.chunked_array([pc.unique(self.terms).sort()], pa.string())
         rows = np.bincount(self.counts(terms).indices, minlength=len(terms))
         ranked = np.argsort(-rows, kind="stable")
-        kept = np.sort(ranked[(rows[ranked] >= least) & (rows[ranked] < self.count)][:most])
+        is_telling = (rows[ranked] >= least) & (rows[ranked] < self.count)
+        kept = np.sort(ranked[is_telling][:most])
         return terms.take(kept).to_pylist(), rows[kept]
 
 
@@ -76,7 +76,7 @@ class Category:
         return f"category: {counted(len(self.terms), 'value')}, each a feature"
 
     def read(self, table: Table, column: str) -> Found:
-        return categories(filled_cells(table, column))
+        return find_categories(filled_cells(table, column))
 
     def encode(self, found: Found) -> sp.csr_array:
         return found.counts(self.terms)
@@ -101,25 +101,25 @@ class Tokens:
     def read(self, table: Table, column: str) -> Found:
         cells = filled_cells(table, column)
         if lists.is_list(cells):
-            found = tokens(cells, None)
+            found = find_tokens(cells, None)
         elif self.separator is None:
-            found = self._best_for_each_row(cells)
+            found = self._split_each_row_best(cells)
         else:
-            found = tokens(cells, self.separator)
-            self._refuse_other_separators(table, column, self._known(found))
-        if len(found.rows) and not self._known(found).any():
+            found = find_tokens(cells, self.separator)
+            self._refuse_other_separators(table, column, self._count_known(found))
+        if len(found.rows) and not self._count_known(found).any():
             warn(f"{table.name}: the model knows none of the tokens in {quoted(column)}.")
         return found
 
-    def _known(self, found: Found) -> np.ndarray:
+    def _count_known(self, found: Found) -> np.ndarray:
         """How many of each row's tokens have a feature."""
         return np.diff(found.counts(self.terms).indptr)
 
-    def _best_for_each_row(self, cells: pa.ChunkedArray) -> Found:
+    def _split_each_row_best(self, cells: pa.ChunkedArray) -> Found:
         """Training saw no separator, so a row takes the one that gives it most known tokens."""
         marks = [mark for mark in ";|, " if mark != " " or self._is_in_no_term(mark)]
-        ways = [tokens(cells, mark) for mark in marks]
-        best = np.argmax([self._known(way) for way in ways], axis=0)
+        ways = [find_tokens(cells, mark) for mark in marks]
+        best = np.argmax([self._count_known(way) for way in ways], axis=0)
         kept = [best[way.rows] == k for k, way in enumerate(ways)]
         rows = np.concatenate([way.rows[keep] for way, keep in zip(ways, kept, strict=True)])
         terms = [way.terms.filter(keep) for way, keep in zip(ways, kept, strict=True)]
@@ -128,12 +128,13 @@ class Tokens:
     def _refuse_other_separators(self, table: Table, column: str, known: np.ndarray) -> None:
         cells = filled_cells(table, column)
         for mark in ";|, ".replace(str(self.separator), ""):
-            otherwise = self._known(tokens(cells, mark))
+            otherwise = self._count_known(find_tokens(cells, mark))
             # A new token may well hold a known word, or a mark that known tokens hold too.
             least = 1 if mark != " " and self._is_in_no_term(mark) else 2
             whole = ~mask(pc.match_substring(as_text(cells), self.separator))
             may_separate = mark != " " or self._is_in_no_term(mark)
-            if may_separate and (bad := whole & (known == 0) & (otherwise >= least)).any():
+            bad = whole & (known == 0) & (otherwise >= least)
+            if may_separate and bad.any():
                 raise table.error(
                     bad,
                     f"{quoted(cells[int(bad.argmax())])} in {quoted(column)} has {quoted(mark)} "
@@ -160,8 +161,9 @@ class Text:
 
     @staticmethod
     def fit(name: str, found: Found, least: int = 2) -> Text:
-        terms, rows = found.common(MAX_TERMS, least)
-        return Text(name, terms, (1 + np.log((1 + found.count) / (1 + rows))).round(4).tolist())
+        terms, rows = found.find_common(MAX_TERMS, least)
+        rarities = 1 + np.log((1 + found.count) / (1 + rows))
+        return Text(name, terms, rarities.round(4).tolist())
 
     @property
     def feature_names(self) -> list[str]:
@@ -172,28 +174,29 @@ class Text:
         return f"text: TF-IDF of {counted(len(self.terms), 'word')}"
 
     def read(self, table: Table, column: str) -> Found:
-        return words(filled_cells(table, column))
+        return find_words(filled_cells(table, column))
 
     def encode(self, found: Found) -> sp.csr_array:
         x = found.counts(self.terms)
         x.data = (1 + np.log(x.data)) * np.array(self.rarities, np.float32)[x.indices]
-        x.data /= np.sqrt(x.power(2).sum(axis=1)).repeat(np.diff(x.indptr))
+        lengths = np.sqrt(x.power(2).sum(axis=1))
+        x.data /= lengths.repeat(np.diff(x.indptr))
         return x
 
 
-def categories(cells: pa.ChunkedArray) -> Found:
-    terms = spelled(cells)
+def find_categories(cells: pa.ChunkedArray) -> Found:
+    terms = unify_spelling(cells)
     return Found(len(cells), np.flatnonzero(np.asarray(terms.is_valid())), terms.drop_null())
 
 
-def tokens(cells: pa.ChunkedArray, separator: str | None) -> Found:
+def find_tokens(cells: pa.ChunkedArray, separator: str | None) -> Found:
     rows, values = lists.items(cells, separator)
-    found = categories(values)
+    found = find_categories(values)
     return Found(len(cells), rows[found.rows], found.terms)
 
 
-def words(cells: pa.ChunkedArray) -> Found:
-    text = pc.replace_substring_regex(_folded(as_text(cells)), r"[^\pL\pM\pN\p{So}]+", " ")
+def find_words(cells: pa.ChunkedArray) -> Found:
+    text = pc.replace_substring_regex(_fold_case(as_text(cells)), r"[^\pL\pM\pN\p{So}]+", " ")
     text = pc.replace_substring_regex(text, rf"({UNSPACED}\pM*|\p{{So}})", r" \1 ")
     rows, terms = lists.items(text, " ")
     letters = matches(terms, f"^{UNSPACED}")
@@ -202,14 +205,14 @@ def words(cells: pa.ChunkedArray) -> Found:
     return Found(len(cells), np.append(rows, rows[firsts]), joined(terms, pairs))
 
 
-def spelled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+def unify_spelling(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """One spelling for each value, whichever program wrote it: 7.0 is 7, and true is 1."""
     coded = as_text(as_keys(cells)).combine_chunks().dictionary_encode()
-    text = pc.replace_substring_regex(_folded(coded.dictionary), r"(\pL)\.$", r"\1")
+    text = pc.replace_substring_regex(_fold_case(coded.dictionary), r"(\pL)\.$", r"\1")
     for pattern, spelling in (r"^(-?\d+)\.0$", r"\1"), ("^true$", "1"), ("^false$", "0"):
         text = pc.replace_substring_regex(text, pattern, spelling)
     return pa.chunked_array([text.take(coded.indices)])
 
 
-def _folded(text: pa.ChunkedArray) -> pa.ChunkedArray:
+def _fold_case(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.utf8_lower(pc.utf8_normalize(text, "NFKD"))

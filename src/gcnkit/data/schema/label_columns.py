@@ -19,7 +19,7 @@ from gcnkit.data.cells.marks import decimal_mark
 from gcnkit.data.cells.numbers import filled_cells, non_numbers, read_numbers, with_cells
 from gcnkit.data.cells.table import Table, as_text, is_plain, mask
 from gcnkit.data.features.codes import is_code
-from gcnkit.data.features.terms import spelled
+from gcnkit.data.features.terms import unify_spelling
 from gcnkit.data.questions import ask
 from gcnkit.data.records.labels import Classes, Flags, Labels, Quantities
 from gcnkit.data.schema.label_doubts import (
@@ -114,7 +114,9 @@ def labels_like(stored: Labels, table: Table, names: Sequence[str]) -> Labels:
     keys, known = as_keys(filled_cells(table, columns[0])), pa.chunked_array([stored.classes])
     codes = positions(keys, known)
     codes = np.where(
-        (codes >= 0) | mask(keys.is_null()), codes, positions(spelled(keys), spelled(known))
+        (codes >= 0) | mask(keys.is_null()),
+        codes,
+        positions(unify_spelling(keys), unify_spelling(known)),
     )
     if not (unseen := (codes < 0) & mask(keys.is_valid())).any():
         return Classes(codes, stored.classes)

@@ -13,7 +13,7 @@ from gcnkit.data.cells import dates
 from gcnkit.data.cells.marks import decimal_mark
 from gcnkit.data.cells.numbers import non_numbers, read_numbers
 from gcnkit.data.cells.table import Table, is_plain
-from gcnkit.data.features.quantities import days_of
+from gcnkit.data.features.quantities import read_days
 from gcnkit.data.questions import collecting_questions
 from gcnkit.data.records.times import Times
 from gcnkit.data.schema import names
@@ -32,7 +32,7 @@ def read_times(table: Table, column: str) -> Times | None:
     kind = table.conventions.kind_of(column)
     if dates.holds_dates(table, column):
         order = dates.date_order(table, column)
-        return Times(column, days_of(table, column, order), True, date_order=order)
+        return Times(column, read_days(table, column, order), True, date_order=order)
     words, filled = non_numbers(table[column])
     if kind not in (None, "number") or words.sum() > (1 - MOSTLY) * filled:
         return None
@@ -46,7 +46,7 @@ def read_new_times(stored: Times, table: Table | None, count: int) -> np.ndarray
     if table is None or column is None:
         return np.full(count, np.inf)
     if stored.are_dates:
-        values = days_of(table, column, stored.date_order)
+        values = read_days(table, column, stored.date_order)
     else:
         values = read_numbers(table, column, _REMEDY, decimal_mark(table, column, stored.decimal))
     return np.where(np.isnan(values), np.inf, values)

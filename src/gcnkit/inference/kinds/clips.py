@@ -57,7 +57,7 @@ class ClipInference(CollectionInference[ClipDataset]):
             if rng is not None:
                 torch.default_generator.manual_seed(int(rng.integers(2**62)))
             clips = np.stack([self.resample(k, KEPT_FRAMES * frames) for k in members.tolist()])
-            return (poses.batch(clips, self._body, frames, rng).to(self.device),)
+            return (poses.make_batch(clips, self._body, frames, rng).to(self.device),)
 
         sizes = np.full(len(self.dataset.ids), frames * self.dataset.frame_rows)
         return Loader(collate, sizes, architecture.hidden)
@@ -76,7 +76,7 @@ class ClipInference(CollectionInference[ClipDataset]):
         """One clip, centred and scaled, with its gaps filled, in this many frames."""
         if (clip, frames) not in self._resampled:
             values, times = self.dataset.frames_of(clip)
-            self._resampled[clip, frames] = poses.prepared(values, self._body, frames, times)
+            self._resampled[clip, frames] = poses.prepare_clip(values, self._body, frames, times)
         return self._resampled[clip, frames]
 
     def usual_pose(self) -> np.ndarray:

@@ -35,12 +35,19 @@ from gcnkit.runtime import resources
 from gcnkit.runtime.seeding import seeded
 from gcnkit.training.storage.schema import Json, Unknown
 
-WEIGHTS, ARRAYS, NODES = "model.safetensors", "graph.safetensors", "nodes.parquet"
+WEIGHTS = "model.safetensors"
+ARRAYS = "graph.safetensors"
+NODES = "nodes.parquet"
 FEATURES = "features.npy"  # Dense ones, which may be too large to hold in memory.
-METRICS, FINDINGS = "metrics.json", "findings.json"
+METRICS = "metrics.json"
+FINDINGS = "findings.json"
 NEEDED = WEIGHTS, ARRAYS, FEATURES, NODES, METRICS, FINDINGS
-PREDICTIONS, REPORT = "predictions.csv", "report.html"  # Users may edit or delete these.
-CHECKPOINT, STUDY = "gcnkit.checkpoint", "gcnkit.study"  # Where they can't lie beside the folder.
+# Users may edit or delete these.
+PREDICTIONS = "predictions.csv"
+REPORT = "report.html"
+# These are in the folder only where they can't lie beside it.
+CHECKPOINT = "gcnkit.checkpoint"
+STUDY = "gcnkit.study"
 
 _NO_MEMORY = re.compile(r"allocate memory|(out of|not enough|GiB of) memory|bad.alloc", re.I)
 

@@ -180,7 +180,9 @@ MODEL = Record(
         "task": OneOf("classify", "regress", "multilabel", "link"),
         "unit": OneOf("node", "pair", "graph", "signal", "clip"),
         "directed": FLAG,
-        "classes": Field("label_names", ListOf(Plain("text or a whole number", (str, int)))),
+        "classes": Field(
+            "label_names", ListOf(Plain("text, a whole number or a flag", (str, int, bool)))
+        ),
         "columns": COLUMNS,
         "learned_classes": OrNull(INTEGER),
         "motion": OrNull(MOTION),

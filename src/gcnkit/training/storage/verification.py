@@ -15,13 +15,15 @@ from gcnkit.training.tasks.base import Task
 
 TOLERANCE = {"float32": 1e-3, "bfloat16": 5e-2}  # Another machine rounds otherwise.
 # By Cauchy and Schwarz, Adam's mean squared is at most 52.9 times its mean square.
-MOMENT_RATIO, UNDERFLOW = 60, 1e-30
+MOMENT_RATIO = 60
+UNDERFLOW = 1e-30
 
 _OTHER_SCORES = "its weights don't give the scores that it records"
 
 
 def check_train_state(task: Task, recipe: Recipe, train_state: TrainState) -> None:
-    best, last = train_state.best_weights, train_state.last_weights
+    best = train_state.best_weights
+    last = train_state.last_weights
     _check_moments(train_state)
     is_last_best = train_state.best_epoch == len(train_state.history)
     if is_last_best and not all(torch.equal(best[name], last[name]) for name in best):
@@ -51,12 +53,14 @@ def check_weights(
     network.load_state_dict(weights)
     alone = replace(task, context=RunContext())  # Other processes take no part in this.
     strategy = alone.make_strategy(network, recipe, TrainState())
-    objective, precision = strategy.objective, recipe.optimization.precision
+    objective = strategy.objective
+    precision = recipe.optimization.precision
     with strategy.setting():
         with computing_in(precision, task.device):
             strategy.prepare(epoch.epoch)
             logits = strategy.logits()
-        found, merit = objective.epoch_scores(objective.epoch_figures(logits).tolist())
+        figures = objective.epoch_figures(logits).tolist()
+        found, merit = objective.epoch_scores(figures)
     tolerance = TOLERANCE[precision]
     if negated_loss is not None and not _is_close(merit[1], negated_loss, tolerance):
         raise Damaged(_OTHER_SCORES)
