@@ -52,7 +52,7 @@ def test_a_folder_that_cannot_be_renamed_is_written(tmp_path, monkeypatch, befor
             raise OSError(errno.EXDEV, "Invalid cross-device link")
 
     intercept_renames(monkeypatch, refuse)
-    monkeypatch.setattr(atomic, "_exchanged", lambda a, b: False)
+    monkeypatch.setattr(atomic, "_try_exchange", lambda a, b: False)
     replace_files(folder)
     assert contents(folder) == NEW | (MINE if "notes" in before else {})
     assert list(tmp_path.iterdir()) == [folder]
@@ -74,7 +74,7 @@ def test_a_kill_at_any_step_leaves_old_or_new_and_no_litter(tmp_path, mine, can_
         remove = atomic._remove
         patch.setattr(atomic, "_remove", lambda path: photograph() or remove(path))
         if not can_exchange:
-            patch.setattr(atomic, "_exchanged", lambda a, b: False)
+            patch.setattr(atomic, "_try_exchange", lambda a, b: False)
         replace_files(folder)
     outcomes = []
     for killed in tmp_path.glob("kill-*"):

@@ -95,7 +95,7 @@ def new_folder(path: Path, outdated: Collection[str] = ()) -> Iterator[Path]:
 
 def recover(folder: Path) -> None:
     """Make a folder whole again, if a write was killed while it changed the files."""
-    for hidden in _abandoned(folder / _INSIDE):
+    for hidden in _lock_abandoned(folder / _INSIDE):
         with suppress(OSError):
             _settle(hidden)
 
@@ -104,7 +104,7 @@ def remove_leftovers(path: Path, keep: Callable[[Path], bool] = lambda folder: F
     """Clear up after killed writes to ``path``. ``keep`` may spare a folder that one had filled."""
     final = path.resolve()
     for place in final, final / _INSIDE:
-        for hidden in _abandoned(place):
+        for hidden in _lock_abandoned(place):
             with suppress(OSError):
                 _settle(hidden)
                 if not keep(hidden) and not keep(hidden / _NEW):
@@ -157,7 +157,7 @@ def _claiming(place: Path) -> Iterator[Path]:
             _remove(hidden.with_suffix(".lock"))
 
 
-def _abandoned(place: Path) -> Iterator[Path]:
+def _lock_abandoned(place: Path) -> Iterator[Path]:
     """The hidden names of dead writes to ``place``. Each is locked while the caller has it."""
     for lock in {entry.with_suffix(".lock") for entry in _hidden_entries(place)}:
         with suppress(OSError, NotImplementedError):  # The first includes a lock that is held.
@@ -192,7 +192,7 @@ def _swap_folders(hidden: Path, final: Path, names: set[str]) -> bool:
             staged.rename(outside)
         except OSError:  # A mount point's files can't leave it.
             return False
-        if _exchanged(outside, final):
+        if _try_exchange(outside, final):
             return True
         outside.rename(staged)
     return False
@@ -237,7 +237,7 @@ def _remove(path: Path) -> None:
             path.unlink()
 
 
-def _exchanged(a: Path, b: Path) -> bool:
+def _try_exchange(a: Path, b: Path) -> bool:
     """Linux can swap two folders in one step, so that a kill never finds the place empty."""
     swap = sys.platform == "linux" and getattr(ctypes.CDLL(None), "renameat2", None)
     return bool(swap and swap(_HERE, bytes(a), _HERE, bytes(b), _EXCHANGE) == 0)

@@ -15,7 +15,9 @@ ENTRY_BYTES = 24  # For each entry of a sparse matrix, while it is put together.
 
 
 def is_sparse(*blocks: Matrix) -> bool:
-    return sum(map(_filled, blocks)) < SPARSE_BELOW * sum(b.shape[0] * b.shape[1] for b in blocks)
+    return sum(map(_count_nonzero, blocks)) < SPARSE_BELOW * sum(
+        b.shape[0] * b.shape[1] for b in blocks
+    )
 
 
 def compact(matrix: Matrix) -> Matrix:
@@ -35,14 +37,15 @@ def side_by_side(blocks: Sequence[Matrix]) -> Matrix:
     if len(blocks) == 1:
         return compact(blocks[0])
     if is_sparse(*blocks):
-        resources.check_memory("The feature matrix", ENTRY_BYTES * sum(map(_filled, blocks)))
+        resources.check_memory("The feature matrix", ENTRY_BYTES * sum(map(_count_nonzero, blocks)))
         return sp.hstack([sp.csc_array(block) for block in blocks], format="csc").tocsr()
     return copied(blocks, axis=1)
 
 
 def copied(blocks: Sequence[Matrix], axis: int) -> np.ndarray:
     """The blocks joined, in float32, and on disk if that is large."""
-    shape, start = list(blocks[0].shape), 0
+    shape = list(blocks[0].shape)
+    start = 0
     shape[axis] = sum(block.shape[axis] for block in blocks)
     out = scratch.large_array(tuple(shape))
     for block in blocks:
@@ -63,5 +66,5 @@ def zeros(rows: int, columns: int) -> Matrix:
     return sp.csr_array((rows, columns), dtype=np.float32)
 
 
-def _filled(block: Matrix) -> int:
+def _count_nonzero(block: Matrix) -> int:
     return int(np.count_nonzero(block) if isinstance(block, np.ndarray) else block.nnz)

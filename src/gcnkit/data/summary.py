@@ -41,7 +41,9 @@ class Summary:
         return sum(self.classes.values())
 
     def lines(self, classes: int = SHOWN_CLASSES) -> list[str]:
-        kind = ("directed" if self.directed else "undirected") + ", weighted" * self.weighted
+        kind = "directed" if self.directed else "undirected"
+        if self.weighted:
+            kind += ", weighted"
         lines = [
             f"{self.nodes:,} nodes and {self.edges:,} {kind} edges. Repeated edges: "
             f"{self.repeated_edges:,}. Self loops: {self.self_loops:,}.",
@@ -92,16 +94,21 @@ class Summary:
 
 
 def summarise(dataset: Dataset) -> Summary:
-    edges, adjacency, labels = dataset.edges, dataset.adjacency, dataset.examples.label
+    edges = dataset.edges
+    adjacency = dataset.adjacency
+    labels = dataset.examples.label
     components = _component_sizes(adjacency)
     loops = int(np.count_nonzero(edges.source == edges.target))
-    classes, homophily, by_chance = {}, None, None
+    classes = {}
+    homophily = None
+    by_chance = None
     if isinstance(labels, Classes):
         counts = np.bincount(labels.codes[labels.known], minlength=len(labels.classes))
         classes = dict(zip(labels.names, counts.tolist(), strict=True))
         if isinstance(dataset, NodeDataset):
             homophily, by_chance = _measure_homophily(adjacency, labels)
-    members, member_sizes = {}, []
+    members = {}
+    member_sizes = []
     if isinstance(dataset, Collection):
         members = {f"{dataset.unit}s": len(dataset.ids)}
         member_sizes = np.quantile(dataset.sizes, [0, 0.5, 1], method="lower").tolist()

@@ -46,7 +46,8 @@ def _drawing(chart: Chart, x: str, y: str, height: float = 3.1) -> Iterator[Axes
 
 
 def learning_curves(history: list[dict[str, Any]], best: int, key: str) -> list[Chart]:
-    epochs, dot = [epoch["epoch"] for epoch in history], "o" if len(history) < 15 else ""
+    epochs = [epoch["epoch"] for epoch in history]
+    dot = "o" if len(history) < 15 else ""
     with _drawing(scores := Chart(), "epoch", NAMES[key]) as axes:
         parts = {"train": GREY, "valid": BLUE, "test": ORANGE}
         parts = {part: colour for part, colour in parts.items() if key in history[0][part]}
@@ -105,8 +106,10 @@ def roc_curves(curves: dict[str, list[list[float]]]) -> Chart:
 
 def skeleton(found: dict[str, Any]) -> Chart:
     """Bones are coloured by their importance. Joints carry their places in the page's list."""
-    points, (source, target, weight) = np.array(found["points"]), np.array(found["bones"]).T
-    low, high = weight.min(), weight.max()
+    points = np.array(found["points"])
+    source, target, weight = np.array(found["bones"]).T
+    low = weight.min()
+    high = weight.max()
     shares = (weight - low) / max(high - low, 1e-6)
     colours = colormaps["plasma_r"]
     with _drawing(chart := Chart(), "", "", height=4.6) as axes:
@@ -161,9 +164,11 @@ def embedding(found: Map) -> Chart:
             if (rest := ~np.isin(groups, shown)).any():
                 axes.scatter(x[rest], y[rest], 12, color=PALE, linewidths=0)
             for k, group in enumerate(shown):
-                shape, colour = list(SHAPES)[k // len(PALETTE)], PALETTE[k % len(PALETTE)]
+                shape = list(SHAPES)[k // len(PALETTE)]
+                colour = PALETTE[k % len(PALETTE)]
                 here, order = groups == group, 2 - sizes[group] / len(x)  # Rare ones lie on top.
                 axes.scatter(x[here], y[here], 12, colour, marker=shape, linewidths=0, zorder=order)
                 chart.legend += ((str(kinds[group]) or "none", colour, SHAPES[shape]),)
-            chart.legend += (("others", PALE, "●"),) * bool(rest.any())
+            if rest.any():
+                chart.legend += (("others", PALE, "●"),)
     return chart

@@ -84,7 +84,8 @@ def _draw_heatmap(axes: Axes, values: np.ndarray, rows: list[str], columns: list
 
 
 def _draw_graph(axes: Axes, steps: Steps) -> None:
-    places, names = spread_out(steps.a, least_gap=0.55), [_short(name) for name in steps.nodes]
+    places = spread_out(steps.a, least_gap=0.55)
+    names = [_short(name) for name in steps.nodes]
     line: dict[str, Any] = {"color": _INK, "shrinkA": 14, "shrinkB": 14, "mutation_scale": 13}
     for receiver, sender in zip(*np.nonzero(steps.a), strict=True):
         if receiver == sender:

@@ -30,7 +30,8 @@ def findings(
     recipe: str,
     call: dict[str, Any],
 ) -> dict[str, Any]:
-    truth, predictions = dataset.labels.take(held.rows), held.predictions
+    truth = dataset.labels.take(held.rows)
+    predictions = held.predictions
     columns = list((dataset.node_roles | encoded.uses).items())
     found = {
         "name": dataset.name,
@@ -58,7 +59,8 @@ def findings(
 
 
 def _of_links(dataset: Dataset, pairs: Edges, truth: Any, held: HeldOut) -> dict[str, Any]:
-    linked, curves = truth.values[:, 0] == 1, {}
+    linked = truth.values[:, 0] == 1
+    curves = {}
     for name, predictions in {"model": held.predictions, **held.baselines}.items():
         links, others = (np.sort(predictions.values[side, 0]) for side in (linked, ~linked))
         bars = np.unique(
@@ -85,7 +87,8 @@ def _by_class(truth: Classes | Flags, predictions: Predictions) -> dict[str, Any
         "more_classes": len(held) - len(shown),
     }
     if isinstance(truth, Classes):
-        size, place = len(shown) + (len(held) > len(shown)), np.full(len(held), len(shown))
+        size = len(shown) + (len(held) > len(shown))
+        place = np.full(len(held), len(shown))
         place[shown] = np.arange(len(shown))
         cells = np.bincount(
             place[truth.codes] * size + place[predictions.chosen], minlength=size**2
@@ -101,7 +104,8 @@ def _by_size(truth: Any, held: HeldOut, sizes: np.ndarray) -> dict[str, Any]:
         below = np.count_nonzero((sizes >= starts[-1]) & (sizes < start))
         starts += [start] if min(below, np.count_nonzero(sizes >= start)) >= LEAST_IN_BAND else []
     bands = np.searchsorted(starts, sizes, side="right") - 1
-    counts, ends = np.bincount(bands), [*starts[1:], int(sizes.max()) + 1]
+    counts = np.bincount(bands)
+    ends = [*starts[1:], int(sizes.max()) + 1]
     series = {}
     for name, predictions in {"model": held.predictions, **held.baselines}.items():
         if isinstance(truth, Quantities):

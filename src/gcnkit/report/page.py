@@ -13,7 +13,8 @@ from gcnkit.report.verdict import BASELINES, SUMMARIES, figure
 def report(metrics: dict[str, Any], findings: dict[str, Any], points: Map) -> str:
     from gcnkit.report import charts
 
-    regress, keys = metrics["task"] == "regress", list(metrics["history"][0]["valid"])
+    regress = metrics["task"] == "regress"
+    keys = list(metrics["history"][0]["valid"])
     drawn = {
         "curves": charts.learning_curves(metrics["history"], metrics["best_epoch"], keys[-1]),
         "map": charts.embedding(points),
@@ -27,14 +28,14 @@ def report(metrics: dict[str, Any], findings: dict[str, Any], points: Map) -> st
         drawn["size"] = charts.by_size(findings["by_size"], findings["size"], regress)
     if "skeleton" in findings:
         drawn["skeleton"] = charts.skeleton(findings["skeleton"])
-    return _rendered("report.html", metrics, findings, charts=drawn, map=points, regress=regress)
+    return _render("report.html", metrics, findings, charts=drawn, map=points, regress=regress)
 
 
 def card(metrics: dict[str, Any], findings: dict[str, Any]) -> str:
-    return _rendered("card.html", metrics, findings)
+    return _render("card.html", metrics, findings)
 
 
-def _rendered(template: str, metrics: dict[str, Any], findings: dict[str, Any], **more: Any) -> str:
+def _render(template: str, metrics: dict[str, Any], findings: dict[str, Any], **more: Any) -> str:
     held = metrics["held_out"]
     keys = [key for key in NAMES if key in metrics[held["part"]]]
     values = {"metrics": metrics, "findings": findings, "held": held, "keys": keys, **more}
@@ -54,11 +55,11 @@ def _templates() -> jinja2.Environment:
     templates.globals.update(NAMES=NAMES, BASELINES=BASELINES, SUMMARIES=SUMMARIES, figure=figure)
     templates.filters["count"] = "{:,}".format
     templates.filters["percent"] = "{:.1%}".format
-    templates.filters["shortened"] = _shortened
+    templates.filters["shortened"] = _shorten
     return templates
 
 
-def _shortened(value: object, room: int) -> str:
+def _shorten(value: object, room: int) -> str:
     """Without its middle, since long names often differ only at the end."""
     text = str(value)
     return text if len(text) <= room else f"{text[: room // 2]}…{text[1 - room // 2 :]}"

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from gcnkit.atomic import expand_home, new_file
-from gcnkit.data.assembly.arrays import checked_features
+from gcnkit.data.assembly.arrays import validate_features
 from gcnkit.data.cells.ids import numbered
 from gcnkit.data.datasets import (
     Collection,
@@ -77,7 +77,7 @@ def _features(graph: Graph | Adjacency, x: Any) -> tuple[Matrix, list[str] | Non
     """The matrix and its columns' names, which are None where each column is a node."""
     if x is not None:
         x = x.to_dense().double().numpy(force=True) if isinstance(x, Tensor) else np.asarray(x)
-        features = checked_features("x", x[:, None] if x.ndim == 1 else x)
+        features = validate_features("x", x[:, None] if x.ndim == 1 else x)
         if features.shape[0] != graph.num_nodes:
             raise InputError(f"x has {len(x):,} rows, but there are {graph.num_nodes:,} nodes.")
     elif isinstance(graph, Dataset):

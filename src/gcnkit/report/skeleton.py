@@ -12,10 +12,8 @@ from gcnkit.report.layout import spread_out
 
 def skeleton_facts(inference: ClipInference, network: STGCN) -> dict[str, Any]:
     """``bones`` lists two joints and an importance, the mean of both directions, largest first."""
-    learned, edges = (
-        network.edge_importance().numpy(),
-        inference.dataset.adjacency.to_dense().numpy() != 0,
-    )
+    learned = network.edge_importance().numpy()
+    edges = inference.dataset.adjacency.to_dense().numpy() != 0
     bones = [
         [int(a), int(b), float((learned[a, b] + learned[b, a]) / (int(edges[a, b]) + edges[b, a]))]
         for a, b in zip(*np.nonzero(np.triu(edges | edges.T, 1)), strict=True)

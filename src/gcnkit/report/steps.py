@@ -48,7 +48,8 @@ def convolution_steps(
     node: str | int | None,
 ) -> Steps:
     a = _as_scipy(adjacency)
-    shown, hidden = np.arange(adjacency.num_nodes), 0
+    shown = np.arange(adjacency.num_nodes)
+    hidden = 0
     partial = node is not None or len(shown) > MAX_NODES
     if partial:
         shown, hidden = _neighbourhood(

@@ -33,7 +33,9 @@ def verdict(
     metrics: dict[str, Any], leaks: list[str], predictor: Predictor, folds_use_edges: list[bool]
 ) -> list[str]:
     held = metrics["held_out"]
-    key, part, unit = held["score"], held["part"], held["unit"]
+    key = held["score"]
+    part = held["part"]
+    unit = held["unit"]
     score, (low, high) = metrics[part][key], held["interval"][key]
     whose = "Test" if part == "test" else "Validation"
     whose = f"Cross-validated ({len(metrics['folds'])} folds)" if "folds" in metrics else whose
@@ -87,11 +89,9 @@ def _about_time(time: dict[str, Any]) -> list[str]:
 def _comparisons(metrics: dict[str, Any], key: str, uses_edges: bool) -> list[str]:
     gains = metrics["held_out"]["gain"]
     theirs = {name: figure(key, s[key]) for name, s in metrics["baselines"].items() if key in s}
-    constant, alone, spread = (
-        next(iter(gains)),
-        theirs.get("features_only"),
-        theirs.get("label_propagation"),
-    )
+    constant = next(iter(gains))
+    alone = theirs.get("features_only")
+    spread = theirs.get("label_propagation")
     if gains[constant][0] <= 0:
         return [
             f"The model is not clearly better than {BASELINES[constant]}, which scores "
@@ -121,7 +121,8 @@ def _comparisons(metrics: dict[str, Any], key: str, uses_edges: bool) -> list[st
 
 
 def _link_comparisons(metrics: dict[str, Any]) -> list[str]:
-    held, theirs = metrics["held_out"], metrics["baselines"]["common_neighbours"]["roc_auc"]
+    held = metrics["held_out"]
+    theirs = metrics["baselines"]["common_neighbours"]["roc_auc"]
     low, high = held["gain"]["common_neighbours"]
     if held["interval"]["roc_auc"][0] <= 0.5:
         how = "is not clearly better than chance. Nor does it beat" if low <= 0 else "beats"

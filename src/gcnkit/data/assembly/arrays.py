@@ -55,11 +55,13 @@ class Arrays:
 
 
 def array_graph(arrays: Arrays, options: Options) -> NodeDataset:
-    name, x, y = arrays.name, arrays.x, arrays.y
+    name = arrays.name
+    x = arrays.x
+    y = arrays.y
     if arrays.edges is None:
         raise InputError(f'{name} has no array "edges".\nAdd it, with the shape (2, edges).')
-    y = _checked_labels(name, y)
-    x = None if x is None else checked_features(name, x, arrays.borrowed)
+    y = _validate_labels(name, y)
+    x = None if x is None else validate_features(name, x, arrays.borrowed)
     sizes = {
         what: a.shape[0] for what, a in (("labels", y), ("rows of features", x)) if a is not None
     }
@@ -67,7 +69,7 @@ def array_graph(arrays: Arrays, options: Options) -> NodeDataset:
     if len(set(sizes.values())) > 1:
         found = " and ".join(f"{size:,} {what}" for what, size in sizes.items())
         raise InputError(f"{name} has {found}.\nGive each node one label and one row of features.")
-    edges, count = checked_edges(
+    edges, count = validate_edges(
         name, arrays.edges, arrays.weight, next(iter(sizes.values()), None)
     )
     resources.check_memory(f"{name}, with {count:,} nodes,", NODE_BYTES * count)
@@ -91,7 +93,7 @@ def labels_and_split(
 ) -> tuple[Labels | None, np.ndarray | None]:
     """The split that ``options`` gives is the number of one of several."""
     name = arrays.name
-    y = _checked_labels(name, arrays.y)
+    y = _validate_labels(name, arrays.y)
     parts = _chosen(arrays, count, options.given.split)
     if y is not None and len(y) != count:
         raise InputError(f"{name} has {len(y):,} labels for {count:,} rows.\nGive each row one.")
@@ -102,7 +104,7 @@ def labels_and_split(
     return read_labels(table, table.columns, options.label_task), split
 
 
-def _checked_labels(name: str, y: np.ndarray | None) -> np.ndarray | None:
+def _validate_labels(name: str, y: np.ndarray | None) -> np.ndarray | None:
     y = y[:, 0] if y is not None and y.shape[1:] == (1,) else y
     if y is not None and (y.ndim not in (1, 2) or 0 in y.shape[1:] or y.dtype.kind not in "biufU"):
         raise InputError(
@@ -134,7 +136,7 @@ def _chosen(arrays: Arrays, count: int, choice: str | None) -> dict[int, np.ndar
     return {k: nodes[number if len(nodes) > 1 else 0] for k, nodes in parts.items() if len(nodes)}
 
 
-def checked_features(name: str, x: Matrix, borrowed: bool = True) -> Matrix:
+def validate_features(name: str, x: Matrix, borrowed: bool = True) -> Matrix:
     """In float32. A ``borrowed`` array is copied, since a model must outlast any change to it."""
     if x.ndim != 2 or x.dtype.kind not in "biuf" or not x.shape[1]:
         raise InputError(
@@ -158,7 +160,7 @@ def checked_features(name: str, x: Matrix, borrowed: bool = True) -> Matrix:
     return x if is_ready else copied([x], axis=0)
 
 
-def checked_edges(
+def validate_edges(
     name: str, edges: np.ndarray, weight: np.ndarray | None, count: int | None
 ) -> tuple[Edges, int]:
     """The edges, and the number of nodes."""
@@ -193,7 +195,7 @@ def tabulate_labels(
     name: str, y: np.ndarray, options: Options, split: np.ndarray | None = None
 ) -> tuple[Table, Options]:
     """The labels to train on, and the options with the task that their form implies."""
-    y = np.asarray(_checked_labels(name, y))
+    y = np.asarray(_validate_labels(name, y))
     if y.ndim == 2 and np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all():
         log.info("Each row of the labels has a single 1, so its position is taken as the class.")
         y = y.argmax(axis=1)

@@ -44,7 +44,8 @@ class EdgeList:
         """The edges between ``ids``, and the ids that ``unknown_nodes="add"`` adds after those."""
         if unknown_nodes not in ("error", "drop", "add"):
             raise InputError(f"unknown_nodes is {quoted(unknown_nodes)}. Use error, drop or add.")
-        found, name = self.positions(ids), self.table.name
+        found = self.positions(ids)
+        name = self.table.name
         strangers = self.names.filter(found < 0) if unknown_nodes == "add" else ids[:0]
         if len(strangers):
             log.info(f"Added {len(strangers):,} nodes that only {name} names, without features.")
@@ -93,7 +94,8 @@ class EdgeList:
 
     def unknown(self, ids: pa.ChunkedArray, nodes_name: str, remedy: str) -> InputError:
         """The error for the edges with an end that is none of ``ids``."""
-        strange, edges = self.positions(ids) < 0, self.edges
+        strange = self.positions(ids) < 0
+        edges = self.edges
         unknown = strange[edges.source] | strange[edges.target]
         index = int(unknown.argmax())
         column = str(self.columns.source if strange[edges.source[index]] else self.columns.target)
@@ -111,11 +113,11 @@ def read_edge_list(table: Table, columns: Columns, directed: bool | None) -> Edg
     """Unless ``directed`` says, the edges are directed if the table declares any to be."""
     ends = [filled_keys(table, str(side)) for side in (columns.source, columns.target)]
     # Hashing the ends is the slowest step of reading.
-    (senders, source), (receivers, target) = map_at_once(_coded, ends)
+    (senders, source), (receivers, target) = map_at_once(_factorize, ends)
     del ends
     if _are_floats(senders) != _are_floats(receivers):  # As pandas leaves a column that had a gap.
         senders, receivers = _whole(senders), _whole(receivers)
-    names, codes = _coded(joined(senders, receivers))
+    names, codes = _factorize(joined(senders, receivers))
     weight = None if columns.weight is None else _weights(table, columns.weight)
     edges = Edges(codes[source], codes[len(senders) :][target], weight)
     edges = replace(edges, directed=_is_directed(table, edges) if directed is None else directed)
@@ -147,7 +149,7 @@ def _share_of_uneven_pairs(edges: Edges) -> float:
     return float(np.mean((up > 0) & (down > 0) & ~np.isclose(up, down, atol=0))) if len(up) else 0
 
 
-def _coded(keys: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray]:
+def _factorize(keys: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray]:
     """The distinct keys, and each key's position among those."""
     chunks = keys.dictionary_encode().chunks
     distinct = pa.chunked_array([chunk.dictionary for chunk in chunks[-1:]], keys.type)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gcnkit.data.assembly.arrays import checked_features
+from gcnkit.data.assembly.arrays import validate_features
 from gcnkit.data.cells.ids import positions
 from gcnkit.data.cells.table import Part, Table
 from gcnkit.data.io.array_files.numpy_files import as_array
@@ -25,7 +25,7 @@ def with_features(rows: Rows, ids: pa.ChunkedArray, source: Any, listed: int | N
     name = str(path or "features")
     if (array := as_array(source)) is not None:
         matrix = array[:, None] if array.ndim == 1 else array
-        x = checked_features(name, matrix, borrowed=path is None)
+        x = validate_features(name, matrix, borrowed=path is None)
         if listed is None:
             raise InputError(
                 f"{name} has a row for each node, but only edges name the nodes, in no order.\n"
@@ -60,8 +60,8 @@ def _token_lists(name: str, tokens: Mapping[Any, Any], ids: pa.ChunkedArray) -> 
                 f"{name}: the value of {quoted(key)} is not a list of tokens.\n"
                 'Write each as {"a": ["x", "y"]}.'
             )
-        lists.append([_spelled(token) for token in value if token is not None])
-    found = positions(ids, pa.chunked_array([list(map(_spelled, tokens))], pa.string()))
+        lists.append([_to_text(token) for token in value if token is not None])
+    found = positions(ids, pa.chunked_array([list(map(_to_text, tokens))], pa.string()))
     if (missing := found < 0).all():
         raise InputError(f"{name} has none of the ids, such as {quoted(ids[0])}.\nCheck --id.")
     if missing.any():
@@ -70,5 +70,5 @@ def _token_lists(name: str, tokens: Mapping[Any, Any], ids: pa.ChunkedArray) -> 
     return pa.array(lists, pa.list_(pa.string())).take(pa.array(found, mask=missing))
 
 
-def _spelled(value: object) -> str:
+def _to_text(value: object) -> str:
     return str(value).encode(errors="replace").decode()

@@ -60,7 +60,8 @@ def table_graph(found: Gathered, options: Options) -> SingleGraphDataset:
         nodes = without_header(nodes, "node")
     nodes, id_column, keys, listed = _keys_and_edges(nodes, found, options)
     nodes = nodes.following(options.conventions)
-    count, for_links = len(nodes), options.task == "link"
+    count = len(nodes)
+    for_links = options.task == "link"
     sides = find_sides(listed, NodeIds(keys, id_column, nodes.name), options.bipartite)
     listed = keep_apart(listed, sides)
     undescribed = undescribed_ids(listed, sides, keys)
@@ -69,7 +70,8 @@ def table_graph(found: Gathered, options: Options) -> SingleGraphDataset:
     id_column, key_column = nodes.choose(given.id, "--id", ()) or id_column, id_column
     ids = keys[:count] if id_column == key_column else read_ids(nodes, id_column)
     if len(added := joined(keys[count:], strangers)):
-        ids, nodes = joined(ids, added), nodes.with_blank_rows(len(added))
+        ids = joined(ids, added)
+        nodes = nodes.with_blank_rows(len(added))
     limits.check_count(nodes.name, len(ids), limits.NODES, "nodes")
     _check_kinds(options, nodes, listed.table)
 
@@ -110,7 +112,7 @@ def table_graph(found: Gathered, options: Options) -> SingleGraphDataset:
         sides=sides,
         conventions=options.conventions,
     )
-    return _finished(graph, listed, keys, options)
+    return _add_edge_roles(graph, listed, keys, options)
 
 
 def _check_kinds(options: Options, *tables: Table) -> None:
@@ -119,7 +121,7 @@ def _check_kinds(options: Options, *tables: Table) -> None:
             tables[0].require(name, "named by --column")
 
 
-def _finished(
+def _add_edge_roles(
     graph: SingleGraphDataset, listed: EdgeList, keys: pa.ChunkedArray, options: Options
 ) -> SingleGraphDataset:
     """With the edge columns' roles."""
@@ -216,7 +218,8 @@ def _edge_list(
 
 def _edge_graph(found: Gathered, options: Options) -> SingleGraphDataset:
     """A graph of the nodes that the edges name, in sorted order, without labels."""
-    listed, given = _edge_list(found, None, None, options), options.given
+    listed = _edge_list(found, None, None, options)
+    given = options.given
     name = listed.table.name
     of_edges = options.task == "link" and all(map(listed.table.find, given.label))
     if given.id or (not of_edges and (given.label or given.split or given.split_by)):
@@ -246,4 +249,4 @@ def _edge_graph(found: Gathered, options: Options) -> SingleGraphDataset:
         sides=sides,
         conventions=options.conventions,
     )
-    return _finished(graph, listed, ids, options)
+    return _add_edge_roles(graph, listed, ids, options)

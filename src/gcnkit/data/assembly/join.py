@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from gcnkit.data.assembly.arrays import Arrays, checked_edges, checked_features, label_table
+from gcnkit.data.assembly.arrays import Arrays, label_table, validate_edges, validate_features
 from gcnkit.data.assembly.edge_table import EdgeList, UnknownNodes, read_edge_list
 from gcnkit.data.assembly.extra_features import with_features
 from gcnkit.data.assembly.new_edges import add_edges
@@ -61,8 +61,11 @@ def join(
     relabelling: bool = False,
 ) -> Joined:
     """With ``relabelling``, ``nodes`` may instead list stored nodes, and no others."""
-    ids, all_edges, x = stored.ids, stored.edges, stored.feature_matrix[:0]
-    nodes, name = as_list(nodes), "the model"
+    ids = stored.ids
+    all_edges = stored.edges
+    x = stored.feature_matrix[:0]
+    nodes = as_list(nodes)
+    name = "the model"
     if features is not None and not nodes:
         raise InputError("--features describes new nodes.\nName their table too.")
     arrays = open_arrays(nodes[0]) if len(nodes) == 1 else None
@@ -73,13 +76,15 @@ def join(
     asked, cells = None, None
     labels = given.label or stored.columns.label
     if nodes and arrays is None:
-        new_ids, cells = _listed(stored, found, given, qualify)
+        new_ids, cells = _read_new_nodes(stored, found, given, qualify)
         cells = cells.following(encoder.conventions)
         if relabelling and len(new_ids) and (at := positions(new_ids, ids)).min() >= 0:
-            asked, stored = at, _updated(stored, encoder, at, cells, labels, features)
+            asked = at
+            stored = _update_stored_nodes(stored, encoder, at, cells, labels, features)
         else:
             new_ids, cells = _only_new(stored, encoder, new_ids, cells, not found.tables)
-            rows, name = _feature_rows(stored, encoder, cells, labels, features), cells.name
+            rows = _feature_rows(stored, encoder, cells, labels, features)
+            name = cells.name
     elif arrays is not None:
         new_ids, rows, more = _from_arrays(stored, arrays)
         name = arrays.name
@@ -91,7 +96,8 @@ def join(
         if features is not None:
             rows = with_features(rows, new_ids, features, len(new_ids))
         x = stacked(x, encoder.encode(rows, len(new_ids), name))
-        ids, name = joined(ids, new_ids), f"{name} or the model"
+        ids = joined(ids, new_ids)
+        name = f"{name} or the model"
         if stored.examples.time:
             new_times = read_new_times(stored.examples.time, cells, len(new_ids))
     described = np.arange(stored.num_nodes if nodes else 0, len(ids))
@@ -140,7 +146,7 @@ def _warn_of_lone_nodes(stored: SingleGraphDataset, edges: Edges, count: int) ->
         )
 
 
-def _updated(
+def _update_stored_nodes(
     stored: SingleGraphDataset,
     encoder: Encoder,
     nodes: np.ndarray,
@@ -173,17 +179,18 @@ def _updated(
     places = np.flatnonzero(np.repeat([*is_given, rows.matrix is not None], widths))
     log.info(f"The columns of {table.name} take the place of those that are stored.")
     return stored.with_changes(
-        features=Rows(matrix=_replaced(stored.feature_matrix, nodes, places, new))
+        features=Rows(matrix=_replace_block(stored.feature_matrix, nodes, places, new))
     )
 
 
-def _replaced(x: Matrix, rows: np.ndarray, columns: np.ndarray, block: Matrix) -> Matrix:
+def _replace_block(x: Matrix, rows: np.ndarray, columns: np.ndarray, block: Matrix) -> Matrix:
     """A copy of ``x`` with ``block`` in these rows and columns."""
     if isinstance(x, np.ndarray):
         x = copied([x], axis=0)
         x[np.ix_(rows, columns)] = dense(block)
         return x
-    old, new = x.tocoo(), sp.coo_array(block)
+    old = x.tocoo()
+    new = sp.coo_array(block)
     kept = ~(np.isin(old.row, rows) & np.isin(old.col, columns))
     places = np.append(old.row[kept], rows[new.row]), np.append(old.col[kept], columns[new.col])
     return sp.csr_array((np.append(old.data[kept], new.data), places), x.shape, x.dtype)
@@ -194,10 +201,11 @@ def _has_id_spaces(ids: pa.ChunkedArray, spaces: set[str]) -> bool:
     return bool(starts) and any(key.startswith(starts) for key in as_text(ids).to_pylist())
 
 
-def _listed(
+def _read_new_nodes(
     stored: SingleGraphDataset, found: Gathered, given: Columns, qualify: bool
 ) -> tuple[pa.ChunkedArray, Table]:
-    table, usual = found.node_table(qualify), stored.columns.id or "id"
+    table = found.node_table(qualify)
+    usual = stored.columns.id or "id"
     if table is None:
         raise InputError("The new nodes are given as a list of edges.\nName that with --edges.")
     if usual.isdecimal() and not table.find(usual, *names.IDS):
@@ -208,7 +216,7 @@ def _listed(
     table = without_totals(table, column, None)
     ids = prefix_new_ids(read_ids(table, column), stored.sides, table, column)
     if not found.tables and column != names.KEY:
-        found.links[:] = [_renamed(link, table[names.KEY], ids) for link in found.links]
+        found.links[:] = [_rename_ends(link, table[names.KEY], ids) for link in found.links]
     return ids, table.without([column, table.find(names.KEY)])
 
 
@@ -224,7 +232,9 @@ def _only_new(
         # A graph file must list the stored nodes that its edges lead to, if only by their ids.
         used = filter(None, (table.find(column.name) for column in encoder.columns))
         keep = ~np.all([clash, *(mask(table[c].is_null()) for c in used)], axis=0)
-        table, ids, clash = table.filter(keep), ids.filter(keep), clash[keep]
+        table = table.filter(keep)
+        ids = ids.filter(keep)
+        clash = clash[keep]
     if clash.any():
         raise table.error(
             clash,
@@ -248,7 +258,7 @@ def _without_roles(stored: SingleGraphDataset, table: Table, labels: Sequence[st
     return table.without(list(find_split(table, None, is_used=False).roles))
 
 
-def _renamed(
+def _rename_ends(
     link: Table | GraphTables, keys: pa.ChunkedArray, ids: pa.ChunkedArray
 ) -> Table | GraphTables:
     """A graph file's edges refer to its own keys, whichever attribute holds the ids."""
@@ -282,9 +292,9 @@ def _from_arrays(stored: SingleGraphDataset, arrays: Arrays) -> tuple[pa.Chunked
             f"{name} can add nodes only to a model of numbered nodes, and needs their features, x."
             "\nGive the new nodes as a table, and any matrix with --features."
         )
-    x = checked_features(name, arrays.x)
+    x = validate_features(name, arrays.x)
     pairs = np.zeros(0) if arrays.edges is None else arrays.edges
-    edges, count = checked_edges(name, pairs, arrays.weight, first + x.shape[0])
+    edges, count = validate_edges(name, pairs, arrays.weight, first + x.shape[0])
     if pairs.size and pairs.max() < first:
         raise InputError(
             f"{name}: no edge touches a new node.\n"

@@ -34,10 +34,10 @@ def add_edges(
     if not (is_stored := np.isin(new_keys, old_keys)).any():
         return edges + more
     log.info(f"{name}: {is_stored.sum():,} edges are stored already, and take the new weights.")
-    return _reweighed(edges, more.select(is_stored)) + more.select(~is_stored)
+    return _reweigh(edges, more.select(is_stored)) + more.select(~is_stored)
 
 
-def _reweighed(edges: Edges, again: Edges) -> Edges:
+def _reweigh(edges: Edges, again: Edges) -> Edges:
     """The same rows, where each pair that is listed ``again`` has the weight that it has there."""
     assert edges.weight is not None
     pairs, pair = np.unique(again.keys(edges.directed), return_inverse=True)

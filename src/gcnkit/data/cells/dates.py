@@ -61,7 +61,8 @@ def date_order(table: Table, column: str, known: DateOrder | None = None) -> Dat
 
     Where it matters and nothing settles it, that is a question.
     """
-    cells, said = filled_cells(table, column), table.conventions.date_order
+    cells = filled_cells(table, column)
+    said = table.conventions.date_order
     if _is_typed(cells):
         return said or known
     orders = _Orders.of(cells)
@@ -183,7 +184,7 @@ def _days(
         return np.asarray(micro.cast(pa.float64(), safe=False)) / 864e8, np.zeros(len(cells), bool)
     text = without_blanks(cells)
     coded = pc.if_else(matches(text, _NO_DATE), None, text).combine_chunks().dictionary_encode()
-    days = _parsed(_with_year_first(coded.dictionary, order))
+    days = _parse_dates(_with_year_first(coded.dictionary, order))
     if numbering:
         days = np.where(np.isnan(days), as_days(bare_numbers(coded.dictionary), numbering), days)
     days = np.append(days, np.nan)[np.asarray(coded.indices.fill_null(-1))]
@@ -216,8 +217,9 @@ def _with_offsets(text: pa.Array) -> pa.Array:
     return pc.if_else(matches(text, r":\d\d.*[a-z]{3}"), None, text)
 
 
-def _parsed(text: pa.Array) -> np.ndarray:
-    spelled, days = pc.utf8_upper(_with_offsets(text)).to_pandas(), np.full(len(text), np.nan)
+def _parse_dates(text: pa.Array) -> np.ndarray:
+    spelled = pc.utf8_upper(_with_offsets(text)).to_pandas()
+    days = np.full(len(text), np.nan)
     for kind in "ISO8601", "mixed":  # The second is much the slower.
         rest = np.isnan(days)
         times = pd.to_datetime(spelled[rest], format=kind, utc=True, errors="coerce")

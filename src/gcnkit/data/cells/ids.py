@@ -52,11 +52,11 @@ def _find_exactly(keys: pa.ChunkedArray, ids: pa.ChunkedArray) -> np.ndarray:
     if len(keys) < len(ids) / 16:  # A hash table of all the ids would take much longer.
         wanted = mask(pc.is_in(ids, keys.combine_chunks()))
         places = np.append(np.flatnonzero(wanted), -1).astype(np.int32)
-        return places[_looked_up(keys, ids.filter(wanted))]
-    return _looked_up(keys, ids)
+        return places[_look_up(keys, ids.filter(wanted))]
+    return _look_up(keys, ids)
 
 
-def _looked_up(keys: pa.ChunkedArray, ids: pa.ChunkedArray) -> np.ndarray:
+def _look_up(keys: pa.ChunkedArray, ids: pa.ChunkedArray) -> np.ndarray:
     return np.asarray(pc.index_in(keys, ids.combine_chunks()).fill_null(-1), np.int32)
 
 

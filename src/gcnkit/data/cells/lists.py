@@ -33,7 +33,7 @@ def is_quoted(text: pa.ChunkedArray) -> np.ndarray:
     return matches(text, _QUOTED)
 
 
-def unwrapped(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+def unwrap_vectors(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Printed vectors as plain lists: ``array([1., 2.])`` and ``[np.int64(1)]`` lose the names."""
     if cells.type != pa.string() or not matches(cells, r"\w\(|^\[\s*\[").any():
         return cells
@@ -75,11 +75,13 @@ def items(cells: pa.ChunkedArray, separator: str | None) -> tuple[np.ndarray, pa
     if not is_list(cells):
         cells = _split(as_text(cells), separator)
     lengths = np.asarray(pc.list_value_length(cells).fill_null(0))
-    rows, values = np.arange(len(cells)).repeat(lengths), pc.list_flatten(cells)
+    rows = np.arange(len(cells)).repeat(lengths)
+    values = pc.list_flatten(cells)
     if values.type in (pa.string(), pa.large_string()):
         values = pc.utf8_trim(values.cast(pa.string()), " \t\r\n\"'")
         filled = mask(pc.not_equal(values, ""))
-        rows, values = rows[filled], values.filter(filled)
+        rows = rows[filled]
+        values = values.filter(filled)
     return rows, values
 
 

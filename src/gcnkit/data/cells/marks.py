@@ -28,7 +28,8 @@ def decimal_mark(
 
     ``whole`` has the other columns, where ``table`` was cut from it.
     """
-    cells, said = filled_cells(table, column), table.conventions.decimal
+    cells = filled_cells(table, column)
+    said = table.conventions.decimal
     if cells.type != pa.string():
         return said or known
     if mark := _shown(cells[:HEAD]):

@@ -64,13 +64,13 @@ def non_numbers(cells: pa.ChunkedArray) -> tuple[np.ndarray, int]:
         return np.zeros(len(cells), bool), filled
     if is_flag(cells):
         return np.zeros(len(cells), bool), len(cells) - without_blanks(cells).null_count
-    text = _cleaned(cells)
+    text = _clean_text(cells)
     return _words(text), len(text) - text.null_count
 
 
 def words_among_numbers(cells: pa.ChunkedArray) -> np.ndarray:
     """Which cells are neither numbers nor blanks, each judged alone. "yes" is a word here."""
-    return np.zeros(len(cells), bool) if _is_plain_numbers(cells) else _words(_cleaned(cells))
+    return np.zeros(len(cells), bool) if _is_plain_numbers(cells) else _words(_clean_text(cells))
 
 
 def is_flag(cells: pa.ChunkedArray) -> bool:
@@ -91,7 +91,7 @@ def with_flags_as_digits(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def possible_marks(cells: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
     """Which cells are numbers if a point marks decimals, and which if a comma does."""
-    text = _cleaned(cells)
+    text = _clean_text(cells)
     return matches(text, _WITH_POINT), matches(text, _WITH_COMMA)
 
 
@@ -100,12 +100,13 @@ def read_numbers(table: Table, column: str, remedy: str, mark: str | None = None
 
     ``mark`` is the decimal mark to assume where the cells would allow either.
     """
-    cells, mark = filled_cells(table, column), mark or table.conventions.decimal
+    cells = filled_cells(table, column)
+    mark = mark or table.conventions.decimal
     parsed = _typed_or_plain(cells, mark)
     if parsed is None:
         cells = with_flags_as_digits(cells) if is_flag(cells) else cells
-        parsed = _spelled_numbers(with_cells(table, column, cells), column, remedy, mark)
-    return _checked(table, column, parsed, remedy)
+        parsed = _parse_text(with_cells(table, column, cells), column, remedy, mark)
+    return _to_finite_array(table, column, parsed, remedy)
 
 
 def read_each_number(table: Table, column: str, remedy: str, mark: str) -> np.ndarray:
@@ -113,12 +114,12 @@ def read_each_number(table: Table, column: str, remedy: str, mark: str) -> np.nd
     cells = filled_cells(table, column)
     parsed = _typed_or_plain(cells, mark)
     if parsed is None:
-        text = _cleaned(cells)
+        text = _clean_text(cells)
         if (words := _words(text)).any():
             raise _no_number(table, column, words, remedy)
         point, comma = matches(text, _WITH_POINT), matches(text, _WITH_COMMA)
-        parsed = _parsed(pc.if_else(comma if mark == "," else ~point, _with_point(text), text))
-    return _checked(table, column, parsed, remedy)
+        parsed = _parse_plain(pc.if_else(comma if mark == "," else ~point, _with_point(text), text))
+    return _to_finite_array(table, column, parsed, remedy)
 
 
 def _typed_or_plain(cells: pa.ChunkedArray, mark: str | None) -> pa.ChunkedArray | None:
@@ -129,7 +130,7 @@ def _typed_or_plain(cells: pa.ChunkedArray, mark: str | None) -> pa.ChunkedArray
     return None if mark == "," else _plain_numbers(cells)
 
 
-def _checked(table: Table, column: str, parsed: pa.ChunkedArray, remedy: str) -> np.ndarray:
+def _to_finite_array(table: Table, column: str, parsed: pa.ChunkedArray, remedy: str) -> np.ndarray:
     values = np.asarray(parsed, float)
     if (huge := np.abs(values) > LARGEST).any():
         cause = f"{quoted(column)} is {values[huge][0]}, which is too large to compute with"
@@ -137,8 +138,8 @@ def _checked(table: Table, column: str, parsed: pa.ChunkedArray, remedy: str) ->
     return values
 
 
-def _spelled_numbers(table: Table, column: str, remedy: str, mark: str | None) -> pa.ChunkedArray:
-    text = _cleaned(table[column])
+def _parse_text(table: Table, column: str, remedy: str, mark: str | None) -> pa.ChunkedArray:
+    text = _clean_text(table[column])
     filled = mask(text.is_valid())
     not_point = filled & ~matches(text, _WITH_POINT)
     not_comma = filled & ~matches(text, _WITH_COMMA)
@@ -151,7 +152,7 @@ def _spelled_numbers(table: Table, column: str, remedy: str, mark: str | None) -
         cause = f"the comma in {value} of {quoted(column)} could mark decimals or thousands"
         remedy = 'Pass --decimal "," for decimals, or --decimal "." for thousands.'
         ask_about_rows(table, unclear, cause, remedy)
-    return _parsed(text)
+    return _parse_plain(text)
 
 
 def _no_number(table: Table, column: str, bad: np.ndarray, remedy: str) -> InputError:
@@ -163,7 +164,7 @@ def _with_point(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
 
 
-def _parsed(text: pa.ChunkedArray) -> pa.ChunkedArray:
+def _parse_plain(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring_regex(text, r"[, ']|^\+", "").cast(pa.float64())
 
 
@@ -196,7 +197,7 @@ def _without_program_notation(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array([pc.replace_with_mask(text.combine_chunks(), hexadecimal, decimals)])
 
 
-def _cleaned(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+def _clean_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     text = pc.replace_substring(without_blanks(cells), "\N{MINUS SIGN}", "-")
     if (wide := matches(text, r"[\x{ff01}-\x{ff5e}]")).any():  # As typed in China and Japan.
         text = pc.if_else(wide, pc.utf8_normalize(text, "NFKD"), text)

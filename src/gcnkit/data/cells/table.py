@@ -178,7 +178,7 @@ def concatenate(tables: Sequence[Table], varied: bool = False) -> Table:
     elif partial and not varied:
         lacking = next(t for k, t in enumerate(tables) if k not in pieces[partial[0]])
         warn(f"{lacking.name} lacks columns of the others, so they are blank: {listed(partial)}.")
-    columns = {name: _stacked(found, tables) for name, found in pieces.items()}
+    columns = {name: _stack_columns(found, tables) for name, found in pieces.items()}
     parts = tuple(part for table in tables for part in table.parts)
     return Table(pa.table(columns), parts, tables[0].conventions)
 
@@ -196,7 +196,7 @@ def _find_renamed(holders: dict[str, set[int]]) -> tuple[str, str] | None:
     return None
 
 
-def _stacked(found: dict[int, pa.ChunkedArray], tables: Sequence[Table]) -> pa.ChunkedArray:
+def _stack_columns(found: dict[int, pa.ChunkedArray], tables: Sequence[Table]) -> pa.ChunkedArray:
     found = {k: cells for k, cells in found.items() if cells.null_count < len(cells)}
     if len({cells.type for cells in found.values()}) > 1:
         found = {k: as_text(cells) for k, cells in found.items()}

@@ -36,7 +36,8 @@ class NodeDataset(SingleGraphDataset):
 
     @staticmethod
     def without_edges(name: str, features: Matrix) -> NodeDataset:
-        count, none = features.shape[0], np.zeros(0, np.int32)
+        count = features.shape[0]
+        none = np.zeros(0, np.int32)
         return NodeDataset(
             name=name,
             ids=numbered(0, count),

@@ -93,7 +93,7 @@ class Chooser:
                 f"{kind}.\nGive --column another kind, or leave the column out with --ignore."
             )
         if kind in ("list", "vector"):
-            text = None if is_list else lists.unwrapped(as_text(cells))
+            text = None if is_list else lists.unwrap_vectors(as_text(cells))
             separator = text and (lists.list_separator(text) or lists.first_separator(text, ";|,"))
             return self._fit_list(name, separator)
         if kind == "number":
@@ -126,7 +126,7 @@ class Chooser:
                 return self._fit_number(name, unit)
             if _are_numbers_with_words(cells, words, numbers):
                 return self._fit_number(name)
-        if separator := lists.list_separator(lists.unwrapped(cells)):
+        if separator := lists.list_separator(lists.unwrap_vectors(cells)):
             return self._fit_list(name, separator)
         distinct = pc.count_distinct(cells).as_py()
         chosen = self._fit_text(name) if _is_prose(cells, distinct) else self._fit_category(name)
@@ -241,7 +241,7 @@ class Chooser:
 
     def _fit_list(self, name: str, separator: str | None) -> Choice:
         sample = _sample(self._among_seen(self._cells(name)))
-        rows, values = lists.items(lists.unwrapped(sample), separator)
+        rows, values = lists.items(lists.unwrap_vectors(sample), separator)
         kind = self._kind(name)
         if kind == "list" or not len(values):
             return self._fit_tokens(name, separator)

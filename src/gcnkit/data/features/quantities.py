@@ -234,7 +234,7 @@ def read_days(table: Table, column: str, order: DateOrder | None) -> np.ndarray:
 
 def read_vectors(table: Table, column: str, length: int, separator: str) -> np.ndarray:
     """A row for each cell, of NaN where that is blank."""
-    rows, values = lists.items(lists.unwrapped(filled_cells(table, column)), separator)
+    rows, values = lists.items(lists.unwrap_vectors(filled_cells(table, column)), separator)
     lengths = np.bincount(rows, minlength=len(table))
     odd = (lengths != 0) & (lengths != length)
     if odd.any():

@@ -58,11 +58,13 @@ def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
 
 def read_bytes(path: Path, room: int = PARSING_ROOM) -> bytes:
     with reading(path):
-        opener, job = _OPENERS.get(path.suffix.lower()), f"Reading {path}"
+        opener = _OPENERS.get(path.suffix.lower())
+        job = f"Reading {path}"
         resources.check_memory(job, room * path.stat().st_size)
         if opener is None:
             return path.read_bytes()
-        blocks, size = [], 0
+        blocks = []
+        size = 0
         with opener(path) as file:
             while block := file.read(2**24):
                 blocks.append(block)

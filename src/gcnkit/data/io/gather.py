@@ -75,7 +75,8 @@ def gather(
     conventions: Conventions | None = None,
 ) -> Gathered:
     """Without ``edges``, those of ``data`` that list edges are taken for the edge tables."""
-    found, conventions = Gathered([], [], given.id), conventions or Conventions()
+    found = Gathered([], [], given.id)
+    conventions = conventions or Conventions()
     for source, header_file in multipart.pair_with_headers(data):
         if (graph := open_graph(source)) is not None:
             found.links.append(graph)

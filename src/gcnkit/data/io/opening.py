@@ -41,7 +41,8 @@ def open_arrays(source: Any) -> Arrays | None:
 
 def open_graph(source: Any) -> GraphTables | Table | None:
     """The source's tables, or just its edges. None if it is to be read as a table."""
-    path, suffix = as_path(source), format_of(source)
+    path = as_path(source)
+    suffix = format_of(source)
     if (array := numpy_files.as_array(source)) is not None:
         return matrix.from_array(str(path or "the adjacency matrix"), array)
     if path is None:

@@ -96,10 +96,8 @@ class Flags:
 
     def spelled(self, predictions: np.ndarray | None = None) -> np.ndarray:
         """The names of the flags that are set, joined by semicolons."""
-        names, rows = (
-            np.array(self.names, object),
-            self.values == 1 if predictions is None else predictions,
-        )
+        names = np.array(self.names, object)
+        rows = self.values == 1 if predictions is None else predictions
         return np.array([";".join(names[row]) for row in rows], object)
 
     def matrix(self) -> np.ndarray:

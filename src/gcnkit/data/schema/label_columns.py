@@ -66,7 +66,9 @@ def read_labels(table: Table, columns: list[str], task: TaskName | None) -> Labe
         return flags
     (column,) = columns
     task = (
-        task or _OBJECTIVES.get(table.conventions.kind_of(column) or "") or _inferred(table, column)
+        task
+        or _OBJECTIVES.get(table.conventions.kind_of(column) or "")
+        or _infer_task(table, column)
     )
     if task == "classify":
         return _classes(table, column)
@@ -111,7 +113,8 @@ def labels_like(stored: Labels, table: Table, names: Sequence[str]) -> Labels:
     if not isinstance(stored, Classes):
         found = read_flags(table, columns) if count > 1 else read_quantities(table, columns[0])
         return replace(found, names=stored.names)
-    keys, known = as_keys(filled_cells(table, columns[0])), pa.chunked_array([stored.classes])
+    keys = as_keys(filled_cells(table, columns[0]))
+    known = pa.chunked_array([stored.classes])
     codes = positions(keys, known)
     codes = np.where(
         (codes >= 0) | mask(keys.is_null()),
@@ -142,14 +145,16 @@ def label_candidates(table: Table) -> list[str]:
     heads = {c: table[c][:5000].drop_null() for c in table.columns if is_plain(table[c].type)}
     ranks = {}
     for column, cells in heads.items():
-        distinct, text = len(pc.unique(as_text(cells))), non_numbers(cells)[0].any()
+        distinct = len(pc.unique(as_text(cells)))
+        text = non_numbers(cells)[0].any()
         if distinct > 1 and not (text and distinct > len(cells) / 2):
             ranks[column] = distinct > len(cells) / 2, not text
     return sorted(ranks, key=ranks.__getitem__)
 
 
 def _is_several(table: Table, column: str, task: TaskName | None) -> bool:
-    cells, kind = filled_cells(table, column), table.conventions.kind_of(column)
+    cells = filled_cells(table, column)
+    kind = table.conventions.kind_of(column)
     if lists.is_list(cells) and not is_plain(cells.type.value_type):
         return False
     return task is None and (kind == "list" if kind else holds_lists(cells))
@@ -179,7 +184,7 @@ def _ask_about_ticks(table: Table, flags: Flags) -> None:
             )
 
 
-def _inferred(table: Table, column: str) -> TaskName:
+def _infer_task(table: Table, column: str) -> TaskName:
     distinct = pa.chunked_array([pc.unique(as_text(filled_cells(table, column)).drop_null())])
     words, filled = non_numbers(distinct)
     task: TaskName = "classify"
@@ -203,7 +208,8 @@ def _inferred(table: Table, column: str) -> TaskName:
         elif counting:
             reason = f"counts from {kinds[0]:g} to {kinds[-1]:g}, as classes do"
         else:
-            task, reason = "regress", f"has {len(kinds):,} different numbers"
+            task = "regress"
+            reason = f"has {len(kinds):,} different numbers"
         other = "regress" if task == "classify" else "classify"
         reason += f". To change that, pass --task {other}"
     log.info(f"Task: {task}, since {quoted(column)} {reason}.")
@@ -211,7 +217,8 @@ def _inferred(table: Table, column: str) -> TaskName:
 
 
 def _classes(table: Table, column: str) -> Classes:
-    keys, place = as_keys(filled_cells(table, column)), _place(table, column)
+    keys = as_keys(filled_cells(table, column))
+    place = _place(table, column)
     if keys.type == pa.string():
         keys = _with_one_spelling(keys, table.is_declared_text(column))
     classes = pc.unique(keys.drop_null()).to_pylist()

@@ -61,7 +61,7 @@ def ask_about_classes(table: Table, column: str, classes: Sequence[str | int]) -
     for name in blank_like(classes):
         if not is_kept(table, name) and not _is_a_code(table[column], name, classes):
             ask(f"{place}: {quoted(name)} could be a class, or mean no label.", _either(name))
-    folded = [_folded(str(name)) for name in classes]
+    folded = [_fold_spelling(str(name)) for name in classes]
     counts = Counter(folded)
     for twin in (spelling for spelling, count in counts.items() if count > 1):
         alike = [name for name, one in zip(classes, folded, strict=True) if one == twin]
@@ -107,7 +107,7 @@ def refuse_outliers(table: Table, column: str, values: np.ndarray) -> None:
             )
 
 
-def _folded(name: str) -> str:
+def _fold_spelling(name: str) -> str:
     """Without letter case, full-width forms, doubled spaces or a word's closing full stop."""
     text = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
     return re.sub(r"(?<=[^\W\d])\.$", "", text)

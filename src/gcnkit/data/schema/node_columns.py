@@ -55,7 +55,8 @@ def without_totals(nodes: Table, column: str, listed: EdgeList | None) -> Table:
         return nodes
     if listed is not None and (listed.positions(last) >= 0).any():
         return nodes
-    place, rest = nodes.place(len(nodes) - 1), nodes.without([column])
+    place = nodes.place(len(nodes) - 1)
+    rest = nodes.without([column])
     filled = [name for name in rest.columns if rest[name][-1].is_valid]
     numeric = [n for n in filled if is_plain(rest[n].type) and not non_numbers(rest[n])[0].any()]
     sums = [name for name in numeric if _ends_in_sum(rest, name)]
@@ -78,7 +79,8 @@ def _ends_in_sum(nodes: Table, column: str) -> bool:
             numbers = read_numbers(nodes, column, "")
         except InputError:
             return False
-    terms, total = np.nan_to_num(numbers[:-1]), numbers[-1]
+    terms = np.nan_to_num(numbers[:-1])
+    total = numbers[-1]
     return bool(np.count_nonzero(terms) > 1 and np.isclose(terms.sum(), total, rtol=1e-3))
 
 

@@ -52,7 +52,8 @@ def find_sides(listed: EdgeList, nodes: NodeIds | None, bipartite: bool | None) 
     names = str(listed.columns.source), str(listed.columns.target)
     if bipartite is False or not (bipartite or _name_different_things(*names)):
         return None
-    edges, own = listed.edges, _end_named_as(nodes, names) if nodes else None
+    edges = listed.edges
+    own = _end_named_as(nodes, names) if nodes else None
     ends = [np.bincount(e, minlength=len(listed.names)) > 0 for e in (edges.source, edges.target)]
     clashing = ends[0] & ends[1]
     is_known = listed.positions(nodes.values) >= 0 if nodes else np.zeros_like(clashing)
@@ -77,8 +78,8 @@ def keep_apart(listed: EdgeList, sides: Sides | None) -> EdgeList:
     sources, source = np.unique(listed.edges.source, return_inverse=True)
     targets, target = np.unique(listed.edges.target, return_inverse=True)
     names = joined(
-        _prefixed(listed.names.take(sources), sides.source),
-        _prefixed(listed.names.take(targets), sides.target),
+        _add_prefix(listed.names.take(sources), sides.source),
+        _add_prefix(listed.names.take(targets), sides.target),
     )
     source, target = source.astype(np.int32), (target + len(sources)).astype(np.int32)
     return replace(listed, names=names, edges=replace(listed.edges, source=source, target=target))
@@ -102,7 +103,7 @@ def prefix_new_ids(
         return ids
     for prefix in sides.source, sides.target:
         if table.find(prefix[:-1]) == column:
-            return _prefixed(ids, prefix)
+            return _add_prefix(ids, prefix)
     if not (starts_with(ids, sides.source) | starts_with(ids, sides.target)).all():
         raise InputError(
             f"{table.name} doesn't say which side of the edges its nodes are on.\n"
@@ -119,7 +120,7 @@ def without_prefix(ids: pa.ChunkedArray, prefix: str) -> pa.ChunkedArray:
     return pc.utf8_slice_codeunits(ids, len(prefix)) if prefix else ids
 
 
-def _prefixed(ids: pa.ChunkedArray, prefix: str) -> pa.ChunkedArray:
+def _add_prefix(ids: pa.ChunkedArray, prefix: str) -> pa.ChunkedArray:
     whole = pc.replace_substring_regex(as_text(ids), r"^(-?\d+)\.0$", r"\1")
     return pc.binary_join_element_wise(prefix, whole, "") if prefix else ids
 

@@ -54,7 +54,7 @@ class Holdout:
         if given is None:
             shares = 1 - sum(self.shares.values()), *self.shares.values()
             log.info(self._method("/".join(f"{100 * share:.0f}" for share in shares)))
-            split = self._carved(self._pool(), [VALID, TEST])
+            split = self.carve_out(self._pool(), [VALID, TEST])
         elif not (given == TRAIN).any():
             raise InputError(
                 f'{self.place}: the split has no "train" rows.\nMark the rows to train on.'
@@ -64,17 +64,19 @@ class Holdout:
             log.info(
                 f"The split has no validation part, so {share} of training is held out for it."
             )
-            split = self._for_rows(given == TRAIN)._carved(given, [VALID])
+            split = self._for_rows(given == TRAIN).carve_out(given, [VALID])
         else:
             split = given.copy()
-        return self._checked(split)
+        return self._check_parts(split)
 
     def folds(self, count: int) -> tuple[list[np.ndarray], np.ndarray]:
         """A split of all labelled rows for each fold, and one that has no test part."""
         check_number("folds", count, 2, MAX_FOLDS)
         log.info(self._method(f"into {count} folds"))
-        pool, rng = self._pool(), np.random.default_rng(self.seed)
-        rows, ordered = np.flatnonzero(pool == TRAIN), self.groups and self.groups.ordered
+        pool = self._pool()
+        rng = np.random.default_rng(self.seed)
+        rows = np.flatnonzero(pool == TRAIN)
+        ordered = self.groups and self.groups.ordered
         if self.groups:
             # In time, a fold trains on all before it, so the first needs two more blocks.
             shares = np.ones(count + 2 if ordered else count)
@@ -90,8 +92,8 @@ class Holdout:
             split[rows[blocks == fold]] = TEST
             if ordered:
                 split[rows[blocks > fold]] = NO_PART
-            splits.append(self._checked(self._carved(split, [VALID])))
-        return splits, self._checked(self._carved(pool, [VALID]))
+            splits.append(self._check_parts(self.carve_out(split, [VALID])))
+        return splits, self._check_parts(self.carve_out(pool, [VALID]))
 
     def _method(self, how: str) -> str:
         if self.groups is None:
@@ -117,9 +119,10 @@ class Holdout:
             usable = usable & ~blank
         return np.where(usable, TRAIN, NO_PART).astype(np.int8)
 
-    def _carved(self, split: np.ndarray, parts: list[int]) -> np.ndarray:
+    def carve_out(self, split: np.ndarray, parts: list[int]) -> np.ndarray:
         """Move a share of the training rows to each of ``parts``, leaving some of each kind."""
-        split, rng = split.copy(), np.random.default_rng(self.seed)
+        split = split.copy()
+        rng = np.random.default_rng(self.seed)
         rows = np.flatnonzero((split == TRAIN) & self.labels.known)
         held = [self.shares[part] for part in parts]
         if self.groups:
@@ -148,14 +151,15 @@ class Holdout:
                 "labelled rows to fill each part.\nName another --split-by, or use fewer --folds."
             )
         order = np.arange(len(sizes)) if self.groups.ordered else rng.permutation(len(sizes))
-        ends, cuts = np.cumsum(sizes[order]), [0]
+        ends = np.cumsum(sizes[order])
+        cuts = [0]
         for k in range(1, len(shares)):
             goal = ends[-1] - shares[k:].sum() / shares.sum() * ends[-1]
             nearest = int(np.abs(ends - goal).argmin()) + 1
             cuts.append(min(max(nearest, cuts[-1] + 1), len(sizes) - len(shares) + k))
         return np.searchsorted(cuts, np.argsort(order)[group], side="right") - 1
 
-    def _checked(self, split: np.ndarray) -> np.ndarray:
+    def _check_parts(self, split: np.ndarray) -> np.ndarray:
         labels, place = self.labels, self.place
         train = labels.take(np.flatnonzero(labels.known & (split == TRAIN)))
         if not len(train.known):
@@ -167,7 +171,7 @@ class Holdout:
                     f"{quoted(train.classes[train.codes[0]])}.\n"
                     f"Label training {self.unit}s of at least two classes."
                 )
-        elif not _varied(train.values, isinstance(train, Flags)).any():
+        elif not _find_varying(train.values, isinstance(train, Flags)).any():
             raise InputError(
                 f"{place}: {listed(train.names)} is the same in all training rows.\n"
                 "Name another column with --label."
@@ -183,14 +187,14 @@ class Holdout:
         return split
 
 
-def _varied(values: np.ndarray, flags: bool) -> np.ndarray:
+def _find_varying(values: np.ndarray, flags: bool) -> np.ndarray:
     return (values == 0).any(axis=0) & (values == 1).any(axis=0) if flags else values != values[0]
 
 
 def _doubts(labels: Labels, train: Labels) -> dict[str, np.ndarray]:
     """Masks of the classes or flags that can't be learned."""
     if isinstance(train, Flags):
-        return {"a label is the same in all training rows": ~_varied(train.values, True)}
+        return {"a label is the same in all training rows": ~_find_varying(train.values, True)}
     if not (isinstance(labels, Classes) and isinstance(train, Classes)):
         return {}
     members, trained = (

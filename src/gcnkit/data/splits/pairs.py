@@ -50,10 +50,13 @@ class NonEdges:
             cells = rng.permutation(len(sources) * len(targets))
             source, target = self._free(*np.divmod(cells, len(targets)))
         else:  # At least half of all draws are free, so the loop hardly ever repeats.
-            source, target, draws = sources[:0], targets[:0], 2 * wanted + 32
+            source = sources[:0]
+            target = targets[:0]
+            draws = 2 * wanted + 32
             while len(source) < wanted:
                 found = (rng.integers(len(side), size=draws) for side in (sources, targets))
-                (source, target), draws = self._free(*found), 2 * draws
+                source, target = self._free(*found)
+                draws = 2 * draws
         return Edges(source[:wanted], target[:wanted], None, self.edges.directed)
 
     def _free(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -140,7 +143,8 @@ def orient_like(stored: Edges, more: Edges, count: int) -> Edges | None:
     # Each node has a copy for either side, and an edge joins opposite copies. The stored nodes of
     # a side are merged into one, the node `count` or the next.
     place = np.select(sides, [count, count + 1], np.arange(count))
-    size, ends = count + 2, (place[more.source], place[more.target])
+    size = count + 2
+    ends = (place[more.source], place[more.target])
     first, second = np.append(ends[0], count), np.append(ends[1], count + 1)
     copies = np.append(first, first + size), np.append(second + size, second)
     cover = sp.coo_array((np.ones(len(copies[0])), copies), (2 * size, 2 * size))

@@ -35,18 +35,20 @@ _CONFIDENCE = re.compile("conf|score|visib|likelihood|prob|presence")
 _AXIS = re.compile(r"(?:pos(?:ition)?|coord(?:inate)?|loc(?:ation)?|world|joint)?([xyz])(?:pos)?")
 
 
-def listed_clips(
+def read_listed_clips(
     listing: Listing, shared: Shared, center: str | None, known: Motion | None
 ) -> tuple[ClipDataset, dict[str, str]]:
     """The clips, and the use of each column that has no other role."""
-    table, joints = listing.table, len(shared.nodes)
+    table = listing.table
+    joints = len(shared.nodes)
     rest = table.without(list(listing.roles))
     times = _times(table, str(listing.columns.time))
     moments, moment = np.unique(times, return_inverse=True)
     frames, frame = np.unique(listing.owner * np.int64(len(moments)) + moment, return_inverse=True)
     column = rest.find(*names.PEOPLE)
     person = np.zeros(len(table), np.int64) if column is None else _people(listing, column)
-    people, uses = int(person.max()) + 1, {column: "person"} if column else {}
+    people = int(person.max()) + 1
+    uses = {column: "person"} if column else {}
     limits.check_count(table.name, people, limits.PEOPLE, "people in one clip")
     places = (frame * people + person) * joints + shared.rows(listing)
     listing.check_distinct(places, 'For several people in a clip, add a column "person".')
@@ -96,7 +98,8 @@ def motion_of(
 
 def blank_unseen_joints(clips: ClipDataset) -> None:
     """Zeros become NaN, in place, where they pad a clip or stand for a joint that was lost."""
-    motion, values = clips.motion, np.asarray(clips.feature_matrix)
+    motion = clips.motion
+    values = np.asarray(clips.feature_matrix)
     joints = values.reshape(-1, clips.num_nodes, values.shape[1])
     if motion.coordinates:
         lost = (joints[..., : motion.coordinates] == 0).all(2)
@@ -116,7 +119,8 @@ def blank_unseen_joints(clips: ClipDataset) -> None:
 
 def _times(table: Table, column: str) -> np.ndarray:
     """Numbers, dates, or names such as frame_7.png, which are counted in their natural order."""
-    keys, groups = filled_keys(table, column), read_groups(table, column)
+    keys = filled_keys(table, column)
+    groups = read_groups(table, column)
     if not groups.ordered:
         return positions(keys, in_natural_order(pa.chunked_array([pc.unique(keys)]))).astype(float)
     if (blank := np.isnan(groups.keys)).any():

@@ -37,7 +37,8 @@ class Listing:
     @staticmethod
     def of(tables: list[Table], options: Options, known: Columns) -> Listing:
         """Among ``tables``, one without node ids describes whole members."""
-        given, usual = options.given, [known.id or "id", *names.IDS, *names.PARTS_OF_MEMBERS]
+        given = options.given
+        usual = [known.id or "id", *names.IDS, *names.PARTS_OF_MEMBERS]
         own = [t for t in tables if not _node_column(t, given, known, usual)]
         table = combine([t for t in tables if t not in own] or tables, qualify=False)
         if not len(table):
@@ -102,13 +103,13 @@ class Listing:
 
     def is_constant(self, column: str) -> bool:
         """Whether the column says one thing of each member."""
-        return is_plain(self.table[column].type) and not self._filled(column)[1].any()
+        return is_plain(self.table[column].type) and not self._fill_members(column)[1].any()
 
     def per_member(self, columns: list[str]) -> Table:
         """`heads`, with these columns. One row of a member may hold the value for all."""
         heads = self.heads
         for column in columns:
-            cells, differs = self._filled(column)
+            cells, differs = self._fill_members(column)
             if differs.any():
                 row = int(differs.argmax())
                 member = int(self.owner[row])
@@ -126,7 +127,8 @@ class Listing:
         """Refuse two rows that describe one node."""
         _, first, group = np.unique(places, return_index=True, return_inverse=True)
         if (again := first[group] != np.arange(len(places))).any():
-            row, columns = int(again.argmax()), self.columns
+            row = int(again.argmax())
+            columns = self.columns
             keys = [name for name in (columns.graph, columns.time, columns.id) if name]
             raise self.table.error(
                 again,
@@ -136,7 +138,8 @@ class Listing:
 
     def complete(self, collection: Collection, options: Options, **roles: str) -> Collection:
         """The collection with its labels, split and columns. ``roles`` are of further columns."""
-        columns, roles = self.columns, self.roles | roles
+        columns = self.columns
+        roles = self.roles | roles
         if columns.split_by:
             columns = replace(columns, split=None)
         heads = self.per_member([*columns.label, *filter(None, [columns.split, columns.split_by])])
@@ -150,11 +153,12 @@ class Listing:
         node_roles = {column: roles.get(column, "") for column in self.table.columns}
         return replace(collection, examples=examples, columns=columns, node_roles=node_roles)
 
-    def _filled(self, column: str) -> tuple[pa.ChunkedArray, np.ndarray]:
+    def _fill_members(self, column: str) -> tuple[pa.ChunkedArray, np.ndarray]:
         """Each member's first value that isn't blank, and the rows that have another."""
         cells = self.table[column]
         keys = as_keys(cells) if is_plain(cells.type) else pa.chunked_array([np.arange(len(cells))])
-        rows, first = np.flatnonzero(mask(keys.is_valid())), np.full(len(self.ids), -1)
+        rows = np.flatnonzero(mask(keys.is_valid()))
+        first = np.full(len(self.ids), -1)
         members, earliest = np.unique(self.owner[rows], return_index=True)
         first[members] = rows[earliest]
         index = pa.array(first, mask=first < 0)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from gcnkit.data.assembly.arrays import Arrays, checked_edges, checked_features
+from gcnkit.data.assembly.arrays import Arrays, validate_edges, validate_features
 from gcnkit.data.cells.table import Part, Table
 from gcnkit.data.io.array_files.pyg import holds_graphs, name_unused, take_arrays
 from gcnkit.data.io.graph_files.graph_tables import node_table
@@ -73,7 +73,9 @@ def _from_networkx(graphs: list[Any], given: Columns) -> Objects:
     used = [key for key in held if key in (*label, given.split or "split", given.split_by)]
     if unused := [str(key) for key in held if key not in used]:
         log.info(f"Attributes of whole graphs that are not used: {listed(unused)}.")
-    nodes, edges, heads = [], [], []
+    nodes = []
+    edges = []
+    heads = []
     for k, graph in enumerate(graphs):
         own_nodes, own_edges = list_elements(graph)
         for node in own_nodes:
@@ -101,7 +103,7 @@ def _from_pyg(graphs: list[Arrays]) -> Objects:
     edges, sizes = [], []
     for graph in graphs:
         pairs = np.zeros(0) if graph.edges is None else graph.edges
-        own, count = checked_edges(graph.name, pairs, graph.weight, graph.count)
+        own, count = validate_edges(graph.name, pairs, graph.weight, graph.count)
         if graph.x is not None and graph.x.shape[0] != count:
             raise InputError(
                 f"{graph.name} has {graph.x.shape[0]:,} rows of x for {count:,} nodes.\n"
@@ -153,7 +155,7 @@ def _describe(graph: Arrays) -> str:
 
 def _stack_features(graphs: list[Arrays]) -> Matrix | None:
     blocks = [
-        checked_features(graph.name, graph.x.reshape(graph.x.shape[0], -1), borrowed=False)
+        validate_features(graph.name, graph.x.reshape(graph.x.shape[0], -1), borrowed=False)
         for graph in graphs
         if graph.x is not None and graph.x.shape[0]
     ]

@@ -10,8 +10,8 @@ import numpy as np
 from gcnkit.data.assembly.arrays import Arrays, label_table
 from gcnkit.data.assembly.collection import objects
 from gcnkit.data.assembly.collection.listing import Listing
-from gcnkit.data.assembly.collection.stacked import stacked_collection
-from gcnkit.data.assembly.collection.tables import listed_collection
+from gcnkit.data.assembly.collection.stacked import read_stacked_collection
+from gcnkit.data.assembly.collection.tables import read_listed_collection
 from gcnkit.data.assembly.label_arrays import attach_labels
 from gcnkit.data.cells.table import Table
 from gcnkit.data.datasets import (
@@ -61,7 +61,7 @@ def read_collection(
     elif arrays is not None:
         arrays = arrays if y is None else replace(arrays, y=y)
         unlabelled = replace(arrays, y=None)
-        graph = stacked_collection(unlabelled if like else arrays, links, options, like)
+        graph = read_stacked_collection(unlabelled if like else arrays, links, options, like)
         fits = arrays.y is not None and arrays.y.shape[:1] == (len(graph.ids),)
         return graph, label_table(arrays.name, np.asarray(arrays.y)) if fits else None
     elif y is not None:
@@ -75,12 +75,12 @@ def read_collection(
     if options.center and not listing.columns.time:
         raise InputError("--center describes clips.\nName the column of frames with --time.")
     if not like:
-        graph = listed_collection(listing, links, options, None)
+        graph = read_listed_collection(listing, links, options, None)
         return replace(graph, name=str(path)) if path and tu_files(path) else graph, None
     named = options.given.label or like.columns.label
     labels = listing.per_member([name for name in map(listing.table.find, named) if name])
     listing = replace(listing, columns=replace(listing.columns, label=(), split=None))
-    return listed_collection(listing, links, options, like), labels
+    return read_listed_collection(listing, links, options, like), labels
 
 
 def _open_tables(
@@ -93,7 +93,8 @@ def _open_tables(
         graphs = as_list(folders.table_in(path, "graphs"))
         shares_edges = like and not isinstance(like, GraphDataset)
         sources, found = folders.tables_of(path, links)
-        sources, links = sources + graphs, links if shares_edges else found
+        sources = sources + graphs
+        links = links if shares_edges else found
     return [read_table(source, "node") for source in sources], links, options
 
 
@@ -115,7 +116,8 @@ def _open_objects(
         if options.features is not None:
             raise InputError("The graphs have features of their own, x.\nLeave out --features.")
         options = replace(options, features=found.x)
-    graphs, y = found.graphs, found.y if y is None else y
+    graphs = found.graphs
+    y = found.y if y is None else y
     if y is not None:
         graphs, options = attach_labels(graphs, y, options)
     return [found.nodes, graphs], [found.edges], options

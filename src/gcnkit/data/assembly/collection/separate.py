@@ -17,7 +17,7 @@ from gcnkit.data.records.segments import Segments, starts_of
 from gcnkit.errors import quoted
 
 
-def separate_graphs(
+def read_separate_graphs(
     listing: Listing, listed: EdgeList, column: str | None, unknown_nodes: UnknownNodes
 ) -> GraphDataset:
     """``column`` names each edge's graph. Without one, no two graphs share a node id.

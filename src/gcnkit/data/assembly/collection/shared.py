@@ -43,7 +43,8 @@ class Shared:
     def of_skeleton(name: str, given: pa.ChunkedArray | None = None) -> "Shared":
         """Its joints are named, or numbered from 0 or from 1: whichever fits the ``given`` ids."""
         skeleton = SKELETONS[name]
-        count, (source, target) = len(skeleton.joints), np.array(skeleton.edges, np.int32).T
+        count = len(skeleton.joints)
+        source, target = np.array(skeleton.edges, np.int32).T
         forms = [numbered(0, count), numbered(1, count + 1), pa.chunked_array([skeleton.joints])]
         fits = [0 if given is None else (positions(given, form) >= 0).sum() for form in forms]
         nodes = forms[int(np.argmax(fits))]
@@ -116,7 +117,7 @@ def skeleton_name(links: list[object]) -> str | None:
     return name if name in SKELETONS and not Path(str(links[0])).exists() else None
 
 
-def signals(listing: Listing, shared: Shared) -> SignalDataset:
+def read_signals(listing: Listing, shared: Shared) -> SignalDataset:
     count, size = len(listing.ids), len(shared.nodes)
     places = listing.owner.astype(np.int64) * size + shared.rows(listing)
     listing.check_distinct(places, "For frames of a sequence, name their column with --time.")

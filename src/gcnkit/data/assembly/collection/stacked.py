@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gcnkit.data import limits
-from gcnkit.data.assembly.arrays import Arrays, checked_edges, checked_features, labels_and_split
+from gcnkit.data.assembly.arrays import Arrays, labels_and_split, validate_edges, validate_features
 from gcnkit.data.assembly.collection.axes import SHAPES, check_clip_axes, check_node_axis
 from gcnkit.data.assembly.collection.clips import blank_unseen_joints, motion_of
 from gcnkit.data.assembly.collection.coordinates import count_coordinates
@@ -27,19 +27,22 @@ from gcnkit.errors import InputError
 from gcnkit.runtime import resources
 
 
-def stacked_collection(
+def read_stacked_collection(
     arrays: Arrays, links: list[Any], options: Options, like: Collection | None
 ) -> Collection:
     """``like`` is a model's collection, whose graph and channels this one must have."""
-    name, x = arrays.name, np.asarray(arrays.x)
+    name = arrays.name
+    x = np.asarray(arrays.x)
     if not 3 <= x.ndim <= 5 or not x.size or x.dtype.kind not in "biuf":
         raise InputError(f"{name} holds {x.dtype} values of shape {x.shape}.\nGive {SHAPES}.")
-    allowed = "split", "source", "target", "weight", *["center"] * (x.ndim > 3)
+    of_any_array = "split", "source", "target", "weight"
+    allowed = (*of_any_array, "center") if x.ndim > 3 else of_any_array
     options.refuse(f"{name} is an array", allowed, features=options.features is not None)
     nodes, channels = x.shape[1:] if x.ndim == 3 else (x.shape[3], x.shape[1])
-    shared = _shared(arrays, nodes, links, options, like)
+    shared = _read_shared_graph(arrays, nodes, links, options, like)
     if like:
-        kind, expected = like.unit, (len(shared.nodes), like.feature_matrix.shape[1])
+        kind = like.unit
+        expected = (len(shared.nodes), like.feature_matrix.shape[1])
         if (kind == "clip") != (x.ndim > 3) or kind == "graph" or (nodes, channels) != expected:
             raise InputError(
                 f"{name} has the shape {x.shape}, but the model takes {kind}s with {expected[0]:,} "
@@ -52,7 +55,7 @@ def stacked_collection(
         )
     collection: Collection
     if x.ndim == 3:
-        values = checked_features(name, x.reshape(-1, channels), arrays.borrowed)
+        values = validate_features(name, x.reshape(-1, channels), arrays.borrowed)
         collection = shared.with_signals(name, numbered(0, len(x)), Rows(matrix=values))
     else:
         collection = _clips(name, x, shared, options.center, like)
@@ -60,7 +63,7 @@ def stacked_collection(
     return replace(collection, examples=Examples.of_each(len(x), label=labels, split=split))
 
 
-def _shared(
+def _read_shared_graph(
     arrays: Arrays, count: int, links: list[Any], options: Options, like: Collection | None
 ) -> Shared:
     if links and (like or arrays.edges is not None):
@@ -75,7 +78,7 @@ def _shared(
     if arrays.edges is not None:
         if arrays.edges.size and arrays.edges.dtype.kind in "iu":
             check_node_axis(arrays.name, shape, int(arrays.edges.max()) + 1)
-        edges, _ = checked_edges(arrays.name, arrays.edges, arrays.weight, count)
+        edges, _ = validate_edges(arrays.name, arrays.edges, arrays.weight, count)
         return Shared(nodes, replace(edges, directed=bool(options.directed)))
     if not links:
         raise InputError(

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gcnkit.data.assembly.collection.clips import listed_clips
+from gcnkit.data.assembly.collection.clips import read_listed_clips
 from gcnkit.data.assembly.collection.listing import Listing
-from gcnkit.data.assembly.collection.separate import separate_graphs
-from gcnkit.data.assembly.collection.shared import Shared, signals, skeleton_name
+from gcnkit.data.assembly.collection.separate import read_separate_graphs
+from gcnkit.data.assembly.collection.shared import Shared, read_signals, skeleton_name
 from gcnkit.data.assembly.edge_table import EdgeList, read_edge_list
 from gcnkit.data.assembly.extra_features import with_features
 from gcnkit.data.cells.ids import as_keys, numbered, positions
@@ -30,11 +30,13 @@ from gcnkit.errors import InputError, quoted
 log = logging.getLogger(__name__)
 
 
-def listed_collection(
+def read_listed_collection(
     listing: Listing, links: list[Any], options: Options, like: Collection | None
 ) -> Collection:
     """``like`` is a model's collection, whose kind, names and shared graph this one takes."""
-    shared, edge_list, column = None, None, None
+    shared = None
+    edge_list = None
+    column = None
     if like and not isinstance(like, GraphDataset):
         if links:
             raise InputError(f"New {like.unit}s lie on the model's graph.\nLeave out --edges.")
@@ -59,13 +61,13 @@ def listed_collection(
         if options.features is not None:
             raise InputError("A clip's channels are the table's columns.\nLeave out --features.")
         motion = like.motion if isinstance(like, ClipDataset) else None
-        collection, roles = listed_clips(listing, shared, options.center, motion)
+        collection, roles = read_listed_clips(listing, shared, options.center, motion)
     else:
         if shared:
-            collection = signals(listing, shared)
+            collection = read_signals(listing, shared)
         else:
             assert edge_list is not None
-            collection = separate_graphs(listing, edge_list, column, options.unknown_nodes)
+            collection = read_separate_graphs(listing, edge_list, column, options.unknown_nodes)
         roles = {} if like else _keys(listing)
         rows = _rows(listing, collection.num_listed_rows, list(roles), options.features)
         collection = replace(collection, features=rows)
@@ -85,11 +87,13 @@ def _edge_list(
 ) -> tuple[EdgeList, str | None]:
     """The edges, and their column of graphs if they have one."""
     if not links:
+        for_clips = ", or a skeleton: openpose, ntu or coco" if listing.columns.time else ""
         raise InputError(
-            f"{listing.table.name} lists nodes, and there are no edges.\nName the edge table with "
-            "--edges" + ", or a skeleton: openpose, ntu or coco." * bool(listing.columns.time)
+            f"{listing.table.name} lists nodes, and there are no edges.\n"
+            f"Name the edge table with --edges{for_clips}."
         )
-    given, tables = options.given, all(isinstance(link, Table) for link in links)
+    given = options.given
+    tables = all(isinstance(link, Table) for link in links)
     found = Gathered([], links) if tables else gather([], links, given, options.conventions)
     table = found.edge_table(listing.names, given, qualify=False).following(options.conventions)
     column = table.find(str(listing.columns.graph))
@@ -98,7 +102,8 @@ def _edge_list(
             f"{table.name} has the column {quoted(column)}, but all clips share one skeleton.\n"
             "List each bone once, without that column."
         )
-    known, weighted = like.columns if like else Columns(), not like or like.edges.weight is not None
+    known = like.columns if like else Columns()
+    weighted = not like or like.edges.weight is not None
     columns = edge_columns(table.without([column]), listing.names, given, known, weighted)
     directed = like.edges.directed if like else options.directed
     return read_edge_list(table, columns, directed), column
@@ -106,7 +111,9 @@ def _edge_list(
 
 def _doubt_sharing(listing: Listing, edge_list: EdgeList) -> None:
     """Edges that each name a graph, under another heading, are not those of all the graphs."""
-    table, columns, edges = edge_list.table, edge_list.columns, edge_list.edges
+    table = edge_list.table
+    columns = edge_list.columns
+    edges = edge_list.edges
     if len(np.unique([edges.source, edges.target], axis=1).T) == len(table):
         return
     for name in table.without([columns.source, columns.target, columns.weight]).columns:

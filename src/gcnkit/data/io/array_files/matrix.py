@@ -46,16 +46,21 @@ def from_matrix(name: str, matrix: Any, first: int = 0) -> GraphTables:
 
 def from_square(table: Table) -> GraphTables | None:
     """None unless the table is an adjacency matrix, with or without its nodes' names."""
-    count, width, (part, *_) = len(table), len(table.columns), table.parts
+    count = len(table)
+    width = len(table.columns)
+    part, *_ = table.parts
     headless = table.columns == [str(k + 1) for k in range(width)]
     if width < 3 or abs(count - width) > 1:
         return None
-    rest, across, down = table, pa.chunked_array([table.columns]), None
+    rest = table
+    across = pa.chunked_array([table.columns])
+    down = None
     if headless and count == width + 1:  # Names that are numbers look like a row of data.
         across = pa.chunked_array([[as_text(table[c])[0].as_py() for c in table.columns]], "string")
         rest = table.filter(np.arange(count) > 0)
     elif count == width - 1:
-        across, down = across[1:], as_keys(table[table.columns[0]])
+        across = across[1:]
+        down = as_keys(table[table.columns[0]])
         rest = table.without(table.columns[:1])
     elif count != width:
         return None
@@ -82,7 +87,8 @@ def from_square(table: Table) -> GraphTables | None:
     if down is None and any(non_numbers(rest[column])[0].any() for column in rest.columns):
         return None
 
-    remedy, mark = "Write a weight, or 0 or nothing where there is no edge.", shared_mark(rest)
+    remedy = "Write a weight, or 0 or nothing where there is no edge."
+    mark = shared_mark(rest)
     columns = (np.nan_to_num(read_numbers(rest, c, remedy, mark))[:, None] for c in rest.columns)
     matrix = sp.hstack([sp.csc_array(column) for column in columns], format="csc")
     entries = matrix[:, np.argsort(order)].tocoo()
@@ -103,7 +109,8 @@ def from_square(table: Table) -> GraphTables | None:
 
 def numbered_like(graph: GraphTables, ids: pa.ChunkedArray, nodes_name: str) -> Table:
     """A matrix's edges with the ids of a node table: as its row numbers, or else in row order."""
-    count, first = len(graph.nodes), graph.nodes[KEY][0].as_py()
+    count = len(graph.nodes)
+    first = graph.nodes[KEY][0].as_py()
     for start in first, 1 - first:
         found = positions(ids, numbered(start, start + count))
         if (found >= 0).all() and (start == first or len(ids) == count):
@@ -133,7 +140,9 @@ def numbered_like(graph: GraphTables, ids: pa.ChunkedArray, nodes_name: str) -> 
 
 def _tables(rows: Part, ids: pa.ChunkedArray, entries: sp.coo_array) -> GraphTables:
     filled = entries.data != 0
-    source, target, weight = entries.row[filled], entries.col[filled], entries.data[filled]
+    source = entries.row[filled]
+    target = entries.col[filled]
+    weight = entries.data[filled]
     cells = {FROM: ids.take(source), TO: ids.take(target)}
     cells |= {"weight": weight.astype(np.float64)} if (weight != 1).any() else {}
     edges = Table(pa.table(cells), (Part(rows.name, rows.rows[source], "matrix row"),))

@@ -61,7 +61,8 @@ def _check_entries(path: Path, body: bytes, header_lines: int, layout: str, fiel
     is_entry = re.compile(entry.encode()).fullmatch
     lines = enumerate(io.BytesIO(body), header_lines + 1)
     number, line = next((k, line) for k, line in lines if not is_entry(line))
-    expected = " and ".join(["a row, a column"] * bool(indices) + ["a number"] * values)
+    place = ["a row, a column"] if indices else []
+    expected = " and ".join(place + ["a number"] * values)
     raise InputError(
         f"{path}, line {number:,}: {quoted(line.decode(errors='replace').strip())} is no entry of "
         f"a {field} matrix, which has only {expected}.\nCorrect the line, or the header."

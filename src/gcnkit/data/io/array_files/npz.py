@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gcnkit.data.assembly.arrays import Arrays
-from gcnkit.data.io.array_files.numpy_files import checked_sparse, open_npz
+from gcnkit.data.io.array_files.numpy_files import open_npz, validate_sparse
 from gcnkit.data.questions import ask
 from gcnkit.data.splits.parts import SPELLINGS
 from gcnkit.errors import InputError, listed, warn
@@ -35,10 +35,8 @@ def read_npz(path: Path) -> Arrays:
     with open_npz(path) as archive:
         members = _Members(archive)
         found = {field: members.take(*names) for field, names in _NAMES.items()}
-        adjacency, x = (
-            members.take_csr("adj_matrix.", "adj_"),
-            members.take_csr("attr_matrix.", "attr_"),
-        )
+        adjacency = members.take_csr("adj_matrix.", "adj_")
+        x = members.take_csr("attr_matrix.", "attr_")
         parts = {
             part: nodes
             for name, part in SPELLINGS.items()
@@ -72,7 +70,9 @@ def read_npz(path: Path) -> Arrays:
 
 class _Members:
     def __init__(self, archive: Mapping[str, np.ndarray]) -> None:
-        self.archive, self.names, self.taken = archive, list(archive), set[str]()
+        self.archive = archive
+        self.names = list(archive)
+        self.taken = set[str]()
 
     def take(self, *names: str) -> Any:
         """The first of these arrays that is there, or None."""
@@ -85,5 +85,5 @@ class _Members:
         for prefix in prefixes:
             if all(prefix + part in self.names for part in _CSR_PARTS):
                 *parts, shape = (self.take(prefix + part) for part in _CSR_PARTS)
-                return checked_sparse(sp.csr_array(tuple(parts), shape=tuple(shape)))
+                return validate_sparse(sp.csr_array(tuple(parts), shape=tuple(shape)))
         return None

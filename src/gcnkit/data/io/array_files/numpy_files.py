@@ -85,7 +85,7 @@ def as_array(source: Any) -> Any:
     return np.asarray(source) if isinstance(source, np.ndarray) else None
 
 
-def checked_sparse(matrix: Any) -> sp.coo_array:
+def validate_sparse(matrix: Any) -> sp.coo_array:
     """SciPy trusts a matrix's indices, so those from a file are checked before any use."""
     if hasattr(matrix, "check_format"):
         matrix.check_format(full_check=True)
@@ -100,7 +100,7 @@ def _load(path: Path) -> Any:
     with open_npz(path) as archive:
         if sparse:
             check_archive(path, ROOM)
-            return checked_sparse(sp.load_npz(path))
+            return validate_sparse(sp.load_npz(path))
         if len(archive) == 1:
             return np.asarray(next(iter(archive.values())))
         raise InputError(

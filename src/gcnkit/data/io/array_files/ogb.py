@@ -34,11 +34,9 @@ def read_ogb(folder: Path, split: str | None) -> Arrays:
     unused = [name for name in held if name and name not in _USED]
     if (raw / "data.npz").is_file():
         with open_npz(raw / "data.npz") as arrays:
-            edges, sizes, x = (
-                arrays["edge_index"],
-                arrays["num_nodes_list"],
-                arrays.get("node_feat"),
-            )
+            edges = arrays["edge_index"]
+            sizes = arrays["num_nodes_list"]
+            x = arrays.get("node_feat")
             unused += [name for name in arrays if name not in _USED_MEMBERS]
         with open_npz(raw / "node-label.npz") as arrays:
             y = arrays["node_label"]

@@ -41,7 +41,8 @@ def read_planetoid(folder: Path) -> Arrays:
             raise ValueError("the test nodes don't follow the other nodes")
         ones = np.ones(len(known), np.float32)
         placing = sp.csr_array((ones, (known, np.arange(len(known)))), (count, len(known)))
-        x, one_hot = placing @ sp.vstack([allx, tx]), (placing @ sp.vstack([ally, ty])).toarray()
+        x = placing @ sp.vstack([allx, tx])
+        one_hot = (placing @ sp.vstack([ally, ty])).toarray()
     except (OSError, ValueError, OverflowError) as error:
         raise InputError(
             f"{folder}: the Planetoid files don't fit together: {error}.\n{_AGAIN}"

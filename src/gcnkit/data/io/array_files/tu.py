@@ -50,7 +50,7 @@ def read_tu(path: Path) -> tuple[Table, Table | None, Table]:
     if unused := [PurePosixPath(name).name for kind, name in files.items() if kind not in _USED]:
         log.info(f"Not used: {listed(unused)}.")
     found = {kind: _table(path, name) for kind, name in files.items() if kind in _USED}
-    nodes = _named(found["graph_indicator"], ["graph"])
+    nodes = _name_columns(found["graph_indicator"], ["graph"])
     nodes = nodes.with_column("id", pa.array(np.arange(1, len(nodes) + 1)))
     for kind, stem in ("node_labels", "node label"), ("node_attributes", "attribute"):
         if table := found.get(kind):
@@ -63,8 +63,8 @@ def read_tu(path: Path) -> tuple[Table, Table | None, Table]:
                 cells = table[name]
                 if kind == "node_labels":  # These numbers name kinds, and measure nothing.
                     cells = pc.binary_join_element_wise("type", cells, "-")
-                nodes = nodes.with_column(stem + f" {name}" * (len(table.columns) > 1), cells)
-    return nodes, _targets(found), _named(found["A"], ["source", "target"])
+                nodes = nodes.with_column(_column_name(stem, name, table), cells)
+    return nodes, _targets(found), _name_columns(found["A"], ["source", "target"])
 
 
 def _targets(found: dict[str, Table]) -> Table | None:
@@ -81,7 +81,7 @@ def _targets(found: dict[str, Table]) -> Table | None:
                 "Give it a row for each."
             )
         for name in table.columns:
-            cells[stem + f" {name}" * (len(table.columns) > 1)] = table[name]
+            cells[_column_name(stem, name, table)] = table[name]
     return Table(pa.table(cells), tables[0].parts)
 
 
@@ -95,7 +95,11 @@ def _table(path: Path, name: str) -> Table:
     return tidy(*read_delimited(path / name, text, header=False, separator=","))
 
 
-def _named(table: Table, names: list[str]) -> Table:
+def _column_name(stem: str, number: str, table: Table) -> str:
+    return f"{stem} {number}" if len(table.columns) > 1 else stem
+
+
+def _name_columns(table: Table, names: list[str]) -> Table:
     if len(table.columns) != len(names):
         raise InputError(
             f"{table.name} has {len(table.columns)} values in a row.\nGive it {len(names)}."

@@ -18,7 +18,10 @@ _TIMED = "node", "edge", "attvalue", "spell", "slice"
 def from_gexf(path: Path, root: Element) -> GraphTables:
     graph = only_graph(path, root)
     _refuse_times(path, graph)
-    of_nodes, of_edges = _declared(path, graph, "node"), _declared(path, graph, "edge")
+    of_nodes, of_edges = (
+        _read_declarations(path, graph, "node"),
+        _read_declarations(path, graph, "edge"),
+    )
     nodes, edges = [], []
     listed = list(graph.iter("node"))
     for node, label in zip(listed, _labels(listed), strict=True):
@@ -50,7 +53,7 @@ def _refuse_times(path: Path, graph: Element) -> None:
             )
 
 
-def _declared(path: Path, graph: Element, kind: str) -> Attributes:
+def _read_declarations(path: Path, graph: Element, kind: str) -> Attributes:
     groups = [group for group in graph.findall("attributes") if group.get("class", "node") == kind]
     declarations = [one for group in groups for one in group.findall("attribute")]
     return Attributes(path, declarations, ["title"], "type")

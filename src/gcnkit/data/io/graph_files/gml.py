@@ -59,7 +59,9 @@ def read_gml(path: Path) -> GraphTables:
 
 def _elements(graph: Block, kind: str) -> tuple[list[Element], set[str]]:
     """The nodes or the edges, and their attributes that hold strings but no numbers."""
-    elements, strings, numbers = [], set[str](), set[str]()
+    elements = []
+    strings = set[str]()
+    numbers = set[str]()
     for line, block in _blocks(graph, kind):
         values = _values(block, of_node=kind == "node")
         elements.append((line, values))
@@ -104,7 +106,9 @@ def _value(token: Block | str, of_node: bool) -> Any:
 
 def _parse(path: Path) -> Block:
     open_blocks: list[Block] = [defaultdict(list)]
-    key, line, key_line = None, 1, 1
+    key = None
+    line = 1
+    key_line = 1
     for found in _TOKEN.finditer(read_text(path, OBJECT_ROOM)):
         token = found[0]
         if token[0] in "\r\n#":
@@ -121,7 +125,8 @@ def _parse(path: Path) -> Block:
         else:
             value: Block | str = defaultdict(list) if token == "[" else token
             open_blocks[-1][key].append((key_line, value))
-            key, line = None, line + token.count("\n")
+            key = None
+            line = line + token.count("\n")
             if isinstance(value, dict):
                 open_blocks.append(value)
             if len(open_blocks) > limits.NESTING:

@@ -113,7 +113,8 @@ def _read_edges(path: Path, lines: list[Line]) -> list[Element]:
             remedy = "Write two vertices' numbers, any weight, and then any names with values."
             raise _error(path, line, "is not an edge", remedy)
     graph = nx.parse_pajek(["*vertices 0", "*arcs", *(text for _, text in lines)])
-    edges, earlier = [], Counter[tuple[str, str]]()
+    edges = []
+    earlier = Counter[tuple[str, str]]()
     for number, text in lines:
         source, target = text.split()[:2]
         values = graph[source][target][earlier[source, target]]  # Parallel edges count from 0.

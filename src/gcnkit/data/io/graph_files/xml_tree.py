@@ -15,7 +15,9 @@ _LINE = " line"  # No attribute has a space in its name.
 
 def read_xml(path: Path) -> Element:
     """Tags lose their prefixes, since programs disagree on these formats' namespaces."""
-    parser, builder, depth = expat.ParserCreate(), TreeBuilder(), 0
+    parser = expat.ParserCreate()
+    builder = TreeBuilder()
+    depth = 0
 
     def start(tag: str, attributes: dict[str, Any]) -> None:
         nonlocal depth

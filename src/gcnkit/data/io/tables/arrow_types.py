@@ -72,7 +72,8 @@ def _is_spark_vector(fields: dict[str, pa.ChunkedArray]) -> bool:
 
 def _densify(fields: dict[str, pa.ChunkedArray], name: str, part: Part) -> pa.ChunkedArray:
     """Type 1 lists all its values. Type 0 lists those at ``indices``, of ``size`` in all."""
-    values, is_sparse = fields["values"], mask(pc.equal(fields["type"], 0))
+    values = fields["values"]
+    is_sparse = mask(pc.equal(fields["type"], 0))
     if not is_sparse.any():
         return values
     count = len(values)

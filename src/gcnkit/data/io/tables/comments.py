@@ -34,8 +34,8 @@ def find_comments(path: Path, cells: pa.Table, rows: np.ndarray, layout: Layout)
         return marked
     others, suspects = cells.filter(~marked), cells.filter(marked)
     numeric = np.array([_holds_numbers(column) for column in others.columns])
-    filled = _tested(suspects, is_filled)
-    numbers = _tested(suspects, lambda cell: is_number(re.sub(COMMENT, "", cell)))
+    filled = _test_cells(suspects, is_filled)
+    numbers = _test_cells(suspects, lambda cell: is_number(re.sub(COMMENT, "", cell)))
     # An id may recur in either end's column, but any other value only in its own.
     ends = others.columns[:2]
     homes = [ends if k < 2 else [column] for k, column in enumerate(others.columns)]
@@ -70,7 +70,7 @@ def _holds_numbers(column: pa.ChunkedArray) -> bool:
     return bool(sample) and all(map(is_number, sample))
 
 
-def _tested(cells: pa.Table, test: Callable[[str], bool]) -> np.ndarray:
+def _test_cells(cells: pa.Table, test: Callable[[str], bool]) -> np.ndarray:
     return np.array([list(map(test, column.to_pylist())) for column in cells.columns]).T
 
 

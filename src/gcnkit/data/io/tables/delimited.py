@@ -32,7 +32,8 @@ def read_delimited(
     # An unclosed quote swallows the rest of the file. A row added at the end shows when one has.
     ending = "" if text.endswith(("\n", "\r")) else "\n"
     text += f"{ending}{_LAST_ROW}{separator * (layout.width - 1)}\n"
-    start, body = len(text[: layout.start].encode()), text.encode()
+    start = len(text[: layout.start].encode())
+    body = text.encode()
     del text
     cells, rows = _parse(path, memoryview(body)[start:], layout)
     if not len(rows) or cells[0][-1].as_py() != _LAST_ROW:
@@ -47,7 +48,8 @@ def read_delimited(
         # Files that were joined end to end repeat their header.
         same = map(pc.equal, cells.columns, layout.header)
         keep = ~mask(reduce(pc.and_, same))
-        cells, rows = cells.filter(keep), rows[keep]
+        cells = cells.filter(keep)
+        rows = rows[keep]
     return cells, Part(str(path), rows, headed=path if layout.header else None)
 
 
@@ -111,7 +113,8 @@ def _ask_about_swallowed_rows(
     """Two stray quotes make one cell of all between them."""
     if layout.header:
         names = pa.table([[name] for name in layout.header], cells.column_names)
-        cells, rows = pa.concat_tables([names, cells]), np.append(layout.above, rows)
+        cells = pa.concat_tables([names, cells])
+        rows = np.append(layout.above, rows)
     for position, column in enumerate(cells.columns):
         runs_on = matches(column, r"[\r\n]")
         if not runs_on.any():

@@ -49,7 +49,7 @@ def sheet_as_csv(path: Path, role: str) -> str:
         if len(sheets) > 1:
             _account_for_sheets(path, role, sheets, largest)
     text = io.StringIO()
-    csv.writer(text).writerows(map(_spelled, row) for row in rows)
+    csv.writer(text).writerows(map(_spell_cell, row) for row in rows)
     return text.getvalue()
 
 
@@ -89,7 +89,7 @@ def _is_for(sheet: str, role: str) -> bool:
     return not _SHEET_WORDS[role].isdisjoint(re.findall("[a-z]+", sheet.lower()))
 
 
-def _spelled(cell: object) -> object:
+def _spell_cell(cell: object) -> object:
     if isinstance(cell, timedelta):
         return cell.total_seconds()
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
@@ -112,7 +112,8 @@ def _check_extent(path: Path) -> None:
             if size is not None and size < resources.free_memory():
                 continue
             # The declared corner counts cells that are only formatted, which are never read.
-            letters, height = set(), 0
+            letters = set()
+            height = 0
             for cell in _FILLED_CELL.finditer(archive.read(name)):
                 letters.add(cell[1])
                 height = int(cell[2])  # Rows are stored in order.

@@ -14,7 +14,8 @@ from gcnkit.errors import InputError
 
 
 def from_frame(frame: Any, role: str) -> tuple[pa.Table, Part]:
-    name, index = f"the {role} table", None
+    name = f"the {role} table"
+    index = None
     if hasattr(frame, "collect_schema") and hasattr(frame, "collect"):  # A lazy Polars frame.
         frame = frame.collect()
     if isinstance(frame, pd.Index):

@@ -35,7 +35,8 @@ def split_apoc(table: Table) -> tuple[Table, Table] | None:
     """The nodes and the edges, where APOC's ``export.csv.all`` has put both in one file."""
     if not set(_APOC) <= set(table.columns):
         return None
-    is_edge, first = mask(table["_start"].is_valid()), table.columns.index("_start")
+    is_edge = mask(table["_start"].is_valid())
+    first = table.columns.index("_start")
     if matches(table["_labels"], "^:.*:").any():  # ":A:B" is what the import tool calls "A;B".
         labels = pc.replace_substring(pc.utf8_ltrim(table["_labels"], ":"), ":", ";")
         table = table.with_column("_labels", labels)
@@ -65,8 +66,10 @@ def with_plain_names(table: Table, qualify: bool) -> Table:
     columns: dict[str, pa.ChunkedArray] = {}
     declared = set()
     for name in table.columns:
-        cells, (role, space) = table[name], _role(name) or (None, "")
-        kind, short = TYPE_SUFFIX.search(name), role or TYPE_SUFFIX.sub("", name)
+        cells = table[name]
+        role, space = _role(name) or (None, "")
+        kind = TYPE_SUFFIX.search(name)
+        short = role or TYPE_SUFFIX.sub("", name)
         if role in (":ID", ":START_ID", ":END_ID") and role in columns:
             # An id of several columns is their cells, end to end.
             columns[role] = pc.binary_join_element_wise(as_text(columns[role]), as_text(cells), "")

@@ -65,7 +65,8 @@ def single_spaced(text: str) -> str:
 def find_layout(path: Path, text: str, separator: str, header: bool) -> Layout:
     """With ``header``, a first row of names is looked for."""
     sample = _sample(_head(text), separator)
-    rows, (width, _) = [row for row, _ in sample], _usual_width(sample)
+    rows = [row for row, _ in sample]
+    width, _ = _usual_width(sample)
     limits.check_count(str(path), width, limits.COLUMNS, "columns")
     above = next((k for k, row in enumerate(rows) if not _is_title(row, width)), None)
     if above is None:
@@ -163,7 +164,8 @@ def _head(text: str) -> str:
 
 def _sample(text: str, separator: str) -> list[tuple[Row, int]]:
     """The first rows, each with the position at which it ends."""
-    stream, rows = io.StringIO(text, newline=""), []
+    stream = io.StringIO(text, newline="")
+    rows = []
     try:
         for row in islice(csv.reader(stream, delimiter=separator), SAMPLE_ROWS):
             rows.append((row, stream.tell()))
@@ -215,7 +217,8 @@ def _is_header(first: Row, below: list[Row]) -> bool:
     """A row is a header unless it is like the rows below it."""
     if not first[0].strip() or _has_usual_name(first, below):
         return True
-    numbers, recurs = [], False
+    numbers = []
+    recurs = False
     for column, name in enumerate(first):
         values = [row[column] for row in below if is_filled(row[column])]
         if not values or not all(map(is_number, values)):

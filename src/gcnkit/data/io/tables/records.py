@@ -35,9 +35,11 @@ def read_records(path: Path) -> tuple[pa.Table, Part]:
     else:
         lines = enumerate(re.split(r"\r\n?|\n", text), 1)
         found = {k: _parse(path, line, k) for k, line in lines if not _NO_RECORD.match(line)}
-        values, part = list(found.values()), Part(str(path), np.array(list(found), int), "line")
+        values = list(found.values())
+        part = Part(str(path), np.array(list(found), int), "line")
     if len(values) == 1 and (rows := _by_column(values[0])):
-        values, part = rows, Part(str(path), np.arange(len(rows)) + 1, "record")
+        values = rows
+        part = Part(str(path), np.arange(len(rows)) + 1, "record")
     return from_records(values, part), part
 
 

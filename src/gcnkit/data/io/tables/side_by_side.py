@@ -110,7 +110,8 @@ def _join_two(left: Table, right: Table, key: str) -> Table:
     whole = Table(pa.table({key: ids}), tuple(parts), left.conventions)
     columns = {c: ids if c == key else _take(left[c], left_rows) for c in left.columns}
     for column in right.without([key]).columns:
-        cells, shared = _take(right[column], right_rows), left.find(column)
+        cells = _take(right[column], right_rows)
+        shared = left.find(column)
         columns[shared or column] = (
             _merge(whole, shared, columns[shared], cells) if shared else cells
         )

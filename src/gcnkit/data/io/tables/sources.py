@@ -35,7 +35,8 @@ def combine(tables: Sequence[Table], qualify: bool) -> Table:
 
 def read_table(source: Any, role: str, header: bool = True) -> Table:
     """``role`` is "node" or "edge". Without ``header``, a text file's first row is data."""
-    path, suffix = as_path(source), format_of(source)
+    path = as_path(source)
+    suffix = format_of(source)
     if path is None:
         return tidy(*from_frame(source, role), role)
     if path.is_dir() and (files := multipart.find_parts(path)):
@@ -85,13 +86,15 @@ def _read_parquet(path: Path) -> tuple[pa.Table, Part]:
         resources.check_memory(f"Reading {path}", stored + 8 * facts.num_rows * facts.num_columns)
         cells = file.read()
         declared = arrow_types.find_declared_text(cells)
-        rows, index = np.arange(cells.num_rows), None
+        rows = np.arange(cells.num_rows)
+        index = None
         # pandas saves an index that is a range as a description, and any other as a column.
         for level in (cells.schema.pandas_metadata or {}).get("index_columns", ()):
             if isinstance(level, dict) and level["name"] not in cells.column_names:
                 index = level["start"] + level["step"] * rows
                 if level["name"] is not None:
-                    cells, index = cells.add_column(0, str(level["name"]), [index]), None
+                    cells = cells.add_column(0, str(level["name"]), [index])
+                    index = None
             elif level == _UNNAMED and pa.types.is_integer(cells[level].type):
                 cells, index = cells.drop_columns(level), np.asarray(cells[level], np.int64)
     if not cells.num_columns and index is not None:
@@ -101,7 +104,8 @@ def _read_parquet(path: Path) -> tuple[pa.Table, Part]:
 
 def tidy(cells: pa.Table, part: Part, role: str = "node") -> Table:
     """Trim names and text, make blanks null, and drop empty rows and empty unnamed columns."""
-    name, columns = part.name, []
+    name = part.name
+    columns = []
     limits.check_count(name, cells.num_rows, limits.EDGES, "rows")
     for _ in range(limits.NESTING):
         if not any(map(pa.types.is_struct, cells.schema.types)):
@@ -136,7 +140,9 @@ def tidy(cells: pa.Table, part: Part, role: str = "node") -> Table:
 def _with_distinct_ends(columns: list[_Column], role: str) -> list[_Column]:
     """Both ends of an edge may have one name. The second then gets ``.1``, as in pandas."""
     start = int(columns[0][0] == "column 1")  # After the unnamed index of pandas.
-    index, ends, rest = columns[:start], columns[start : start + 2], columns[start + 2 :]
+    index = columns[:start]
+    ends = columns[start : start + 2]
+    rest = columns[start + 2 :]
     if len(ends) < 2 or ends[0][0] != ends[1][0]:
         return columns
     (title, sources), (_, targets) = ends
