@@ -11,12 +11,15 @@ from gcnkit.errors import DataWarning, GcnkitError, InputError
 if TYPE_CHECKING:
     from gcnkit import nn
     from gcnkit.data.datasets import Graph
+    from gcnkit.data.example import example
+    from gcnkit.data.inspection import inspect
     from gcnkit.data.read import read
     from gcnkit.graph import Adjacency
     from gcnkit.model.fit import fit
     from gcnkit.model.model import Model, load
     from gcnkit.model.tune import tune
     from gcnkit.report.show import show
+    from gcnkit.report.text import summarize
 
 __all__ = [
     "Adjacency",
@@ -25,11 +28,14 @@ __all__ = [
     "Graph",
     "InputError",
     "Model",
+    "example",
     "fit",
+    "inspect",
     "load",
     "nn",
     "read",
     "show",
+    "summarize",
     "tune",
 ]
 
@@ -38,10 +44,13 @@ _HOMES = {
     "Adjacency": "graph",
     "Graph": "data.datasets.base",
     "Model": "model.model",
+    "example": "data.example",
     "fit": "model.fit",
+    "inspect": "data.inspection",
     "load": "model.model",
     "read": "data.read",
     "show": "report.show",
+    "summarize": "report.text",
     "tune": "model.tune",
 }
 

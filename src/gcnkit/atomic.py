@@ -18,6 +18,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from gcnkit.errors import InputError, WriteError
+from gcnkit.keywords import keep_verbatim
 
 _HERE, _EXCHANGE = -100, 2  # AT_FDCWD and RENAME_EXCHANGE.
 _HIDDEN = re.compile(r"\.(?P<name>.*)\.[0-9a-f]{8}\.(tmp|lock|old)", re.DOTALL)
@@ -29,7 +30,9 @@ _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 def expand_home(path: str | os.PathLike[str]) -> Path:
     """A leading ``~name`` stays as it is if there is no such user, as in a shell."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
+    expanded = Path(os.path.expanduser(path))  # noqa: PTH111
+    keep_verbatim(str(expanded))  # Every path of the user's comes this way, and messages name it.
+    return expanded
 
 
 def check_writable(path: Path) -> None:

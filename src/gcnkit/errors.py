@@ -1,14 +1,27 @@
-"""The errors and warnings that users see."""
+"""The errors and warnings that users see.
+
+A message is written with the command's flags. Outside `naming_flags`, it is shown with keywords.
+"""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
+from gcnkit.keywords import keep_verbatim, reword_for_python
+
+_names_flags: ContextVar[bool] = ContextVar("names_flags", default=False)
+_recorded_warnings: ContextVar[list[str] | None] = ContextVar("recorded_warnings", default=None)
+
 
 class GcnkitError(Exception):
     """A failure whose message is written for the user."""
+
+    def __str__(self) -> str:
+        return _word_for_caller(super().__str__())
 
 
 class InputError(GcnkitError, ValueError):
@@ -23,7 +36,36 @@ class DataWarning(UserWarning):
     """The input was used, but perhaps not as its author meant."""
 
 
+@contextmanager
+def naming_flags() -> Iterator[None]:
+    """Within this, errors and warnings name the command's flags."""
+    token = _names_flags.set(True)
+    try:
+        yield
+    finally:
+        _names_flags.reset(token)
+
+
+def _word_for_caller(message: str) -> str:
+    return message if _names_flags.get() else reword_for_python(message)
+
+
+@contextmanager
+def recording_warnings() -> Iterator[list[str]]:
+    """Yields the list to which each warning within is added, once. They are still shown."""
+    messages: list[str] = []
+    token = _recorded_warnings.set(messages)
+    try:
+        yield messages
+    finally:
+        _recorded_warnings.reset(token)
+
+
 def warn(message: str) -> None:
+    message = _word_for_caller(message)
+    recorded = _recorded_warnings.get()
+    if recorded is not None and message not in recorded:
+        recorded.append(message)
     warnings.warn(message, DataWarning, stacklevel=3)
 
 
@@ -31,7 +73,8 @@ def quoted(value: object) -> str:
     """A user's text for a message: in quotes, shortened, and with control characters escaped."""
     text = str(value)
     text = text if len(text) <= 60 else f"{text[:57]}..."
-    return '"' + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text) + '"'
+    escaped = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return keep_verbatim(f'"{escaped}"')
 
 
 def listed(values: Sequence[object], most: int = 8) -> str:
@@ -53,6 +96,6 @@ def check_number(flag: str, value: Any, low: float, high: float, prefix: str = "
     if high >= 10**9 and not (is_number and value > high):
         limits = f"of at least {low:g}"
     is_long = isinstance(value, int) and abs(value) >= 10**30
-    shown = f"{Decimal(value):.3g}" if is_long else repr(value)
+    shown = f"{Decimal(value):.3g}" if is_long else keep_verbatim(repr(value))
     what = "a whole number" if whole else "a number"
     raise InputError(f"{prefix}{flag} is {shown}. Use {what} {limits}.")

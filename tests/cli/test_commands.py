@@ -94,6 +94,11 @@ def test_a_table_is_replaced_only_on_request_even_by_its_like():
         assert out.read_bytes() == written
 
 
+def test_a_table_needs_a_known_suffix():
+    run(TRAIN)
+    assert ".csv or .parquet" in run("predict model --out a.xlsx", 2).stderr
+
+
 def test_embed_evaluate_and_explain():
     metrics = json.loads(run(f"{TRAIN} --hidden 9 --json").stdout)
     run("embed model --out vectors.csv")
@@ -139,7 +144,6 @@ def test_example_keeps_a_users_file(write):
         ("train example --out bad.csv/model", "not a writable folder"),
         ("train example --out .", "current folder"),
         ("predict example --out a.csv", "not a gcnkit model"),
-        ("predict example --out a.xlsx", ".csv or .parquet"),
     ],
 )
 def test_bad_input_gets_one_error_and_status_2(write, line, message):

@@ -11,6 +11,7 @@ import pytest
 import gcnkit
 from gcnkit import cli
 from gcnkit.cli import wildcards
+from gcnkit.cli.groups import Reading, Tables
 from gcnkit.data.example import example_tables
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="It needs /dev/full and a shell")
@@ -60,5 +61,11 @@ def test_on_windows_only_the_names_of_files_are_expanded(write, monkeypatch):
     cli.main()
     assert options["windows_expand_args"] is False
     monkeypatch.setattr(wildcards, "sys", SimpleNamespace(platform="win32"))
-    given = {"data": ["a*.csv"], "edges": ["b[1].csv"], "label": ["~label"], "ignore": ["a*"]}
-    assert wildcards.expand_wildcards(given) == given | {"data": ["a1.csv", "a2.csv"]}
+    calls = []
+    monkeypatch.setattr(gcnkit, "read", lambda data, **keywords: calls.append((data, keywords)))
+    tables = Tables(edges=["b[1].csv"], features=Path("a1*"))
+    Reading(data=["a*.csv"], tables=tables, label=["~label"], ignore=["a*"]).read()
+    [(data, keywords)] = calls
+    assert data == ["a1.csv", "a2.csv"]
+    expected = {"edges": ["b[1].csv"], "features": "a1.csv", "label": ["~label"], "ignore": ["a*"]}
+    assert {name: keywords[name] for name in expected} == expected

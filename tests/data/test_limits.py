@@ -74,7 +74,7 @@ def test_a_small_file_that_claims_a_huge_graph(write, monkeypatch, size, message
 
 def test_training_past_the_memory_is_refused(tables, monkeypatch):
     monkeypatch.setattr(resources, "free_memory", lambda: 2**30)
-    with pytest.raises(InputError, match=r"Training needs about .* 1\.0 GiB is free.\n.*--hidden"):
+    with pytest.raises(InputError, match=r"Training needs about .* 1\.0 GiB is free.\n.*hidden="):
         gcnkit.fit(gcnkit.read(tables[0], edges=tables[1]), hidden=60_000)
 
 

@@ -65,13 +65,13 @@ def test_running_out_of_gpu_memory_names_the_remedy(monkeypatch, tables, error):
         raise error
 
     monkeypatch.setattr(trial, "train", fail)
-    with pytest.raises(gcnkit.GcnkitError, match="--device cpu, a smaller --hidden"):
+    with pytest.raises(gcnkit.GcnkitError, match='device="cpu", a smaller hidden='):
         gcnkit.fit(gcnkit.read(tables[0], edges=tables[1]))
 
 
 def test_running_out_of_the_hosts_memory_names_the_remedy(monkeypatch, tables):
     monkeypatch.setattr(trial, "train", lambda *args: torch.empty(2**58))
-    with pytest.raises(gcnkit.GcnkitError, match=r"not enough memory.\n.*a smaller --hidden"):
+    with pytest.raises(gcnkit.GcnkitError, match=r"not enough memory.\n.*a smaller hidden="):
         gcnkit.fit(gcnkit.read(tables[0], edges=tables[1]), device="cpu")
 
 
@@ -93,7 +93,7 @@ def test_a_gpu_that_pytorch_has_no_code_for_is_passed_over(monkeypatch, caplog):
     assert choose_device("auto").type == "cuda"
     pretend_gpus(monkeypatch, 1, capability=(6, 0))
     assert choose_device("auto").type == "cpu" and "which is sm_60" in caplog.text
-    with pytest.raises(gcnkit.InputError, match=r"no code for the GPU.*\nUse --device cpu"):
+    with pytest.raises(gcnkit.InputError, match=r'no code for the GPU.*\nUse device="cpu"'):
         choose_device("cuda")
 
 

@@ -46,7 +46,7 @@ def test_a_row_is_the_receiver():
 
 
 def test_weighted_repeats_add_and_the_larger_direction_wins():
-    with pytest.warns(DataWarning, match="1 of the node pairs.*--directed"):
+    with pytest.warns(DataWarning, match="1 of the node pairs.*directed=True"):
         adjacency = Adjacency.from_edges([0, 0, 1, 1, 2], [1, 1, 0, 2, 2], weight=[1, 2, 2, -4, 5])
     assert adjacency.to_dense().tolist() == [[0, 3, 0], [3, 0, -4], [0, -4, 5]]
     assert adjacency.num_edges == 2

@@ -89,7 +89,7 @@ def test_a_graph_without_features_trains_and_scores_new_nodes(tables):
 
 
 def test_a_loss_that_overflows_stops_training(tables):
-    with pytest.raises(GcnkitError, match=r"(?s)NaN or infinite in epoch.*--lr"):
+    with pytest.raises(GcnkitError, match=r"(?s)NaN or infinite in epoch.*lr="):
         fit(*tables, lr=1e30)
 
 
@@ -108,7 +108,7 @@ def test_a_loss_that_overflows_stops_training(tables):
     ],
 )
 def test_a_bad_setting_is_named(tables, options):
-    with pytest.raises(InputError, match=f"--{next(iter(options))} is"):
+    with pytest.raises(InputError, match=f"^{next(iter(options))} is"):
         fit(*tables, **options)
 
 

@@ -18,7 +18,7 @@ def loans(readers=30, books=20, first_book=0):
 
 
 def test_overlapping_numbers_of_two_things_are_asked_about():
-    with pytest.raises(InputError, match=r"(?s)reader_id.*bookId.*--bipartite.*--no-bipartite"):
+    with pytest.raises(InputError, match=r"(?s)reader_id.*bookId.*bipartite=True.*bipartite=False"):
         gcnkit.read(edges=loans(), task="link")
     apart = gcnkit.read(edges=loans(), task="link", bipartite=True)
     assert (apart.num_nodes, apart.adjacency.num_edges) == (50, 150)
@@ -60,7 +60,7 @@ def test_links_come_back_with_their_own_ids(tmp_path):
 def test_the_other_side_needs_no_rows_and_takes_no_features_or_labels():
     readers = pd.DataFrame({"reader_id": range(30), "age": np.arange(30) % 7, "label": [0, 1] * 15})
     edges = loans().query("reader_id >= 20")  # Only the node table shows the clash.
-    with pytest.raises(InputError, match="--bipartite"):
+    with pytest.raises(InputError, match="bipartite=True"):
         gcnkit.read(readers, edges=edges)
     model = gcnkit.fit(gcnkit.read(readers, edges=edges, bipartite=True), **SMALL)
     scored = model.predict()

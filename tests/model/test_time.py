@@ -132,7 +132,7 @@ def test_snapshots_are_not_split_at_random(sign):
             nodes.assign(person=nodes["id"].str.split("_").str[0]) if sign == "column" else nodes
         )
         nodes, edges = nodes.assign(id=nodes["id"].map(names)), edges.map(names.get)
-    with pytest.raises(InputError, match=r'(?s)same things.*--split-by "as_of".*--transductive'):
+    with pytest.raises(InputError, match=r'(?s)same things.*split_by="as_of".*transductive=True'):
         gcnkit.fit(gcnkit.read(nodes, edges=edges), **SMALL)
 
 

@@ -61,7 +61,7 @@ def test_parallel_undirected_edges_add_up_whichever_way_they_are_listed(write, d
 
 def test_weights_that_differ_by_direction_are_asked_about():
     flows = pd.DataFrame({"source": list("abbc"), "target": list("bacb"), "weight": [1, 9, 2, 4]})
-    with pytest.raises(InputError, match=r"(?s)100% of the pairs.*--directed.*--no-directed"):
+    with pytest.raises(InputError, match=r"(?s)100% of the pairs.*directed=True.*directed=False"):
         gcnkit.read(edges=flows)
     assert gcnkit.read(edges=flows.assign(weight=7)).adjacency.to_dense().max() == 7
 

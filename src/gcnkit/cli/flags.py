@@ -1,44 +1,16 @@
 """The flags, each described once."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
-
-class PresetName(StrEnum):
-    auto = "auto"
-    kipf = "kipf"
-    arxiv = "arxiv"
-
-
-class NormalizationName(StrEnum):
-    symmetric = "symmetric"
-    mean = "mean"
-    sum = "sum"
-
-
-class PrecisionName(StrEnum):
-    float32 = "float32"
-    bfloat16 = "bfloat16"
-
-
-class TaskName(StrEnum):
-    classify = "classify"
-    regress = "regress"
-    link = "link"
-
-
-class DateOrderName(StrEnum):
-    day = "day"
-    month = "month"
-
-
-class UnknownName(StrEnum):
-    error = "error"
-    drop = "drop"
-    add = "add"
+PresetName = Literal["auto", "kipf", "arxiv"]
+NormalizationName = Literal["symmetric", "mean", "sum"]
+PrecisionName = Literal["float32", "bfloat16"]
+TaskName = Literal["classify", "regress", "link"]
+DateOrderName = Literal["day", "month"]
+UnknownName = Literal["error", "drop", "add"]
 
 
 def _option(name: str, panel: str, help: str, metavar: str | None = None) -> Any:

@@ -1,100 +1,172 @@
-"""Flags that several commands share. A command names a group, and gets its values as a dict."""
+"""Flags that several commands share. A group that makes up a call of the library makes it."""
 
-from collections.abc import Callable
-from enum import Enum
-from functools import wraps
-from inspect import Parameter, signature
-from typing import Any
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import typer
 
+import gcnkit
 from gcnkit.cli import flags
+from gcnkit.cli.wildcards import expand_to_file, expand_to_files
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-def _group(**members: tuple[Any, Any]) -> list[Parameter]:
-    kind = Parameter.KEYWORD_ONLY
-    return [Parameter(n, kind, default=d, annotation=a) for n, (a, d) in members.items()]
+@dataclass(frozen=True, kw_only=True)
+class Tables:
+    """The files beside the node table, and the columns that give them their shape."""
+
+    edges: flags.EdgeTables = None
+    features: flags.Features = None
+    id: flags.Id = None
+    source: flags.Source = None
+    target: flags.Target = None
+    weight: flags.Weight = None
+    graph: flags.GraphColumn = None
+    time: flags.Time = None
+    unknown_nodes: flags.Unknown = "error"
 
 
-_TABLES = _group(
-    edges=(flags.EdgeTables, None),
-    features=(flags.Features, None),
-    id=(flags.Id, None),
-    source=(flags.Source, None),
-    target=(flags.Target, None),
-    weight=(flags.Weight, None),
-    graph=(flags.GraphColumn, None),
-    time=(flags.Time, None),
-    unknown_nodes=(flags.Unknown, flags.UnknownName.error),
-)
-GROUPS = {
-    # The arguments of `gcnkit.read`.
-    "reading": [
-        *_group(
-            data=(flags.Data, None),
-            label=(flags.Label, None),
-            task=(flags.Task, None),
-            split=(flags.Split, None),
-            split_by=(flags.SplitBy, None),
-            ignore=(flags.Ignore, None),
-        ),
-        *_TABLES,
-        *_group(
-            center=(flags.Center, None),
-            directed=(flags.Directed, None),
-            columns=(flags.ColumnKinds, None),
-            na_values=(flags.NaValues, None),
-            classes=(flags.RealClasses, None),
-            decimal=(flags.Decimal, None),
-            date_order=(flags.DateOrder, None),
-            bipartite=(flags.Bipartite, None),
-            transductive=(flags.Transductive, False),
-        ),
-    ],
-    # Those of `Model.predict`.
-    "joining": [*_group(nodes=(flags.Nodes, None)), *_TABLES],
-    # Those that `gcnkit.fit` and `gcnkit.tune` share.
-    "settings": _group(
-        layer=(flags.Layer, None),
-        layers=(flags.Layers, None),
-        hidden=(flags.Hidden, None),
-        dropout=(flags.Dropout, None),
-        lr=(flags.LearningRate, None),
-        weight_decay=(flags.WeightDecay, None),
-        epochs=(flags.Epochs, None),
-        normalization=(flags.Normalization, None),
-        batch_size=(flags.BatchSize, None),
-        precision=(flags.Precision, None),
-        seed=(flags.Seed, 0),
-    ),
-    "machine": _group(threads=(flags.Threads, None), device=(flags.Device, "auto")),
-}
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    data: flags.Data = None
+    label: flags.Label = None
+    task: flags.Task = None
+    split: flags.Split = None
+    split_by: flags.SplitBy = None
+    ignore: flags.Ignore = None
+    tables: Tables
+    center: flags.Center = None
+    directed: flags.Directed = None
+    columns: flags.ColumnKinds = None
+    na_values: flags.NaValues = None
+    classes: flags.RealClasses = None
+    decimal: flags.Decimal = None
+    date_order: flags.DateOrder = None
+    bipartite: flags.Bipartite = None
+    transductive: flags.Transductive = False
+
+    def __post_init__(self) -> None:
+        if not all("=" in declaration for declaration in self.columns or ()):
+            raise typer.BadParameter("Write NAME=KIND, as in zip=category.", param_hint="--column")
+
+    def read(self) -> "gcnkit.Graph":
+        tables = self.tables
+        decimal: Any = self.decimal  # The library checks it, as it does the kinds.
+        return gcnkit.read(
+            expand_to_files(self.data),
+            edges=expand_to_files(tables.edges),
+            features=expand_to_file(tables.features),
+            id=tables.id,
+            label=self.label,
+            split=self.split,
+            split_by=self.split_by,
+            task=self.task,
+            ignore=self.ignore or (),
+            source=tables.source,
+            target=tables.target,
+            weight=tables.weight,
+            directed=self.directed,
+            unknown_nodes=tables.unknown_nodes,
+            graph=tables.graph,
+            time=tables.time,
+            center=self.center,
+            columns=dict(map(_parse_kind, self.columns or ())),
+            na_values=self.na_values or (),
+            classes=self.classes or (),
+            decimal=decimal,
+            date_order=self.date_order,
+            bipartite=self.bipartite,
+            transductive=self.transductive,
+        )
 
 
-def _name_and_kind(text: str) -> tuple[str, str]:
-    name, equals, kind = text.rpartition("=")
-    if not equals:
-        raise typer.BadParameter("Write NAME=KIND, as in zip=category.", param_hint="--column")
+def _parse_kind(declaration: str) -> tuple[str, Any]:
+    name, _, kind = declaration.rpartition("=")
     return name, kind.strip().lower()
 
 
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer a group's flags in the place of the parameter that has the group's name."""
-    own = signature(command).parameters
+@dataclass(frozen=True, kw_only=True)
+class NewData:
+    nodes: flags.Nodes = None
+    tables: Tables
 
-    @wraps(command)
-    def call(**given: Any) -> None:
-        given = {name: v.value if isinstance(v, Enum) else v for name, v in given.items()}
-        if given.get("columns"):
-            given["columns"] = dict(map(_name_and_kind, given["columns"]))
-        groups = {g: {p.name: given.pop(p.name) for p in GROUPS[g]} for g in own if g in GROUPS}
-        command(**groups, **given)
+    def predict(
+        self, model: "gcnkit.Model", pairs: Path | None, top: int | None, out: Path, overwrite: bool
+    ) -> "pd.DataFrame":
+        return model.predict(
+            expand_to_files(self.nodes),
+            expand_to_files(self.tables.edges),
+            features=expand_to_file(self.tables.features),
+            id=self.tables.id,
+            source=self.tables.source,
+            target=self.tables.target,
+            weight=self.tables.weight,
+            graph=self.tables.graph,
+            time=self.tables.time,
+            unknown_nodes=self.tables.unknown_nodes,
+            pairs=expand_to_file(pairs),
+            top=top,
+            out=out,
+            overwrite=overwrite,
+        )
 
-    shown = [
-        member.replace(kind=Parameter.KEYWORD_ONLY)
-        for name, parameter in own.items()
-        for member in GROUPS.get(name, [parameter])
-    ]
-    call.__signature__ = signature(command).replace(parameters=shown)  # type: ignore[attr-defined]
-    call.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
-    return call
+    def embed(self, model: "gcnkit.Model", out: Path, overwrite: bool) -> "pd.DataFrame":
+        return model.embed(
+            expand_to_files(self.nodes),
+            expand_to_files(self.tables.edges),
+            features=expand_to_file(self.tables.features),
+            id=self.tables.id,
+            source=self.tables.source,
+            target=self.tables.target,
+            weight=self.tables.weight,
+            graph=self.tables.graph,
+            time=self.tables.time,
+            unknown_nodes=self.tables.unknown_nodes,
+            out=out,
+            overwrite=overwrite,
+        )
+
+    def evaluate(
+        self, model: "gcnkit.Model", label: list[str] | None, pairs: Path | None
+    ) -> dict[str, Any]:
+        return model.evaluate(
+            expand_to_files(self.nodes),
+            expand_to_files(self.tables.edges),
+            features=expand_to_file(self.tables.features),
+            id=self.tables.id,
+            source=self.tables.source,
+            target=self.tables.target,
+            weight=self.tables.weight,
+            graph=self.tables.graph,
+            time=self.tables.time,
+            unknown_nodes=self.tables.unknown_nodes,
+            label=label,
+            pairs=expand_to_file(pairs),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    layer: flags.Layer = None
+    layers: flags.Layers = None
+    hidden: flags.Hidden = None
+    dropout: flags.Dropout = None
+    lr: flags.LearningRate = None
+    weight_decay: flags.WeightDecay = None
+    epochs: flags.Epochs = None
+    normalization: flags.Normalization = None
+    batch_size: flags.BatchSize = None
+    precision: flags.Precision = None
+    seed: flags.Seed = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Machine:
+    threads: flags.Threads = None
+    device: flags.Device = "auto"
+
+    def load(self, folder: Path) -> "gcnkit.Model":
+        return gcnkit.load(folder, self.device, threads=self.threads)

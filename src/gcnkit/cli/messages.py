@@ -9,17 +9,22 @@ from typing import Any, NoReturn
 
 import typer
 
-from gcnkit.errors import DataWarning, GcnkitError, InputError
+from gcnkit.errors import DataWarning, GcnkitError, InputError, naming_flags
 
 
 @contextmanager
-def reporting() -> Iterator[list[str]]:
-    """Show the library's notes and warnings, and turn its errors into a message and a status.
+def reporting() -> Iterator[None]:
+    """Show the library's notes, warnings and errors, with flags in the place of keywords."""
+    with naming_flags(), _telling_all():
+        yield
 
-    Yields the list of the warnings about the data so far.
-    """
+
+@contextmanager
+def _telling_all() -> Iterator[None]:
+    """An error becomes a message and an exit status."""
     log, handler = logging.getLogger("gcnkit"), logging.StreamHandler(sys.stderr)
-    level, doubts = log.level, []
+    level = log.level
+    doubts: list[str] = []
 
     def show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
         if str(message) in doubts:  # Each fold would repeat it.
@@ -34,7 +39,7 @@ def reporting() -> Iterator[list[str]]:
         with warnings.catch_warnings():
             warnings.simplefilter("always", DataWarning)
             warnings.showwarning = show_warning
-            yield doubts
+            yield
     except InputError as error:
         _fail(str(error), 2)
     except (GcnkitError, OSError) as error:

@@ -1,29 +1,128 @@
-"""A call's arguments as plain values, from which a report can say how to repeat it."""
+"""The arguments of public calls, and their record, from which a report says how to repeat one."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence, Sized
+from dataclasses import dataclass, replace
 from inspect import signature
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+
+from gcnkit.data.assembly.edge_table import UnknownNodes
+from gcnkit.data.cells.conventions import Conventions, DateOrder, Kind
+from gcnkit.data.datasets import Dataset, Graph
+from gcnkit.data.io.files import as_list
+from gcnkit.data.options import Options
+from gcnkit.data.records.columns import Columns
+from gcnkit.errors import InputError
+
+GraphSource = Graph | Callable[[], Graph]
+CallRecord = dict[str, Any]  # JSON, for the report and for comparing runs. Nothing is set from it.
 
 IN_MEMORY = None  # Stands for a frame, a graph or a matrix.
 
 
-def described(function: Callable[..., Any], values: dict[str, Any]) -> dict[str, Any]:
-    """Those of ``values`` that ``function`` takes, and that are not at their defaults."""
-    return {
-        name: plain
-        for name, parameter in signature(function).parameters.items()
-        if values.get(name) is not None
-        and (plain := _plain(values[name])) not in ([], {})
-        and (plain is IN_MEMORY or plain != parameter.default)
-    }
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ReadArguments:
+    """Those of `read`, as they were given. Its signature has the defaults."""
+
+    data: Any
+    edges: Any
+    features: Any
+    id: str | None
+    label: Any
+    split: str | int | None
+    split_by: str | None
+    task: Literal["classify", "regress", "link"] | None
+    ignore: str | Sequence[str]
+    source: str | None
+    target: str | None
+    weight: str | None
+    directed: bool | None
+    unknown_nodes: UnknownNodes
+    graph: str | None
+    time: str | None
+    center: str | int | None
+    columns: Mapping[str, Kind] | None
+    na_values: str | Sequence[str]
+    classes: str | Sequence[str]
+    decimal: Literal[".", ","] | None
+    date_order: DateOrder | None
+    bipartite: bool | None
+    transductive: bool
+
+    def to_options(self, has_label_array: bool) -> Options:
+        """What the readers take."""
+        columns = Columns(
+            id=self.id,
+            label=[] if has_label_array else as_names(self.label),
+            split=_as_name(self.split),
+            split_by=self.split_by,
+            source=self.source,
+            target=self.target,
+            weight=self.weight,
+            graph=self.graph,
+            time=self.time,
+        )
+        conventions = Conventions(
+            kinds={str(name): kind for name, kind in (self.columns or {}).items()},
+            na_values=tuple(as_names(self.na_values)),
+            classes=tuple(as_names(self.classes)),
+            decimal=self.decimal,
+            date_order=self.date_order,
+        )
+        return Options(
+            given=with_text_names(columns),
+            ignore=as_names(self.ignore),
+            features=self.features,
+            directed=self.directed,
+            unknown_nodes=self.unknown_nodes,
+            task=self.task,
+            center=_as_name(self.center),
+            conventions=conventions,
+            bipartite=self.bipartite,
+        )
 
 
-def _plain(value: Any) -> Any:
+def as_names(names: Any) -> list[str]:
+    return [str(name) for name in as_list(names)]
+
+
+def _as_name(name: str | int | None) -> str | None:
+    return None if name is None else str(name)
+
+
+def with_text_names(columns: Columns) -> Columns:
+    """A frame's columns may be named by numbers, and a table's never are."""
+    roles = vars(columns).keys() - {"label"}
+    names: dict[str, Any] = {role: _as_name(getattr(columns, role)) for role in roles}
+    return replace(columns, **names)
+
+
+def obtain_dataset(source: GraphSource) -> Dataset:
+    # PyG's `Data` can be called too, and must get the error below.
+    graph = source() if callable(source) and not isinstance(source, Sized) else source
+    if not isinstance(graph, Dataset):
+        raise InputError(f"Training takes the result of gcnkit.read, not a {type(graph).__name__}.")
+    return graph
+
+
+def record_call(function: Callable[..., Any], *arguments: object) -> CallRecord:
+    """Those fields of the dataclasses ``arguments`` that differ from ``function``'s defaults."""
+    values = {name: value for group in arguments for name, value in vars(group).items()}
+    record = {}
+    for name, parameter in signature(function).parameters.items():
+        if values.get(name) is None:
+            continue
+        plain = _to_json(values[name])
+        if plain is IN_MEMORY or plain not in ([], {}, parameter.default):
+            record[name] = plain
+    return record
+
+
+def _to_json(value: Any) -> Any:
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_to_json(item) for item in value]
     if isinstance(value, dict) and all(isinstance(item, str) for item in value.values()):
         return {str(key): item for key, item in value.items()}
     if isinstance(value, str | os.PathLike):

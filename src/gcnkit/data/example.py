@@ -1,13 +1,35 @@
 """A small generated citation graph, in which both the columns and the edges tell the label."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+
+from gcnkit.atomic import expand_home, new_file
+from gcnkit.errors import InputError
 
 TOPICS = "biology", "computing", "economics", "physics"
 VENUES = "conference", "journal", "preprint", "workshop"
 CITATIONS_EACH, TERMS = 4, 8
 ON_TOPIC = 0.6  # The share of citations that are drawn from a paper's own topic.
 UNLABELLED = 0.1
+
+
+def example(folder: str | os.PathLike[str]) -> tuple[Path, Path]:
+    """Write a small generated ``nodes.csv`` and ``edges.csv``, and return their paths."""
+    contents = {
+        expand_home(folder) / name: table.to_csv(index=False, lineterminator="\n").encode()
+        for name, table in example_tables().items()
+    }
+    for path, content in contents.items():
+        if path.exists() and not (path.is_file() and path.read_bytes() == content):
+            raise InputError(f"{path} exists already.\nName another folder.")
+    for path, content in contents.items():
+        with new_file(path) as staged:
+            staged.write_bytes(content)
+    nodes, edges = contents
+    return nodes, edges
 
 
 def example_tables(papers: int = 1000) -> dict[str, pd.DataFrame]:

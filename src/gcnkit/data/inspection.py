@@ -2,32 +2,34 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
-from gcnkit.data.datasets import (
-    Dataset,
-)
+from gcnkit.data.arguments import GraphSource, obtain_dataset
+from gcnkit.data.datasets import Dataset
 from gcnkit.data.features.encoder import fit_encoder
 from gcnkit.data.questions import collecting_questions
-from gcnkit.data.splits.parts import PARTS, TRAIN
-from gcnkit.data.summary import Summary, summarise
-from gcnkit.errors import InputError, warn
+from gcnkit.data.splits.parts import NO_PART, PARTS, TRAIN
+from gcnkit.data.summary import summarise
+from gcnkit.errors import InputError, check_number, recording_warnings, warn
 
 
-@dataclass(frozen=True)
-class Inspection:
-    summary: Summary
-    features: int
-    split: dict[str, int]  # The labelled rows in each part.
-    columns: dict[str, str]
-    edge_columns: dict[str, str]
+def inspect(graph: GraphSource, seed: int = 0) -> dict[str, Any]:
+    """Say how the data would be encoded and split, and what is suspect in it, without training.
+
+    What would stop `fit` is a warning here, so that all the rest can still be seen. Given a
+    function that calls `read`, the questions that would stop `read` are warnings too.
+    """
+    check_number("seed", seed, 0, 2**62)
+    with recording_warnings() as warnings, _listing_questions():
+        facts = collect_facts(obtain_dataset(graph), int(seed))
+    return facts | {"warnings": warnings}
 
 
 @contextmanager
-def listing_questions() -> Iterator[None]:
-    """The questions that would stop training become warnings."""
+def _listing_questions() -> Iterator[None]:
     with collecting_questions() as questions:
         try:
             yield
@@ -36,21 +38,29 @@ def listing_questions() -> Iterator[None]:
                 warn(question.replace("\n", " "))
 
 
-def inspect(dataset: Dataset, seed: int) -> Inspection:
-    """What would stop `fit` is a warning here, so that all the rest can still be seen."""
+def collect_facts(dataset: Dataset, seed: int) -> dict[str, Any]:
     train, labels, sizes, past = np.arange(len(dataset.ids)), None, {}, None
     try:
         dataset = dataset.prepare_examples(seed)
         split = dataset.holdout(seed).split()
         labels = dataset.labels
-        split = np.where(labels.known, split, -1)
+        split = np.where(labels.known, split, NO_PART)
         past = dataset.past_rows(split)
         train = np.flatnonzero(split == TRAIN)
         sizes = {part: int(np.count_nonzero(split == k)) for k, part in enumerate(PARTS)}
     except InputError as error:
         warn(str(error).replace("\n", " "))
-    encoded, summary = fit_encoder(dataset, train, labels, past), summarise(dataset)
+    encoded = fit_encoder(dataset, train, labels, past)
+    summary = summarise(dataset)
     for doubt in summary.doubts():
         warn(doubt)
-    columns = dataset.node_roles | encoded.uses
-    return Inspection(summary, encoded.matrix.shape[1], sizes, columns, dataset.edge_roles)
+    counts = asdict(summary)
+    members = counts.pop("members")
+    return {
+        **members,
+        **counts,
+        "features": encoded.matrix.shape[1],
+        "split": sizes,
+        "columns": dataset.node_roles | encoded.uses,
+        "edge_columns": dict(dataset.edge_roles),
+    }

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pyarrow as pa
 
-from gcnkit.data.arguments import described
+from gcnkit.data.arguments import ReadArguments, record_call
 from gcnkit.data.assembly.arrays import Arrays, array_graph
 from gcnkit.data.assembly.collection.opening import is_collection, read_collection
 from gcnkit.data.assembly.collection.shared import skeleton_name
@@ -15,12 +15,8 @@ from gcnkit.data.assembly.edge_table import UnknownNodes
 from gcnkit.data.assembly.extra_features import with_features
 from gcnkit.data.assembly.from_tables import table_graph
 from gcnkit.data.assembly.label_arrays import attach_to_nodes, read_label_array
-from gcnkit.data.cells.conventions import Conventions, DateOrder, Kind
-from gcnkit.data.datasets import (
-    Dataset,
-    Graph,
-    LinkDataset,
-)
+from gcnkit.data.cells.conventions import DateOrder, Kind
+from gcnkit.data.datasets import Dataset, Graph, LinkDataset
 from gcnkit.data.io import folders
 from gcnkit.data.io.array_files.ogb import is_ogb, read_ogb
 from gcnkit.data.io.array_files.planetoid import planetoid_files, read_planetoid
@@ -29,7 +25,6 @@ from gcnkit.data.io.gather import gather
 from gcnkit.data.io.opening import open_arrays
 from gcnkit.data.options import Options
 from gcnkit.data.questions import asking_together
-from gcnkit.data.records.columns import Columns
 from gcnkit.data.records.examples import Examples
 from gcnkit.data.schema.label_columns import TaskName
 from gcnkit.errors import InputError, quoted
@@ -98,37 +93,63 @@ def read(
 
     Raises:
         InputError: The data can't be read, or can be read in two ways. The message lists every
-            such question, with the flag that settles it.
+            such question, with the keyword that settles it.
     """
-    arguments = described(read, locals())
-    if task not in (None, "link", *get_args(TaskName)):
-        raise InputError(f"--task is {quoted(task)}. Use classify, regress or link.")
-    if split is not None and split_by is not None:
+    arguments = ReadArguments(
+        data=data,
+        edges=edges,
+        features=features,
+        id=id,
+        label=label,
+        split=split,
+        split_by=split_by,
+        task=task,
+        ignore=ignore,
+        source=source,
+        target=target,
+        weight=weight,
+        directed=directed,
+        unknown_nodes=unknown_nodes,
+        graph=graph,
+        time=time,
+        center=center,
+        columns=columns,
+        na_values=na_values,
+        classes=classes,
+        decimal=decimal,
+        date_order=date_order,
+        bipartite=bipartite,
+        transductive=transductive,
+    )
+    return _read_dataset(arguments)
+
+
+def _read_dataset(arguments: ReadArguments) -> Dataset:
+    if arguments.task not in (None, "link", *get_args(TaskName)):
+        raise InputError(f"--task is {quoted(arguments.task)}. Use classify, regress or link.")
+    if arguments.split is not None and arguments.split_by is not None:
         raise InputError("--split and --split-by would each decide the split.\nPass one of them.")
-    names = id, center, split, split_by, source, target, weight, graph, time
-    id, center, *others = (None if name is None else str(name) for name in names)
-    sources, links = as_list(data), as_list(edges)
-    sources = [folders.existing(sources[0])] if len(sources) == 1 else sources
+    sources, links = as_list(arguments.data), as_list(arguments.edges)
     if not sources and not links:
         raise InputError("No data is given.\nName a node table, a graph file or a data set.")
-    arrays = open_arrays(sources[0]) if len(sources) == 1 else None
-    y = read_label_array(label, sources, has_columns=not (arrays and arrays.is_stacked))
-    given = Columns(id, [str(name) for name in as_list(label)] if y is None else [], *others)
-    ignored = [str(name) for name in as_list(ignore)]
-    blanks, kept = (tuple(map(str, as_list(texts))) for texts in (na_values, classes))
-    kinds = {str(name): kind for name, kind in (columns or {}).items()}
-    conventions = Conventions(kinds, blanks, kept, decimal, date_order)
-    options = Options(
-        given, ignored, features, directed, unknown_nodes, task, center, conventions, bipartite
-    )
+    arrays = None
+    if len(sources) == 1:
+        sources = [folders.existing(sources[0])]
+        arrays = open_arrays(sources[0])
+    y = read_label_array(arguments.label, sources, has_columns=not (arrays and arrays.is_stacked))
+    options = arguments.to_options(has_label_array=y is not None)
     with asking_together():
-        found = _read(sources, arrays, links, y, options)
+        dataset = _read_by_kind(sources, arrays, links, y, options)
     pa.default_memory_pool().release_unused()  # The edges' text is no longer needed.
-    found = replace(found, conventions=conventions)
-    return replace(found, arguments=arguments, transductive=bool(transductive))
+    return replace(
+        dataset,
+        conventions=options.conventions,
+        arguments=record_call(read, arguments),
+        transductive=bool(arguments.transductive),
+    )
 
 
-def _read(
+def _read_by_kind(
     sources: list[Any],
     arrays: Arrays | None,
     links: list[Any],
@@ -150,13 +171,13 @@ def _read(
     if given.time or options.center:
         raise InputError("--time and --center describe clips.\nName their column with --graph.")
     if arrays is not None:
-        return _whole(arrays, links, y, options)
+        return _read_whole_graph(arrays, links, y, options)
     if len(sources) == 1 and (folder := as_path(sources[0])) is not None and folder.is_dir():
         if is_ogb(folder) and not folders.table_in(folder, "nodes"):
             arrays = read_ogb(folder, given.split)
-            return _whole(arrays, links, y, options, is_split_chosen=True)
+            return _read_whole_graph(arrays, links, y, options, is_split_chosen=True)
         if planetoid_files(folder) and not folders.table_in(folder, "nodes"):
-            return _whole(read_planetoid(folder), links, y, options)
+            return _read_whole_graph(read_planetoid(folder), links, y, options)
         sources, links = folders.tables_of(folder, links)
     found = gather(sources, links, given, options.conventions)
     if y is not None:
@@ -164,7 +185,7 @@ def _read(
     return table_graph(found, options)
 
 
-def _whole(
+def _read_whole_graph(
     arrays: Arrays,
     links: list[Any],
     y: np.ndarray | None,
@@ -182,11 +203,11 @@ def _whole(
     if for_links:
         count = arrays.count if arrays.y is None or not arrays.y.ndim else len(arrays.y)
         arrays = replace(arrays, y=None, parts={}, count=count)
-    graph = array_graph(arrays, options)
-    rows = graph.features
+    dataset = array_graph(arrays, options)
+    rows = dataset.features
     if options.features is not None:
-        rows = with_features(rows, graph.ids, options.features, graph.num_nodes)
-    graph = replace(graph, features=rows)
+        rows = with_features(rows, dataset.ids, options.features, dataset.num_nodes)
+    dataset = replace(dataset, features=rows)
     if for_links:
-        return LinkDataset.on_graph_of(graph, graph.edges, Examples(graph.edges.ends()))
-    return graph
+        return LinkDataset.on_graph_of(dataset, dataset.edges, Examples(dataset.edges.ends()))
+    return dataset

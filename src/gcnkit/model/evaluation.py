@@ -8,10 +8,7 @@ from zlib import crc32
 import numpy as np
 
 from gcnkit.data.assembly.join import Joined
-from gcnkit.data.datasets import (
-    Collection,
-    GraphDataset,
-)
+from gcnkit.data.datasets import Collection, GraphDataset
 from gcnkit.data.matrices import dense
 from gcnkit.data.records.labels import Labels
 from gcnkit.data.schema.label_columns import labels_like
@@ -21,25 +18,27 @@ from gcnkit.metrics.scores import Predictions, scores
 from gcnkit.model.state import State
 
 
-def evaluation(state: State, joined: Joined, columns: list[str], listed: bool) -> dict[str, Any]:
+def evaluate_rows(state: State, joined: Joined, columns: list[str], listed: bool) -> dict[str, Any]:
     if listed:
-        return _of_listed(state, joined, columns, state.predict_joined(joined))
+        return _evaluate_listed_rows(state, joined, columns, state.predict_joined(joined))
     if columns:
         raise InputError("--label names a column of new nodes.\nName their table too.")
-    return stored_evaluation(state, state.predict_joined(joined))
+    return evaluate_stored_rows(state, state.predict_joined(joined))
 
 
-def stored_evaluation(state: State, predictions: Predictions) -> dict[str, Any]:
+def evaluate_stored_rows(state: State, predictions: Predictions) -> dict[str, Any]:
     objective = state.objective
     if (part := objective.held_part) != "test":
         warn(
             "The model has no test rows. It was chosen by the validation rows, so they flatter it."
         )
-    held = assessed(state, part, objective.truth(part), predictions.take(objective.rows[part]))
+    held = assess_predictions(
+        state, part, objective.truth(part), predictions.take(objective.rows[part])
+    )
     return held | objective.part_scores(predictions)
 
 
-def _of_listed(
+def _evaluate_listed_rows(
     state: State, joined: Joined, columns: list[str], predictions: Predictions
 ) -> dict[str, Any]:
     objective, table = state.objective, joined.table
@@ -56,7 +55,7 @@ def _of_listed(
     )
     if not labels.known.any():
         raise InputError(f"{table.name} has no labelled row.\nFill in the labels, or use predict.")
-    is_fitted = _fitted_rows(state, joined) & labels.known
+    is_fitted = _find_fitted_rows(state, joined) & labels.known
     if not len(rows := np.flatnonzero(labels.known & ~is_fitted)):
         raise InputError(
             f"{table.name}: the model was fitted to all of these rows, so they can't test it.\n"
@@ -65,12 +64,11 @@ def _of_listed(
     predictions = predictions.take(rows)
     unseen = (0, 0), (0, len(labels.names) - len(objective.labels.names))
     predictions = replace(predictions, values=np.pad(predictions.values, unseen))
-    return assessed(state, "given", labels.take(rows), predictions) | {
-        "left_out": int(is_fitted.sum())
-    }
+    assessment = assess_predictions(state, "given", labels.take(rows), predictions)
+    return assessment | {"left_out": int(is_fitted.sum())}
 
 
-def _fitted_rows(state: State, joined: Joined) -> np.ndarray:
+def _find_fitted_rows(state: State, joined: Joined) -> np.ndarray:
     """Which of the rows that are asked about were for training or validation."""
     fitted = np.append(state.objective.rows["train"], state.objective.rows["valid"])
     if not (isinstance(state.dataset, Collection) and isinstance(joined.dataset, Collection)):
@@ -80,21 +78,21 @@ def _fitted_rows(state: State, joined: Joined) -> np.ndarray:
     return np.array([one in seen for one in _fingerprints(joined.dataset, joined.rows)], bool)
 
 
-def _fingerprints(graph: Collection, rows: np.ndarray) -> Iterator[tuple[str, int, int]]:
+def _fingerprints(dataset: Collection, rows: np.ndarray) -> Iterator[tuple[str, int, int]]:
     """Each member's id, size and a checksum of its features and its own edges."""
-    starts, pattern = graph.segments.starts, graph.adjacency.matrix.pattern
+    starts, pattern = dataset.segments.starts, dataset.adjacency.matrix.pattern
     for row in rows.tolist():
         first, end = starts[row : row + 2].tolist()
-        checksum = crc32(dense(graph.feature_matrix[first:end]).tobytes())
-        if isinstance(graph, GraphDataset):
+        checksum = crc32(dense(dataset.feature_matrix[first:end]).tobytes())
+        if isinstance(dataset, GraphDataset):
             own, _ = pattern.blocks(np.arange(first, end))
             checksum = crc32(own.starts.tobytes() + own.columns.tobytes(), checksum)
-        yield str(graph.ids[row]), end - first, checksum
+        yield str(dataset.ids[row]), end - first, checksum
 
 
-def assessed(state: State, part: str, truth: Labels, predictions: Predictions) -> dict[str, Any]:
-    found, size = (
-        scores(truth, predictions),
-        {"rows": len(predictions.chosen), "unit": state.dataset.unit},
-    )
+def assess_predictions(
+    state: State, part: str, truth: Labels, predictions: Predictions
+) -> dict[str, Any]:
+    found = scores(truth, predictions)
+    size = {"rows": len(predictions.chosen), "unit": state.dataset.unit}
     return {"part": part, **size, **found, **details(truth, predictions, found)}

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from gcnkit.data.datasets import Dataset, Graph
+from gcnkit.data.arguments import CallRecord
+from gcnkit.data.datasets import Dataset
 from gcnkit.data.features.encoder import Encoded, fit_encoder
 from gcnkit.data.questions import asking_together
 from gcnkit.data.splits.causality import with_past_classes_first
@@ -34,12 +35,6 @@ from gcnkit.training.tasks import task_type_for
 from gcnkit.training.tasks.base import Task
 
 log = logging.getLogger(__name__)
-
-
-def as_dataset(graph: Graph) -> Dataset:
-    if not isinstance(graph, Dataset):
-        raise InputError(f"Training takes the result of gcnkit.read, not a {type(graph).__name__}.")
-    return graph
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +79,7 @@ class Experiment:
         if processes > 1 and dataset.num_nodes < processes:
             raise InputError(f"{dataset.name} has under {processes} nodes.\nUse fewer processes.")
 
-    def run(self, folds: int | None, call: dict[str, Any]) -> State:
+    def run(self, folds: int | None, call: dict[str, CallRecord]) -> State:
         """With folds, they give the scores, and the model is then trained without a test part."""
         dataset = self.dataset
         if self.transductive:

@@ -1,33 +1,46 @@
 """`fit`: a graph goes in, and a trained model comes out."""
 
 import os
-from typing import Any, get_args
+from dataclasses import dataclass, replace
+from typing import get_args
 
 import torch
 
 from gcnkit.atomic import expand_home
-from gcnkit.data.arguments import described
-from gcnkit.data.datasets import Graph
+from gcnkit.data.arguments import CallRecord, GraphSource, obtain_dataset, record_call
+from gcnkit.data.datasets import Dataset
 from gcnkit.errors import InputError, quoted
 from gcnkit.graph.normalization import Normalization
-from gcnkit.model.experiment import Experiment, as_dataset
+from gcnkit.model.destination import Destination
+from gcnkit.model.experiment import Experiment
 from gcnkit.model.model import Model
 from gcnkit.model.state import State
 from gcnkit.model.storage.digest import digest_data
+from gcnkit.model.storage.resuming import resume_finished_run
 from gcnkit.runtime.devices import choose_device
 from gcnkit.runtime.threads import thread_limit
-from gcnkit.training.context import RunContext
-from gcnkit.training.recipe import Precision, Preset, given_settings
+from gcnkit.training.context import Execution, RunContext
+from gcnkit.training.launching import deferring_interrupt, leading_processes
+from gcnkit.training.recipe import Overrides, Precision, Preset
 from gcnkit.training.search.choice import Choice, train_preset
+from gcnkit.training.storage import checkpoints
 from gcnkit.training.storage.checkpoints import Checkpoints
 from gcnkit.training.storage.snapshots import Identity, Store
 from gcnkit.training.tasks.base import Task
 
-_INCIDENTAL = "graph", "checkpoint", "threads", "device", "progress"
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions:
+    """The arguments of `fit` that decide the model. Its signature has the defaults."""
+
+    preset: Preset
+    seed: int
+    overrides: Overrides
+    folds: int | None
 
 
 def fit(
-    graph: Graph,
+    graph: GraphSource,
     preset: Preset = "auto",
     seed: int = 0,
     *,
@@ -43,6 +56,9 @@ def fit(
     precision: Precision | None = None,
     folds: int | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    resume: bool = False,
     threads: int | None = None,
     device: str | torch.device = "auto",
     progress: bool = False,
@@ -50,61 +66,109 @@ def fit(
     """Train a GCN on a graph from `read`, and keep the epoch that is best on validation.
 
     Args:
-        graph: The data.
+        graph: The data, or a function that reads it once ``out`` has been checked.
         preset: The recipe. ``layer`` to ``precision`` override its settings.
         seed: Decides the initial weights, dropout, and the split where the data has none.
         folds: Score by cross-validation, and then train the model without a test part.
         checkpoint: A folder to keep the run in as it goes. The same call resumes from it, and
             `Model.save` removes it. Once this returns, any other call may use the folder.
+        out: Save the model in this folder, and run as ``gcnkit train`` does: with a checkpoint
+            beside it, with Ctrl-C keeping the best model so far, and across ``torchrun``'s
+            processes, of which only the first returns.
+        overwrite: Replace a model at ``out``, and start afresh.
+        resume: Go on with the last run for ``out``. If that has finished, return its model.
         threads: By default, as many as PyTorch uses. The result doesn't depend on it.
         device: ``cpu``, ``cuda`` or ``cuda:N``. ``auto`` takes CUDA when it is there.
         progress: Show the epochs on standard error.
     """
-    given = locals()
+    overrides = Overrides(
+        layer=layer,
+        layers=layers,
+        hidden=hidden,
+        dropout=dropout,
+        lr=lr,
+        weight_decay=weight_decay,
+        epochs=epochs,
+        normalization=normalization,
+        batch_size=batch_size,
+        precision=precision,
+    )
+    options = FitOptions(preset=preset, seed=seed, overrides=overrides, folds=folds)
+    execution = Execution(threads=threads, device=device, progress=progress)
+    if out is not None:
+        if checkpoint is not None:
+            raise InputError("out= keeps a checkpoint of its own.\nLeave out checkpoint=.")
+        return _fit_into(
+            Destination(expand_home(out), overwrite, resume), graph, options, execution
+        )
+    if overwrite or resume:
+        raise InputError("overwrite= and resume= are about the folder out=.\nName that too.")
+    dataset, context = obtain_dataset(graph), RunContext()
     if checkpoint is None:
-        return Model(train_model(graph, given, RunContext()))
+        return Model(train_model(dataset, options, execution, context))
     remedy = "Remove that folder to start afresh, or name another as checkpoint."
-    context = RunContext()
-    state = train_model(graph, given, context, Store(expand_home(checkpoint), False, remedy))
+    store = Store(expand_home(checkpoint), False, remedy)
+    state = train_model(dataset, options, execution, context, store)
     assert context.checkpoints is not None
     context.checkpoints.mark_finished()
-    return Model(state, context.checkpoints)
+    return Model(state, checkpoints=context.checkpoints)
+
+
+def _fit_into(
+    destination: Destination, graph: GraphSource, options: FitOptions, requested: Execution
+) -> Model:
+    with leading_processes(requested) as (context, execution):
+        destination.prepare()
+        device = choose_device(execution.device)
+        destination.check()
+        dataset, store = obtain_dataset(graph), destination.checkpoint
+        if destination.resumes_model and not checkpoints.exist(store.path):
+            call = _record_deciding_arguments(dataset, options)
+            state = resume_finished_run(destination.folder, dataset, call, options.folds)
+            return Model(replace(state, device=device), folder=destination.folder)
+        with deferring_interrupt(context, announce=execution.progress):
+            state = train_model(dataset, options, execution, context, store)
+            folder = destination.save(state)
+        if not state.is_interrupted:
+            checkpoints.discard(store.path)
+        return Model(state, folder=folder)
 
 
 def train_model(
-    graph: Graph, given: dict[str, Any], context: RunContext, store: Store | None = None
+    dataset: Dataset,
+    options: FitOptions,
+    execution: Execution,
+    context: RunContext,
+    store: Store | None = None,
 ) -> State:
     """`fit` with these arguments, and with its checkpoints in ``store``."""
-    overrides, preset, folds = given_settings(given), given["preset"], given["folds"]
+    overrides, preset = options.overrides.to_settings(), options.preset
     if preset not in get_args(Preset):
         raise InputError(f"--preset is {quoted(preset)}. Use auto, kipf or arxiv.")
-    call, device = described(fit, given), choose_device(given["device"])
+    call = record_call(fit, options, options.overrides, execution)
     settings = overrides | {"preset": preset, "folds": call.get("folds")}
 
     def choose_trial(task: Task) -> Choice:
         if store and not context.checkpoints:  # The first fold stands for them all.
-            context.checkpoints = Checkpoints(store, Identity(task.identity(settings), data))
-        return train_preset(task, preset, overrides, given["progress"])
+            context.checkpoints = Checkpoints(store, Identity(task.identity(settings), digest))
+        return train_preset(task, preset, overrides, execution.progress)
 
     experiment = Experiment(
-        as_dataset(graph),
-        given["seed"],
-        device,
+        dataset,
+        options.seed,
+        choose_device(execution.device),
         choose_trial,
         context,
         favour_rare=preset == "auto",
         transductive=preset == "arxiv",  # Its published protocol has messages both ways in time.
     )
-    data = digest_data(graph)
-    with thread_limit(given["threads"]):
-        state = experiment.run(folds, {"fit": call})
-    state.findings.update(call=deciding_arguments(graph, given), data=data)
+    digest = digest_data(dataset)
+    with thread_limit(execution.threads):
+        state = experiment.run(options.folds, {"fit": call})
+    state.findings.update(call=_record_deciding_arguments(dataset, options), data=digest)
     return state
 
 
-def deciding_arguments(graph: Graph, given: dict[str, Any]) -> dict[str, Any]:
+def _record_deciding_arguments(dataset: Dataset, options: FitOptions) -> CallRecord:
     """Those of `read` and `fit` that bear on the model."""
-    call = described(fit, given)
-    return as_dataset(graph).arguments | {
-        name: v for name, v in call.items() if name not in _INCIDENTAL
-    }
+    return dataset.arguments | record_call(fit, options, options.overrides)

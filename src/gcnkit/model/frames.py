@@ -4,9 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gcnkit.data.assembly.join import Joined
-from gcnkit.data.datasets import (
-    Collection,
-)
+from gcnkit.data.datasets import Collection
 from gcnkit.data.splits.parts import NO_PART, PARTS
 from gcnkit.model.state import State
 
@@ -17,7 +15,7 @@ def prediction_frame(state: State, joined: Joined) -> pd.DataFrame:
     split = np.full(len(dataset.ids), NO_PART)
     if dataset is state.dataset or not isinstance(dataset, Collection):  # New members stand alone.
         split[: len(state.dataset.ids)] = state.dataset.split
-    leading = {
+    first_columns = {
         "id": dataset.ids.take(rows).to_pandas(),
         "prediction": labels.spelled(predictions.chosen),
         "confidence": predictions.confidence,
@@ -25,12 +23,13 @@ def prediction_frame(state: State, joined: Joined) -> pd.DataFrame:
     }
     if (margin := state.predictor.postprocessing.calibration.margin) is not None:
         return pd.DataFrame(
-            leading | {"low": predictions.chosen - margin, "high": predictions.chosen + margin}
+            first_columns
+            | {"low": predictions.chosen - margin, "high": predictions.chosen + margin}
         )
     probabilities = pd.DataFrame(
         predictions.values, columns=[f"p_{name}" for name in labels.names], copy=True
     )
-    return pd.concat([pd.DataFrame(leading), probabilities], axis=1)
+    return pd.concat([pd.DataFrame(first_columns), probabilities], axis=1)
 
 
 def part_names(split: np.ndarray) -> np.ndarray:

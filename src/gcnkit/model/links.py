@@ -6,10 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gcnkit.data.datasets import (
-    Dataset,
-    LinkDataset,
-)
+from gcnkit.data.datasets import Dataset, LinkDataset
 from gcnkit.data.records.columns import Sides
 from gcnkit.data.records.edges import Edges
 from gcnkit.data.records.labels import Links
@@ -21,7 +18,7 @@ from gcnkit.errors import InputError, check_number, counted
 from gcnkit.inference.kinds.links import LinkInference
 from gcnkit.inference.ranking import best_new_links
 from gcnkit.metrics.scores import Predictions
-from gcnkit.model.evaluation import assessed, stored_evaluation
+from gcnkit.model.evaluation import assess_predictions, evaluate_stored_rows
 from gcnkit.model.frames import part_names
 from gcnkit.model.requests import Request
 from gcnkit.model.state import State
@@ -30,85 +27,86 @@ from gcnkit.runtime import resources
 MOST_SUGGESTIONS, SUGGESTION_BYTES = 10**8, 100
 
 
-def link_frame(state: State, request: Request) -> pd.DataFrame:
+def predict_links(state: State, request: Request) -> pd.DataFrame:
     if request.pairs and request.top is not None:
         raise InputError("--pairs and --top would each choose the pairs.\nPass one of them.")
     if request.pairs:
-        graph, _ = request.with_pairs(_as_links(request.joined(state).dataset))
-        return _frame(graph, graph.pairs, state.predict(graph, np.arange(len(graph.pairs.source))))
+        dataset, _ = request.with_pairs(_as_links(request.join_to(state).dataset))
+        predictions = state.predict(dataset, np.arange(len(dataset.pairs.source)))
+        return _tabulate_pairs(dataset, dataset.pairs, predictions)
     if request.top is not None:
-        return _suggestions(state, request, request.top)
+        return _suggest_links(state, request, request.top)
     if request.adds_data:
         raise InputError("The model predicts links.\nSay which, with --pairs or --top.")
-    frame = _frame(
-        _as_links(state.dataset), _as_links(state.dataset).pairs, state.stored_predictions
-    )
+    stored = _as_links(state.dataset)
+    frame = _tabulate_pairs(stored, stored.pairs, state.stored_predictions)
     return frame.assign(
         split=part_names(state.objective.split), linked=state.objective.labels.values[:, 0]
     )
 
 
-def _suggestions(state: State, request: Request, top: int) -> pd.DataFrame:
+def _suggest_links(state: State, request: Request, top: int) -> pd.DataFrame:
     check_number("top", top, 1, 10**9)
-    joined = request.joined(state)
-    graph, nodes = _as_links(joined.dataset), joined.rows
-    is_source = _source_side(graph)
+    joined = request.join_to(state)
+    dataset, nodes = _as_links(joined.dataset), joined.rows
+    is_source = _find_source_side(dataset)
     if is_source is not None and not request.nodes:
         nodes = nodes[is_source[nodes]]
-    count = len(nodes) * min(int(top), graph.num_nodes)
+    count = len(nodes) * min(int(top), dataset.num_nodes)
     job, remedy = f"--top {top:,} for {counted(len(nodes), 'node')}", "Use a smaller --top"
     if count > MOST_SUGGESTIONS:
         raise InputError(
             f"{job} asks for {count:,} pairs; the limit is {MOST_SUGGESTIONS:,}.\n{remedy}."
         )
     resources.check_memory(job, SUGGESTION_BYTES * count, remedy)
-    inference = LinkInference(graph, state.objective, state.device)
+    inference = LinkInference(dataset, state.objective, state.device)
     with state.predicting():
         pairs, logits = best_new_links(inference, state.predictor, nodes, int(top), is_source)
-    predictions = state.calibrate(logits, graph, pairs.source)
-    return _frame(
-        graph, pairs if is_source is None else pairs.flipped(~is_source[pairs.source]), predictions
-    )
+    predictions = state.calibrate(logits, dataset, pairs.source)
+    if is_source is not None:
+        pairs = pairs.flipped(~is_source[pairs.source])
+    return _tabulate_pairs(dataset, pairs, predictions)
 
 
-def _source_side(graph: LinkDataset) -> np.ndarray | None:
+def _find_source_side(dataset: LinkDataset) -> np.ndarray | None:
     """Where the sides' ids overlap, only a column can say which side an id is on."""
-    sides = graph.sides
+    sides = dataset.sides
     if sides is None or not (sides.source or sides.target):
         return None
     if sides.source:
-        return starts_with(graph.ids, sides.source)
-    return ~starts_with(graph.ids, sides.target)
+        return starts_with(dataset.ids, sides.source)
+    return ~starts_with(dataset.ids, sides.target)
 
 
-def link_evaluation(state: State, request: Request) -> dict[str, Any]:
+def evaluate_links(state: State, request: Request) -> dict[str, Any]:
     """A table of links alone is held against as many random pairs without an edge."""
     if not request.pairs:
         if request.adds_data or request.given.label:
             raise InputError("The model predicts links.\nList those to test with --pairs.")
-        return stored_evaluation(state, state.stored_predictions)
-    graph, states = request.with_pairs(_as_links(request.joined(state).dataset), find_states=True)
+        return evaluate_stored_rows(state, state.stored_predictions)
+    dataset, states = request.with_pairs(
+        _as_links(request.join_to(state).dataset), find_states=True
+    )
     assert states is not None
     fitted = _as_links(state.dataset).pairs.select(np.isin(state.objective.split, (TRAIN, VALID)))
-    is_fitted = joins_same_pair(graph.pairs, fitted) & (states != UNKNOWN)
+    is_fitted = joins_same_pair(dataset.pairs, fitted) & (states != UNKNOWN)
     is_scored = ~is_fitted & (states != UNKNOWN)
-    pairs, linked = graph.pairs.select(is_scored), states[is_scored] == LINK
+    pairs, linked = dataset.pairs.select(is_scored), states[is_scored] == LINK
     if not linked.any():
         raise InputError(
             "--pairs lists no link that the model wasn't fitted to.\n"
             "Give other links, labelled 1, or evaluate without --pairs."
         )
     if linked.all():
-        non_edges = NonEdges.of(graph.edges, graph.num_nodes, pairs, fitted)
+        non_edges = NonEdges.of(dataset.edges, dataset.num_nodes, pairs, fitted)
         pairs += non_edges.draw(len(linked), np.random.default_rng(state.seed))
         linked = np.arange(len(pairs.source)) < len(linked)
     # An edge that is asked about must not carry the answer.
-    graph = replace(graph, edges=graph.edges.select(~joins_same_pair(graph.edges, pairs)))
-    graph = graph.with_pairs(pairs)
-    predictions = state.predict(graph, np.arange(len(linked)))
-    return assessed(state, "given", Links.of(linked), predictions) | {
-        "left_out": int(is_fitted.sum())
-    }
+    dataset = replace(dataset, edges=dataset.edges.select(~joins_same_pair(dataset.edges, pairs)))
+    dataset = dataset.with_pairs(pairs)
+    predictions = state.predict(dataset, np.arange(len(linked)))
+    assessment = assess_predictions(state, "given", Links.of(linked), predictions)
+    return assessment | {"left_out": int(is_fitted.sum())}
 
 
 def _as_links(dataset: Dataset) -> LinkDataset:
@@ -116,8 +114,8 @@ def _as_links(dataset: Dataset) -> LinkDataset:
     return dataset
 
 
-def _frame(graph: LinkDataset, pairs: Edges, predictions: Predictions) -> pd.DataFrame:
-    sides = graph.sides or Sides("", "")
-    source = without_prefix(graph.ids.take(pairs.source), sides.source).to_pandas()
-    target = without_prefix(graph.ids.take(pairs.target), sides.target).to_pandas()
+def _tabulate_pairs(dataset: LinkDataset, pairs: Edges, predictions: Predictions) -> pd.DataFrame:
+    sides = dataset.sides or Sides("", "")
+    source = without_prefix(dataset.ids.take(pairs.source), sides.source).to_pandas()
+    target = without_prefix(dataset.ids.take(pairs.target), sides.target).to_pandas()
     return pd.DataFrame({"source": source, "target": target, "score": predictions.values[:, 0]})

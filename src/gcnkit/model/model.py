@@ -1,32 +1,37 @@
 """The fitted model."""
 
 import os
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import torch
 
 from gcnkit.atomic import expand_home
+from gcnkit.data.arguments import as_names, with_text_names
 from gcnkit.data.assembly.edge_table import UnknownNodes
 from gcnkit.data.cells.ids import position_of
-from gcnkit.data.datasets import (
-    Collection,
-    LinkDataset,
-)
+from gcnkit.data.datasets import Collection, LinkDataset
+from gcnkit.data.io.files import as_list
+from gcnkit.data.records.columns import Columns
 from gcnkit.errors import check_number, counted
 from gcnkit.inference.explanation import explain_prediction
 from gcnkit.metrics.scores import NAMES
-from gcnkit.model.evaluation import evaluation
+from gcnkit.model.evaluation import evaluate_rows
 from gcnkit.model.frames import embedding_frame, prediction_frame
-from gcnkit.model.links import link_evaluation, link_frame
+from gcnkit.model.links import evaluate_links, predict_links
+from gcnkit.model.output import check_output, write_table
 from gcnkit.model.requests import Request
 from gcnkit.model.state import State
-from gcnkit.model.storage.folder import check_destination, read_folder
+from gcnkit.model.storage.folder import NEEDED, PREDICTIONS, check_destination, read_folder
 from gcnkit.model.storage.saving import save_model
 from gcnkit.report import page
 from gcnkit.runtime.devices import choose_device, running_on
-from gcnkit.training.storage.checkpoints import Checkpoints
+from gcnkit.runtime.threads import thread_limit
+
+if TYPE_CHECKING:  # Predicting needs none of the training loop.
+    from gcnkit.training.storage.checkpoints import Checkpoints
 
 
 class Model:
@@ -36,11 +41,33 @@ class Model:
     to the stored graph with ``edges``, and the answer is for them alone. With ``edges`` alone, it
     is for the stored nodes with those edges added. The model itself never changes. The keywords
     are those of `read`. For a model of graphs or clips, ``nodes`` and ``edges`` describe new ones.
+    `predict` and `embed` also write their table to ``out``, a CSV or Parquet file.
     """
 
-    def __init__(self, state: State, checkpoints: Checkpoints | None = None) -> None:
+    def __init__(
+        self,
+        state: State,
+        *,
+        folder: Path | None = None,
+        study: Path | None = None,
+        checkpoints: "Checkpoints | None" = None,
+        threads: int | None = None,
+    ) -> None:
         self._state = state
+        self._folder = folder
+        self._study = study
         self._checkpoints = checkpoints  # They are kept until the model is saved.
+        self._threads = threads
+
+    @property
+    def folder(self) -> Path | None:
+        """Where the model was last saved, or loaded from."""
+        return self._folder
+
+    @property
+    def study(self) -> Path | None:
+        """For a model that `tune` returned, the file in which the search is kept."""
+        return self._study
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -62,15 +89,29 @@ class Model:
         unknown_nodes: UnknownNodes = "error",
         pairs: Any = None,
         top: int | None = None,
+        out: str | os.PathLike[str] | None = None,
+        overwrite: bool = False,
     ) -> pd.DataFrame:
         """A row for each node, graph or clip, with the columns of ``predictions.csv``.
 
         A link model scores the table ``pairs``, or lists each node's ``top`` new links.
         """
-        state, request = self._state, Request.of(locals())
-        if isinstance(state.dataset, LinkDataset):
-            return link_frame(state, request)
-        return prediction_frame(state, request.joined(state))
+        columns = Columns(
+            id=id, source=source, target=target, weight=weight, graph=graph, time=time
+        )
+        request = Request(
+            nodes=as_list(nodes),
+            edges=as_list(edges),
+            features=features,
+            given=with_text_names(columns),
+            unknown_nodes=unknown_nodes,
+            pairs=as_list(pairs),
+            top=top,
+        )
+        # Only the stored predictions may take the place of the model's own copy of them.
+        is_stored = not (request.adds_data or request.pairs or request.top)
+        own_files = NEEDED if is_stored else (*NEEDED, PREDICTIONS)
+        return self._answer(_predict, request, out, overwrite, own_files)
 
     def embed(
         self,
@@ -85,9 +126,21 @@ class Model:
         graph: str | None = None,
         time: str | None = None,
         unknown_nodes: UnknownNodes = "error",
+        out: str | os.PathLike[str] | None = None,
+        overwrite: bool = False,
     ) -> pd.DataFrame:
         """Each ``id``, and its last hidden layer as ``dim_0``, ``dim_1``, ..."""
-        return embedding_frame(self._state, Request.of(locals()).joined(self._state))
+        columns = Columns(
+            id=id, source=source, target=target, weight=weight, graph=graph, time=time
+        )
+        request = Request(
+            nodes=as_list(nodes),
+            edges=as_list(edges),
+            features=features,
+            given=with_text_names(columns),
+            unknown_nodes=unknown_nodes,
+        )
+        return self._answer(_embed, request, out, overwrite, (*NEEDED, PREDICTIONS))
 
     def evaluate(
         self,
@@ -110,11 +163,29 @@ class Model:
         ``nodes`` may also give labels for stored nodes, if it lists no others. A link model is
         scored on the table ``pairs``.
         """
-        state, request = self._state, Request.of(locals())
-        if isinstance(state.dataset, LinkDataset):
-            return link_evaluation(state, request)
-        joined = request.joined(state, relabelling=True)
-        return evaluation(state, joined, list(request.given.label), bool(request.nodes))
+        columns = Columns(
+            id=id,
+            label=as_names(label),
+            source=source,
+            target=target,
+            weight=weight,
+            graph=graph,
+            time=time,
+        )
+        request = Request(
+            nodes=as_list(nodes),
+            edges=as_list(edges),
+            features=features,
+            given=with_text_names(columns),
+            unknown_nodes=unknown_nodes,
+            pairs=as_list(pairs),
+        )
+        state = self._state
+        with thread_limit(self._threads):
+            if isinstance(state.dataset, LinkDataset):
+                return evaluate_links(state, request)
+            joined = request.join_to(state, relabelling=True)
+            return evaluate_rows(state, joined, list(request.given.label), bool(request.nodes))
 
     def explain(self, id: str | int, top: int = 10) -> dict[str, Any]:
         """The ``top`` nodes and columns that drove a stored prediction."""
@@ -122,7 +193,7 @@ class Model:
         state = self._state
         row = position_of(id, state.dataset.ids, "the model")
         inference = state.inference_on(state.dataset)
-        with torch.inference_mode(False), running_on(state.device):
+        with thread_limit(self._threads), torch.inference_mode(False), running_on(state.device):
             return explain_prediction(inference, state.predictor, state.encoder, row, top)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
@@ -133,23 +204,59 @@ class Model:
         folder = expand_home(path)
         check_destination(folder, overwrite)
         save_model(self._state, self.predict, folder, overwrite)
+        self._folder = folder
         if self._checkpoints:
             self._checkpoints.discard_if_finished()
+
+    def _answer(
+        self,
+        compute: Callable[[State, Request], pd.DataFrame],
+        request: Request,
+        out: str | os.PathLike[str] | None,
+        overwrite: bool,
+        own_files: Sequence[str],
+    ) -> pd.DataFrame:
+        """Compute a table, and write it to ``out``, which may be no input nor of ``own_files``."""
+        path = None if out is None else expand_home(out)
+        if path is not None:
+            own_paths = [self._folder / name for name in own_files] if self._folder else []
+            check_output(path, overwrite, [*request.files, *own_paths])
+        with thread_limit(self._threads):
+            table = compute(self._state, request)
+        if path is not None:
+            check_output(path, overwrite)  # Another process may have written it meanwhile.
+            write_table(table, path)
+        return table
 
     def __repr__(self) -> str:
         part, key = (self.metrics["held_out"][name] for name in ("part", "score"))
         score = f"{part} {NAMES[key]} {self.metrics[part][key]:.4g}"
-        graph = self._state.dataset
-        unit = graph.unit if isinstance(graph, Collection) else "node"
-        return f"Model({counted(len(graph.ids), unit)}, {score})"
+        dataset = self._state.dataset
+        unit = dataset.unit if isinstance(dataset, Collection) else "node"
+        return f"Model({counted(len(dataset.ids), unit)}, {score})"
 
     def _repr_html_(self) -> str:
         return page.card(self.metrics, self._state.findings)
 
 
-def load(path: str | os.PathLike[str], device: str | torch.device = "auto") -> Model:
+def _predict(state: State, request: Request) -> pd.DataFrame:
+    if isinstance(state.dataset, LinkDataset):
+        return predict_links(state, request)
+    return prediction_frame(state, request.join_to(state))
+
+
+def _embed(state: State, request: Request) -> pd.DataFrame:
+    return embedding_frame(state, request.join_to(state))
+
+
+def load(
+    path: str | os.PathLike[str], device: str | torch.device = "auto", *, threads: int | None = None
+) -> Model:
     """Open a folder that `Model.save` or ``gcnkit train`` wrote. No code is run from it.
 
-    It predicts on ``device``, wherever it was trained.
+    It predicts on ``device`` and with ``threads``, wherever it was trained.
     """
-    return Model(read_folder(expand_home(path), choose_device(device)))
+    folder = expand_home(path)
+    with thread_limit(threads):
+        state = read_folder(folder, choose_device(device))
+    return Model(state, folder=folder, threads=threads)

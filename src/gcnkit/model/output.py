@@ -1,6 +1,8 @@
 """Writing a table of results as CSV or Parquet."""
 
+import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -17,8 +19,12 @@ _FORMULA = r"^[=+\-@\t\r]"
 _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
-def check_output(path: Path, overwrite: bool) -> None:
+def check_output(path: Path, overwrite: bool, needed: Iterable[Path] = ()) -> None:
     """Refuse a place where writing a table would lose something, or can't work."""
+    if os.path.realpath(path) in map(os.path.realpath, needed):
+        raise InputError(
+            f"{path} is an input or part of the model, and would be lost.\nChoose another --out."
+        )
     if path.is_dir() or path.suffix.lower() not in (".csv", *parquet.SUFFIXES):
         raise InputError(f"{path} is not the name of a table.\nEnd it with .csv or .parquet.")
     check_writable(path)

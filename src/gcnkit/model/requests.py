@@ -1,20 +1,17 @@
 """What a call of `predict`, `embed` or `evaluate` asks about."""
 
-from dataclasses import dataclass, replace
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gcnkit.atomic import expand_home
 from gcnkit.data.assembly.collection.opening import read_collection
 from gcnkit.data.assembly.edge_table import UnknownNodes, read_edge_list
 from gcnkit.data.assembly.join import Joined, join
-from gcnkit.data.datasets import (
-    Collection,
-    GraphDataset,
-    LinkDataset,
-    SingleGraphDataset,
-)
-from gcnkit.data.io.files import as_list
+from gcnkit.data.datasets import Collection, GraphDataset, LinkDataset, SingleGraphDataset
 from gcnkit.data.io.gather import gather
 from gcnkit.data.io.opening import open_arrays
 from gcnkit.data.options import Options
@@ -26,35 +23,28 @@ from gcnkit.data.schema.sides import keep_apart
 from gcnkit.errors import InputError, counted, warn
 from gcnkit.model.state import State
 
-_COLUMNS = "id", "source", "target", "weight", "graph", "time"
 
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Request:
     nodes: list[Any]
     edges: list[Any]
     features: Any
     given: Columns
     unknown_nodes: UnknownNodes
-    pairs: list[Any]
-    top: int | None
+    pairs: list[Any] = field(default_factory=list)
+    top: int | None = None
 
-    @staticmethod
-    def of(call: dict[str, Any]) -> "Request":
-        """From a method's arguments."""
-        named = {role: None if call[role] is None else str(call[role]) for role in _COLUMNS}
-        given = Columns(label=[str(name) for name in as_list(call.get("label"))], **named)
-        nodes, edges, pairs = (as_list(call.get(name)) for name in ("nodes", "edges", "pairs"))
-        return Request(
-            nodes, edges, call["features"], given, call["unknown_nodes"], pairs, call.get("top")
-        )
+    @property
+    def files(self) -> list[Path]:
+        sources = [*self.nodes, *self.edges, *self.pairs, self.features]
+        return [expand_home(source) for source in sources if isinstance(source, str | os.PathLike)]
 
     @property
     def adds_data(self) -> bool:
         return bool(self.nodes or self.edges) or self.features is not None
 
-    def joined(self, state: State, relabelling: bool = False) -> Joined:
-        """The graph to run on, and its rows that have ids and are asked about."""
+    def join_to(self, state: State, relabelling: bool = False) -> Joined:
+        """The data set to run on, and its rows that have ids and are asked about."""
         stored = state.dataset
         if not isinstance(stored, LinkDataset) and (self.pairs or self.top is not None):
             raise InputError(
@@ -64,41 +54,44 @@ class Request:
         if not isinstance(stored, Collection) and (self.given.graph or self.given.time):
             raise InputError("The model was trained on one graph.\nLeave out --graph and --time.")
         if not self.adds_data:
-            graph = stored.with_all_edges() if isinstance(stored, LinkDataset) else stored
-            return Joined(graph, np.arange(len(stored.ids)), None)
+            dataset = stored.with_all_edges() if isinstance(stored, LinkDataset) else stored
+            return Joined(dataset, np.arange(len(stored.ids)), None)
         if isinstance(stored, Collection):
-            return self._new_members(state, stored)
+            return self._read_new_members(state, stored)
         assert isinstance(stored, SingleGraphDataset)
         data = self.nodes, self.edges, self.features, self.given, self.unknown_nodes
-        return join(
-            stored, state.encoder, *data, relabelling and not isinstance(stored, LinkDataset)
-        )
+        relabelling = relabelling and not isinstance(stored, LinkDataset)
+        return join(stored, state.encoder, *data, relabelling)
 
     def with_pairs(
-        self, graph: LinkDataset, find_states: bool = False
+        self, dataset: LinkDataset, find_states: bool = False
     ) -> tuple[LinkDataset, np.ndarray | None]:
-        """The graph with the listed pairs as its rows; and if the table says, which are links."""
-        table = gather([], self.pairs, self.given).edge_table(graph.ids, self.given, qualify=False)
+        """The data set with the listed pairs as its rows, and perhaps which of them are links."""
+        table = gather([], self.pairs, self.given).edge_table(
+            dataset.ids, self.given, qualify=False
+        )
         for name in self.given.label:
             table.require(name, "named by --label")
         label = link_label(table, self.given.label)
         given = replace(self.given, weight=None)
-        columns = edge_columns(table.without([label]), graph.ids, given, graph.columns, find_states)
-        listed = keep_apart(read_edge_list(table, columns, directed=False), graph.sides)
-        places = listed.positions(graph.ids)
+        columns = edge_columns(
+            table.without([label]), dataset.ids, given, dataset.columns, find_states
+        )
+        listed = keep_apart(read_edge_list(table, columns, directed=False), dataset.sides)
+        places = listed.positions(dataset.ids)
         pairs = Edges(places[listed.edges.source], places[listed.edges.target])
         keep = (pairs.source >= 0) & (pairs.target >= 0)
         if self.unknown_nodes != "drop" and not keep.all():
             remedy = "Describe new nodes in a node table, or pass --unknown-nodes drop."
-            raise listed.unknown(graph.ids, "the model", remedy)
+            raise listed.unknown(dataset.ids, "the model", remedy)
         if not keep.all():
             warn(
                 f"{table.name}: dropped {counted(int((~keep).sum()), 'pair')} with an unknown end."
             )
         states = link_states(listed, label)[keep] if find_states else None
-        return graph.with_pairs(pairs.select(keep)), states
+        return dataset.with_pairs(pairs.select(keep)), states
 
-    def _new_members(self, state: State, stored: Collection) -> Joined:
+    def _read_new_members(self, state: State, stored: Collection) -> Joined:
         if not self.nodes:
             raise InputError(
                 f"--edges and --features describe new {stored.unit}s.\nName those too."

@@ -34,6 +34,10 @@ class State:
     metrics: dict[str, Any] = field(default_factory=dict)
     findings: dict[str, Any] = field(default_factory=dict)  # What else the report shows.
 
+    @property
+    def is_interrupted(self) -> bool:
+        return self.metrics["training"]["interrupted"]
+
     @cached_property
     def objective(self) -> Objective:
         return objective_for(self.dataset.examples)

@@ -2,23 +2,25 @@
 
 import os
 import time
-from typing import Any
+from dataclasses import dataclass
 
 import torch
 
 from gcnkit.atomic import check_writable, expand_home
-from gcnkit.data.arguments import described
-from gcnkit.data.datasets import Graph
-from gcnkit.errors import check_number
+from gcnkit.data.arguments import GraphSource, obtain_dataset, record_call
+from gcnkit.data.datasets import Dataset
+from gcnkit.errors import InputError, check_number
 from gcnkit.graph.normalization import Normalization
-from gcnkit.model.experiment import Experiment, as_dataset
+from gcnkit.model.destination import Destination
+from gcnkit.model.experiment import Experiment
 from gcnkit.model.model import Model
 from gcnkit.model.state import State
 from gcnkit.model.storage.digest import digest_data
 from gcnkit.runtime.devices import choose_device
 from gcnkit.runtime.threads import thread_limit
-from gcnkit.training.context import RunContext
-from gcnkit.training.recipe import Precision, given_settings
+from gcnkit.training.context import Execution, RunContext
+from gcnkit.training.launching import deferring_interrupt, leading_processes
+from gcnkit.training.recipe import Overrides, Precision
 from gcnkit.training.search.choice import Choice, Trials
 from gcnkit.training.search.study import Study
 from gcnkit.training.search.tuning import Tuner
@@ -26,8 +28,18 @@ from gcnkit.training.storage.snapshots import Identity, Store
 from gcnkit.training.tasks.base import Task
 
 
+@dataclass(frozen=True, kw_only=True)
+class TuneOptions:
+    """The arguments of `tune` that decide the search. Its signature has the defaults."""
+
+    minutes: float
+    started: float
+    seed: int
+    overrides: Overrides
+
+
 def tune(
-    graph: Graph,
+    graph: GraphSource,
     minutes: float,
     seed: int = 0,
     *,
@@ -42,7 +54,10 @@ def tune(
     batch_size: int | None = None,
     precision: Precision | None = None,
     study: str | os.PathLike[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
+    resume: bool = False,
+    started: float | None = None,
     threads: int | None = None,
     device: str | torch.device = "auto",
     progress: bool = False,
@@ -50,31 +65,73 @@ def tune(
     """Search recipes on the validation rows for ``minutes``, and return the best one's model.
 
     ``layer`` to ``precision`` fix a setting. The search is kept in the file ``study`` after
-    each trial, and goes on from what that holds, unless ``overwrite``. The rest is as in `fit`.
+    each trial, and goes on from what that holds, unless ``overwrite``.
+    With ``out``, the study lies beside that folder. The minutes count from ``started``, a reading
+    of `time.monotonic`, or else from this call. The rest is as in `fit`.
     """
-    given, started = locals(), time.monotonic()
+    overrides = Overrides(
+        layer=layer,
+        layers=layers,
+        hidden=hidden,
+        dropout=dropout,
+        lr=lr,
+        weight_decay=weight_decay,
+        epochs=epochs,
+        normalization=normalization,
+        batch_size=batch_size,
+        precision=precision,
+    )
+    started = time.monotonic() if started is None else started
+    options = TuneOptions(minutes=minutes, started=started, seed=seed, overrides=overrides)
+    execution = Execution(threads=threads, device=device, progress=progress)
+    if out is not None:
+        if study is not None:
+            raise InputError("out= keeps a study of its own.\nLeave out study=.")
+        destination = Destination(expand_home(out), overwrite, resume)
+        return _tune_into(destination, graph, options, execution)
+    if resume:
+        raise InputError("resume= is about the folder out=.\nName that too.")
     remedy = "Pass overwrite=True to start afresh, or name another file as study."
     store = Store(expand_home(study), overwrite, remedy) if study else None
-    return Model(tune_model(graph, given, started, RunContext(), store))
+    state = _search_model(obtain_dataset(graph), options, execution, RunContext(), store)
+    return Model(state, study=store.path if store else None)
 
 
-def tune_model(
-    graph: Graph, given: dict[str, Any], started: float, context: RunContext, store: Store | None
+def _tune_into(
+    destination: Destination, graph: GraphSource, options: TuneOptions, requested: Execution
+) -> Model:
+    with leading_processes(requested) as (context, execution):
+        destination.prepare()
+        destination.check_search()
+        choose_device(execution.device)  # Fail before the data is read.
+        destination.check()
+        dataset, store = obtain_dataset(graph), destination.study
+        with deferring_interrupt(context, announce=execution.progress):
+            state = _search_model(dataset, options, execution, context, store)
+            folder = destination.save(state)
+        return Model(state, folder=folder, study=store.path)
+
+
+def _search_model(
+    dataset: Dataset,
+    options: TuneOptions,
+    execution: Execution,
+    context: RunContext,
+    store: Store | None,
 ) -> State:
-    """`tune` with these arguments, on a clock that may have started before the data was read."""
-    check_number("minutes", given["minutes"], 0.01, 1e9)
-    overrides, deadline = given_settings(given), started + 60 * given["minutes"]
+    check_number("minutes", options.minutes, 0.01, 1e9)
+    overrides = options.overrides.to_settings()
+    deadline = options.started + 60 * options.minutes
     if store:
         check_writable(store.path)
 
-    def choose(task: Task) -> Choice:
-        study = Study(store, Identity(task.identity(overrides), digest_data(graph)))
+    def choose_trial(task: Task) -> Choice:
+        study = Study(store, Identity(task.identity(overrides), digest_data(dataset)))
         study.resume(task)
-        return Tuner(Trials(task, given["progress"]), study, overrides, deadline).run()
+        return Tuner(Trials(task, execution.progress), study, overrides, deadline).run()
 
-    device = choose_device(given["device"])
-    experiment = Experiment(
-        as_dataset(graph), given["seed"], device, choose, context, favour_rare=True
-    )
-    with thread_limit(given["threads"]):
-        return experiment.run(None, {"tune": described(tune, given)})
+    device = choose_device(execution.device)
+    experiment = Experiment(dataset, options.seed, device, choose_trial, context, favour_rare=True)
+    call = record_call(tune, options, options.overrides, execution)
+    with thread_limit(execution.threads):
+        return experiment.run(None, {"tune": call})

@@ -15,7 +15,7 @@ from gcnkit.data.splits.parts import sample
 from gcnkit.data.summary import Summary
 from gcnkit.metrics.intervals import HeldOut, calibration_bins
 from gcnkit.metrics.scores import Predictions, rightness, squared_errors, tallies
-from gcnkit.report.command import repeating
+from gcnkit.report.command import format_command
 
 MOST_CLASSES, MOST_COLUMNS, MISTAKES, POINTS = 50, 200, 15, 1000
 BANDS = 0, 1, 2, 3, 5, 10, 20, 50, 100, 200, 500  # Where each band starts.
@@ -37,7 +37,7 @@ def findings(
         "name": dataset.name,
         "labels": list(dataset.columns.label),
         "recipe": recipe,
-        "command": repeating(dataset.arguments, call),
+        "command": format_command(dataset.arguments, call),
         "summary": [*summary.lines(), f"Features: {encoded.matrix.shape[1]:,}."],
         "doubts": summary.doubts(),
         "columns": [list(pair) for pair in columns[:MOST_COLUMNS]],

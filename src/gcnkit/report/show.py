@@ -13,11 +13,7 @@ from torch import Tensor
 from gcnkit.atomic import expand_home, new_file
 from gcnkit.data.assembly.arrays import validate_features
 from gcnkit.data.cells.ids import numbered
-from gcnkit.data.datasets import (
-    Collection,
-    Dataset,
-    Graph,
-)
+from gcnkit.data.datasets import Collection, Dataset, Graph
 from gcnkit.data.features.encoder import fit_encoder
 from gcnkit.data.matrices import Matrix
 from gcnkit.errors import InputError, check_number
@@ -60,11 +56,11 @@ def show(
     check_number("seed", seed, 0, 2**62)
     adjacency = graph.adjacency if isinstance(graph, Graph) else graph
     ids = graph.ids if isinstance(graph, Dataset) else numbered(0, graph.num_nodes)
-    features, names = _features(graph, x)
+    features, names = _choose_features(graph, x)
     scaled = x is None and isinstance(graph, Dataset) and bool(graph.features.table and names)
     names = [str(name) for name in ids.to_pylist()] if names is None else names
 
-    weight, bias = _parameters(layer, len(names), int(seed))
+    weight, bias = _choose_parameters(layer, len(names), int(seed))
     steps = convolution_steps(adjacency, ids, features, names, weight, bias, normalization, node)
     figure = draw_steps(replace(steps, scaled=scaled))
     if path is not None:
@@ -73,7 +69,7 @@ def show(
     return figure
 
 
-def _features(graph: Graph | Adjacency, x: Any) -> tuple[Matrix, list[str] | None]:
+def _choose_features(graph: Graph | Adjacency, x: Any) -> tuple[Matrix, list[str] | None]:
     """The matrix and its columns' names, which are None where each column is a node."""
     if x is not None:
         x = x.to_dense().double().numpy(force=True) if isinstance(x, Tensor) else np.asarray(x)
@@ -88,7 +84,9 @@ def _features(graph: Graph | Adjacency, x: Any) -> tuple[Matrix, list[str] | Non
     return features, [f"x{k}" for k in range(features.shape[1])]
 
 
-def _parameters(layer: GCNConv | None, width: int, seed: int) -> tuple[Tensor, Tensor | None]:
+def _choose_parameters(
+    layer: GCNConv | None, width: int, seed: int
+) -> tuple[Tensor, Tensor | None]:
     if layer is None:
         return random_weight(width, seed), None
     if not isinstance(layer, GCNConv) or torch.nn.parameter.is_lazy(layer.lin.weight):

@@ -3,8 +3,19 @@
 from dataclasses import dataclass, field
 from threading import Event
 
+import torch
+
 from gcnkit.runtime.process_group import SINGLE_PROCESS, ProcessGroup
 from gcnkit.training.storage.checkpoints import Checkpoints
+
+
+@dataclass(frozen=True, kw_only=True)
+class Execution:
+    """How the user has asked for a run to be carried out. The model doesn't depend on it."""
+
+    threads: int | None
+    device: str | torch.device
+    progress: bool
 
 
 @dataclass(eq=False)

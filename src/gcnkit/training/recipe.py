@@ -13,6 +13,7 @@ import numpy as np
 from torch import nn
 
 from gcnkit.errors import InputError, check_number, counted, quoted
+from gcnkit.graph.normalization import Normalization
 from gcnkit.inference.predictor import Predictor
 from gcnkit.nn.conv.registry import find_convolution
 from gcnkit.nn.models.architecture import DEFAULT_LAYER, Architecture
@@ -128,16 +129,34 @@ ARXIV = Recipe(Architecture(layers=3, hidden=256, batch_norm=True), Optimization
 PRESETS = {"kipf": KIPF, "arxiv": ARXIV}
 
 
-def given_settings(arguments: dict[str, Any]) -> Settings:
-    """Those of a call's arguments that override a recipe, checked, with what they imply."""
-    given = {name: arguments[name] for name in KIPF.settings if arguments.get(name) is not None}
-    given |= {name: value.item() for name, value in given.items() if isinstance(value, np.generic)}
-    if "layer" in given:
-        given = {**find_convolution(given["layer"]).recipe_settings, **given}
-    if "epochs" in given:
-        given["patience"] = None
-    KIPF.replace(**given)
-    return given
+@dataclass(frozen=True, kw_only=True)
+class Overrides:
+    """The settings that a user may fix. None leaves one to the preset or the search."""
+
+    layer: str | None = None
+    layers: int | None = None
+    hidden: int | None = None
+    dropout: float | None = None
+    lr: float | None = None
+    weight_decay: float | None = None
+    epochs: int | None = None
+    normalization: Normalization | None = None
+    batch_size: int | None = None
+    precision: Precision | None = None
+
+    def to_settings(self) -> Settings:
+        """Those that are fixed, checked, with what they imply."""
+        settings = {
+            name: value.item() if isinstance(value, np.generic) else value
+            for name, value in vars(self).items()
+            if value is not None
+        }
+        if self.layer is not None:
+            settings = {**find_convolution(self.layer).recipe_settings, **settings}
+        if self.epochs is not None:
+            settings["patience"] = None
+        KIPF.replace(**settings)  # A recipe checks its settings.
+        return settings
 
 
 def shapes_network(overrides: Settings) -> bool:

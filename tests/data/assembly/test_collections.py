@@ -80,7 +80,7 @@ def tu_folder(write):
 
 
 def test_the_other_targets_of_a_tu_data_set_are_no_features(write, tu_folder):
-    with pytest.raises(InputError, match=r"several targets.*\n.*--label"):
+    with pytest.raises(InputError, match=r"several targets.*\n.*label="):
         gcnkit.read(tu_folder)
     assert gcnkit.read(tu_folder, label="label 2").features.table.columns == []
     write("D/D_graph_labels.txt", "1\n2\n1\n")
@@ -181,7 +181,7 @@ def test_joints_that_could_count_from_0_or_from_1():
 
 
 def test_a_skeleton_beside_a_table_that_is_not_clips():
-    with pytest.raises(InputError, match=r"(?s)coco names a skeleton.*--graph"):
+    with pytest.raises(InputError, match=r"(?s)coco names a skeleton.*graph="):
         gcnkit.read(pd.DataFrame({"label": ["a"], "nose_x": [1.0]}), edges="coco")
 
 

@@ -41,7 +41,7 @@ def test_features_reach_their_nodes_in_training_and_in_prediction(write, kind):
     tokens = {f"{key}t": value for key, value in TOKENS.items()}
     scored = model.predict(twins, links, features=tokens if kind == "json" else f"x.{kind}")
     assert_frame_equal(scored.filter(like="p_"), model.predict().filter(like="p_"), atol=1e-6)
-    with pytest.raises(InputError, match="--features"):
+    with pytest.raises(InputError, match="features="):
         model.predict(twins, links)
 
 

@@ -101,9 +101,9 @@ LEAKS = {
 def test_a_column_that_gives_the_label_away_is_asked_about(leak):
     labels = np.sort(rng.integers(3, size=600))
     data = {"odd": leak(labels)}, np.arange(600), labels
-    with pytest.raises(InputError, match=r'(?s)"odd" gives the label away.*--ignore') as asked:
+    with pytest.raises(InputError, match=r'(?s)"odd" gives the label away.*ignore=') as asked:
         encoded(*data)
-    kind = re.search(r'--column "odd=(\w+)"', str(asked.value))[1]
+    kind = re.search(r'columns={"odd": "(\w+)"}', str(asked.value))[1]
     assert encoded(*data, columns={"odd": kind}).leaks == ["odd"]
     assert not encoded(*data, ignore="odd").leaks
 
@@ -190,7 +190,7 @@ def test_an_unclear_column_follows_the_others_or_is_asked_about():
     ]
     _, x = fitted(v=thousands, share=[f"0,{k}" for k in rng.integers(99, size=ROWS)])
     assert np.corrcoef(x[:, 0], [int(v.replace(".", "")) for v in thousands])[0, 1] > 0.9999
-    with pytest.raises(InputError, match=r"(?s)decimals or thousands.*--decimal"):
+    with pytest.raises(InputError, match=r"(?s)decimals or thousands.*decimal="):
         fitted(v=thousands)
     np.testing.assert_array_equal(encoded({"v": thousands}, decimal=",").matrix[:, 0], x[:, 0])
     assert fitted(v=np.char.mod("%.3f", rng.uniform(1, 9, ROWS)))[0].columns[0].decimal_mark == "."
@@ -286,7 +286,7 @@ def test_vectors(spell):
 
 
 def test_vectors_that_numpy_cut_short_are_asked_about():
-    with pytest.raises(InputError, match=r"(?s)cut short.*--ignore"):
+    with pytest.raises(InputError, match=r"(?s)cut short.*ignore="):
         fitted(v=[str(rng.random(2000)) for _ in range(ROWS)])
 
 
@@ -398,7 +398,7 @@ def test_numbers_stay_numbers_and_no_two_values_merge():
 
 def test_numbers_with_many_different_words_are_asked_about():
     cells = {"v": [f"x{k}" if k < 25 else str(k / 4) for k in range(300)]}
-    with pytest.raises(InputError, match=r'(?s)row 1: "v" mixes.*--column "v=category"'):
+    with pytest.raises(InputError, match=r'(?s)row 1: "v" mixes.*columns={"v": "category"}'):
         encoded(cells, labels=None)
 
 
@@ -427,7 +427,7 @@ def test_cells_that_are_not_of_the_named_kind_are_refused(kind):
 
 
 def test_a_kind_for_a_column_that_is_not_there_is_refused():
-    with pytest.raises(InputError, match=r'no column "w" \(named by --column'):
+    with pytest.raises(InputError, match=r'no column "w" \(named by columns='):
         encoded({"v": range(ROWS)}, columns={"w": "number"})
 
 
@@ -523,7 +523,7 @@ def test_a_time_with_a_zone(time):
 
 @pytest.mark.parametrize("cell", ["2024-01-02 10:00 IST", "2024-02-30", "soon"])
 def test_a_cell_that_is_no_date_is_never_made_blank(cell):
-    with pytest.raises(InputError, match=r"(?s)row 2: .* is no date.*--na-values"):
+    with pytest.raises(InputError, match=r"(?s)row 2: .* is no date.*na_values="):
         days("2024-01-01", cell)
     with pytest.raises(InputError, match=r"row 1: .* is no date"):
         encode(fitted(day=DAYS)[0], day=[cell])

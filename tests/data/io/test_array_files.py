@@ -75,7 +75,7 @@ def test_bad_npz(write, changes, message):
 
 def test_a_table_flag_is_refused_and_not_ignored(write):
     read_npz()
-    with pytest.raises(InputError, match="Leave out --label"):
+    with pytest.raises(InputError, match="Leave out label="):
         gcnkit.read("g.npz", label="topic")
     with pytest.raises(InputError, match="can't be read"):
         gcnkit.read(write("g.npz", "not a zip file"))

@@ -139,8 +139,8 @@ def test_unknown_nodes_are_dropped_or_added(read):
         ({"edges": EDGES + "7,NA,heavy\n"}, 'row 4:.*"heavy"'),
         ({"edges": EDGES + "7,,1\n"}, 'row 4: "target" is blank'),
         ({"edges": EDGES + "7,NA\n"}, "row 4: there are 2 cells, but the table has 3"),
-        ({"edges": "a,b,c\n7,NA,7\n"}, "--source and --target"),
-        ({"edges": "a,b,c\n7,x,NA\n"}, "--source and --target"),
+        ({"edges": "a,b,c\n7,NA,7\n"}, "source= and target="),
+        ({"edges": "a,b,c\n7,x,NA\n"}, "source= and target="),
         ({"edges": "7>NA\n7>007\n"}, "has one column"),
         ({"nodes": "id,code\n1,007\n7,7\n3,null\n"}, 'fit "code" better than "id"'),
         ({"edges": "ghost,NA\n7,NA\n"}, 'row 1: 1 "ghost" is not an id'),
@@ -158,7 +158,7 @@ def test_unknown_nodes_are_dropped_or_added(read):
         ({"ignore": ["sise"]}, 'no column "sise"'),
         ({"weight": "w"}, 'edges.csv has no column "w"'),
         ({"split": "label"}, 'row 2: "label" is "x"'),
-        ({"label": ["label", "size"]}, "one --label"),
+        ({"label": ["label", "size"]}, "one label="),
         ({"label": "id"}, "both the id and the label"),
     ],
 )
@@ -304,7 +304,7 @@ def test_edge_lists_need_no_flags(read, edges):
 
 def test_a_third_column_without_a_name_is_not_guessed_to_be_a_weight(read):
     edges = "007 7 2\nnull 7 0.5\n"
-    with pytest.warns(DataWarning, match='not used: "3".*--weight'):
+    with pytest.warns(DataWarning, match='not used: "3".*weight='):
         assert read(edges=edges).adjacency.to_dense().max() == 1
     assert_is_the_clean_graph(read(edges=edges, weight="3"))
 

@@ -6,7 +6,7 @@ import pytest
 
 import gcnkit
 from gcnkit import DataWarning, InputError
-from gcnkit.data.inspection import inspect, listing_questions
+from gcnkit.data.inspection import collect_facts
 from gcnkit.data.io.tables.sources import read_table
 from gcnkit.data.schema.label_columns import labels_like, read_labels
 
@@ -43,7 +43,7 @@ def test_the_task_can_be_named():
     assert len(read("classify", y=18 + ROWS % 60).labels.classes) == 60
     with pytest.raises(InputError, match=r'row 1: "y" holds numbers, but this cell is "red"'):
         read("regress", y=["red", "blue"] * 150)
-    with pytest.raises(InputError, match="--task is"):
+    with pytest.raises(InputError, match="task is"):
         read("cluster", y=ROWS)
 
 
@@ -57,7 +57,7 @@ def test_a_quantity_is_read_as_people_write_it():
 def test_several_labels_are_flags():
     labels = read(p=["yes", "no", ""] * 100, q=[0, 1, 1] * 100).labels
     assert (labels.task, labels.values[:3].tolist()) == ("multilabel", [[1, 0], [0, 1], [-1, 1]])
-    with pytest.raises(InputError, match=r'(?s)row 3: "q" is 2.*one --label'):
+    with pytest.raises(InputError, match=r'(?s)row 3: "q" is 2.*one label='):
         read(p=ROWS % 2, q=ROWS % 3)
     ticks = {"p": ["1", ""] * 150, "q": ROWS % 2}
     with pytest.raises(InputError, match='"p" is 1 or blank'):
@@ -77,10 +77,10 @@ def test_a_matrix_of_labels_is_flags_unless_each_row_has_one(write):
 
 def test_a_column_that_copies_a_quantity_or_a_flag_is_named():
     y = np.random.default_rng(0).normal(size=300)
-    with pytest.warns(DataWarning, match='"double" gives the label away'), listing_questions():
-        inspect(read(label="y", y=y, double=2 * y, other=y[::-1]), 0)
-    with pytest.warns(DataWarning, match='"copy" gives the label away'), listing_questions():
-        inspect(read(label=["p", "q"], p=y > 0, q=y[::-1] > 0, copy=y[::-1] > 0), 0)
+    with pytest.warns(DataWarning, match='"double" gives the label away'):
+        gcnkit.inspect(read(label="y", y=y, double=2 * y, other=y[::-1]), 0)
+    with pytest.warns(DataWarning, match='"copy" gives the label away'):
+        gcnkit.inspect(read(label=["p", "q"], p=y > 0, q=y[::-1] > 0, copy=y[::-1] > 0), 0)
 
 
 def test_a_constant_quantity_is_refused():
@@ -91,7 +91,7 @@ def test_a_constant_quantity_is_refused():
 @pytest.mark.parametrize("odd", ["unknown", "-", "NA", "null", "?", "-100", "-1", -100, -1.0])
 def test_a_label_that_looks_like_a_blank_is_asked_about(odd):
     y = [type(odd)(0), type(odd)(1), odd] * 100
-    with pytest.raises(InputError, match=r"(?s)could be a class.*--na-values.*--class"):
+    with pytest.raises(InputError, match=r"(?s)could be a class.*na_values=.*classes="):
         read(y=y)
     blanked, kept = (read(options={flag: [odd]}, y=y).labels for flag in ("na_values", "classes"))
     assert (len(blanked.classes), blanked.known.sum()) == (2, 200)
@@ -120,7 +120,7 @@ def test_one_class_in_two_unicode_forms_is_one():
 def test_a_sentinel_among_quantities_or_many_classes_is_asked_about():
     for values, task in (ROWS / 7, "regress"), (ROWS % 40, "classify"):
         y = np.where(ROWS < 9, -999, values)
-        with pytest.raises(InputError, match='--na-values "-999"'):
+        with pytest.raises(InputError, match='na_values="-999"'):
             read(y=y)
         assert read(options={"na_values": "-999"}, y=y).labels.known.sum() == 291
         assert read(options={"classes": "-999"}, y=y).labels.task == task
@@ -180,9 +180,9 @@ def test_na_is_a_code_among_codes_where_blanks_are_empty():
 def test_a_databases_types_of_node_are_not_asked_about_their_own_properties():
     types = {":LABEL": np.where(ROWS % 2, "Film", "Actor")}
     with pytest.warns(DataWarning, match='type, which "age" give away'):
-        inspect(read(label=":LABEL", age=np.where(ROWS % 2, np.nan, ROWS), **types), 0)
+        collect_facts(read(label=":LABEL", age=np.where(ROWS % 2, np.nan, ROWS), **types), 0)
     with pytest.raises(InputError, match='"copy" gives the label away'):
-        inspect(read(label=":LABEL", copy=ROWS % 2, **types), 0)
+        collect_facts(read(label=":LABEL", copy=ROWS % 2, **types), 0)
 
 
 def test_labels_that_all_look_like_blanks_are_asked_about():

@@ -59,7 +59,7 @@ def test_a_loaded_model_is_the_saved_one(example_model, saved):
 def test_a_model_is_replaced_only_on_request_and_other_files_stay(example_model, saved):
     (saved / "notes.txt").write_text("mine")
     (saved / "metrics.json").write_text("broken")
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         example_model.save(saved)
     example_model.save(saved, overwrite=True)
     assert gcnkit.load(saved).metrics == example_model.metrics

@@ -18,7 +18,6 @@ from pandas.testing import assert_frame_equal
 import gcnkit
 from gcnkit import InputError
 from gcnkit.model.storage.folder import read_folder
-from gcnkit.model.storage.resuming import resume_finished_run
 from gcnkit.training import recipe
 from gcnkit.training.storage import checkpoints
 
@@ -155,13 +154,12 @@ def test_a_finished_fit_yields_its_folder_and_a_save_removes_it(epochs):
 def test_an_unfinished_fit_keeps_its_folder_and_names_a_remedy_that_python_has():
     with pytest.raises(InputError, match="Remove that folder") as raised:
         gcnkit.fit(read_graph(), seed=1, checkpoint="old/nodes", **SMALL)
-    assert "--overwrite" not in str(raised.value)
+    assert "overwrite" not in str(raised.value)
     assert Path("old/nodes/trial-1.safetensors").exists()
 
 
 def test_a_finished_model_without_a_digest_is_compared_with_the_data():
     state = read_folder(Path("old/model"), torch.device("cpu"))
-    given = SMALL | {"folds": None}
-    assert resume_finished_run(Path("old/model"), read_graph(), given) == state.metrics
+    assert gcnkit.fit(read_graph(), out="old/model", resume=True, **SMALL).metrics == state.metrics
     with pytest.raises(InputError, match="data has changed"):
-        resume_finished_run(Path("old/model"), read_graph(test_label="x"), given)
+        gcnkit.fit(read_graph(test_label="x"), out="old/model", resume=True, **SMALL)

@@ -13,13 +13,15 @@ import pytest
 import torch
 
 import gcnkit
-from gcnkit.cli.launching import leading
-from gcnkit.model.fit import train_model
+from gcnkit.model.fit import FitOptions, train_model
 from gcnkit.ops import conv, dispatch
 from gcnkit.training import recipe
+from gcnkit.training.context import Execution
+from gcnkit.training.launching import leading_processes
 from gcnkit.training.search import choice
 
 NODES = 150
+ON_CPU = Execution(threads=1, device="cpu", progress=False)
 PLAIN = 13  # This width takes PyTorch's own operators, as a GPU does by default.
 SMALL = recipe.ARXIV.replace(hidden=12, epochs=10)
 # A recipe, the kind of label, the share of filled features, and whether edges are directed.
@@ -54,9 +56,12 @@ def largest_gaps(context):
     choice.features_only, gaps = lambda *arguments: None, {}
     for name, (recipe.PRESETS["arxiv"], kind, density, directed) in CASES.items():
         save_graph(kind, density)
-        graph, given = gcnkit.read("graph.npz", directed=directed), {"preset": "arxiv", "seed": 0}
-        more = {"folds": None, "progress": False, "device": "cpu", "threads": None}
-        both = train_model(graph, given | more, context), gcnkit.fit(graph, **given, device="cpu")
+        graph = gcnkit.read("graph.npz", directed=directed)
+        options = FitOptions(preset="arxiv", seed=0, overrides=recipe.Overrides(), folds=None)
+        both = (
+            train_model(graph, options, ON_CPU, context),
+            gcnkit.fit(graph, "arxiv", device="cpu"),
+        )
         figures = [
             [[e["loss"], *e["valid"].values(), *e["test"].values()] for e in m.metrics["history"]]
             for m in both
@@ -114,5 +119,5 @@ if __name__ == "__main__":
     dispatch.fused_kernels = conv.fused_kernels = lambda first, *others, **narrow: (
         None if first.shape[-1] == PLAIN else fused(first, *others, **narrow)
     )
-    with leading({"device": "cpu", "threads": 1}) as context:
+    with leading_processes(ON_CPU) as (context, _):
         print(json.dumps(largest_gaps(context)))

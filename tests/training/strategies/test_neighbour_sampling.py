@@ -121,7 +121,7 @@ def test_a_graph_that_would_not_fit_is_refused_with_a_batch_size_that_does(write
     np.savez("graph.npz", edges=rng.integers(count, size=(2, count)), **data, **parts)
     monkeypatch.setattr(scratch, "LARGE", 2**16)
     monkeypatch.setattr(nodes, "_free_memory", lambda device: 2**27)
-    with pytest.raises(gcnkit.InputError, match="Pass --batch-size 1024"):
+    with pytest.raises(gcnkit.InputError, match="Pass batch_size=1024"):
         gcnkit.fit(gcnkit.read("graph.npz"), "arxiv", epochs=1)
     gcnkit.fit(gcnkit.read("graph.npz"), "arxiv", epochs=1, batch_size=1024).save("model")
     assert json.loads(Path("model/manifest.json").read_text())["training"]["mode"] == "mini-batches"

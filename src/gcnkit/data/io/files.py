@@ -17,6 +17,7 @@ import pyarrow as pa
 from gcnkit.atomic import expand_home
 from gcnkit.data import limits
 from gcnkit.errors import InputError, quoted, warn
+from gcnkit.keywords import keep_verbatim
 from gcnkit.runtime import resources
 
 PARSING_ROOM = 5  # Bytes of memory for each byte of text, at the least.
@@ -42,6 +43,7 @@ def format_of(source: Any) -> str:
 @contextmanager
 def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
     """Turn a library's complaint about the file into a message."""
+    keep_verbatim(str(path))  # It may have been found in a folder.
     if path.is_dir() or not path.exists():
         cause = "is a folder" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {cause}.\nGive the path of a file.")
@@ -51,7 +53,7 @@ def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
         raise
     except (*_DAMAGE, *errors) as error:
         raise InputError(
-            f"{path} can't be read: {str(error).strip().rstrip('.')}.\n"
+            f"{path} can't be read: {keep_verbatim(str(error).strip().rstrip('.'))}.\n"
             "Check the file, or export it again."
         ) from None
 

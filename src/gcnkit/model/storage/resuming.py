@@ -3,20 +3,14 @@
 import logging
 import warnings
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
 from gcnkit.atomic import remove_leftovers
-from gcnkit.data.datasets import (
-    Dataset,
-    Graph,
-    LinkDataset,
-)
+from gcnkit.data.arguments import CallRecord
+from gcnkit.data.datasets import Dataset, LinkDataset
 from gcnkit.errors import DataWarning, InputError
-from gcnkit.model.experiment import as_dataset
-from gcnkit.model.fit import deciding_arguments
 from gcnkit.model.state import State
 from gcnkit.model.storage.digest import digest_data
 from gcnkit.model.storage.folder import REPORT, read_folder
@@ -28,19 +22,20 @@ log = logging.getLogger(__name__)
 _REMEDY = "Pass --overwrite to train again and replace it, or choose another --out."
 
 
-def resume_finished_run(folder: Path, graph: Graph, given: dict[str, Any]) -> dict[str, Any]:
-    """The metrics of the model in ``folder``, if this call made it from this data, to its end."""
+def resume_finished_run(
+    folder: Path, dataset: Dataset, call: CallRecord, folds: int | None
+) -> State:
+    """The model in ``folder``, if this call made it from this data, to its end."""
     state = read_folder(folder, torch.device("cpu"))
-    is_same_call = state.findings.get("call") == deciding_arguments(graph, given)
-    if not is_same_call or state.metrics["training"]["interrupted"]:
+    if state.findings.get("call") != call or state.is_interrupted:
         raise InputError(
             f"{folder} holds a model of another run, and there is no checkpoint to resume.\n"
             f"{_REMEDY}"
         )
     if "data" in state.findings:
-        is_same_data = state.findings["data"] == digest_data(graph)
+        is_same_data = state.findings["data"] == digest_data(dataset)
     else:
-        is_same_data = _matches_stored_graph(state, as_dataset(graph), given["folds"])
+        is_same_data = _matches_stored_data(state, dataset, folds)
     if not is_same_data:
         raise InputError(
             f"The data has changed since the model in {folder} was trained.\n{_REMEDY}"
@@ -49,18 +44,18 @@ def resume_finished_run(folder: Path, graph: Graph, given: dict[str, Any]) -> di
     remove_leftovers(folder)
     if not (folder / REPORT).exists():  # The run may have ended while that was drawn.
         write_report(state, folder)
-    return state.metrics
+    return state
 
 
-def _matches_stored_graph(state: State, graph: Dataset, folds: int | None) -> bool:
+def _matches_stored_data(state: State, dataset: Dataset, folds: int | None) -> bool:
     """A model of format 1 has no digest, but it has the data itself, in its encoded form."""
-    table, findings = graph.features.table, state.findings
+    table, findings = dataset.features.table, state.findings
     columns = {name for name, _ in findings["columns"]}
     if table and not findings["more_columns"] and not columns.issuperset(table.columns):
         return False
     try:
         with warnings.catch_warnings(action="ignore", category=DataWarning):
-            found = _encode_as_stored(state, graph, folds)
+            found = _encode_as_stored(state, dataset, folds)
     except InputError:
         return False
     arrays, stored = stored_arrays(found), state.dataset
@@ -73,16 +68,16 @@ def _matches_stored_graph(state: State, graph: Dataset, folds: int | None) -> bo
     )
 
 
-def _encode_as_stored(state: State, graph: Dataset, folds: int | None) -> Dataset:
-    graph = graph.prepare_examples(state.seed) if isinstance(graph, LinkDataset) else graph
-    holdout = graph.holdout(state.seed)
+def _encode_as_stored(state: State, dataset: Dataset, folds: int | None) -> Dataset:
+    dataset = dataset.prepare_examples(state.seed) if isinstance(dataset, LinkDataset) else dataset
+    holdout = dataset.holdout(state.seed)
     split = holdout.split() if folds is None else holdout.folds(folds)[1]
-    if state.encoder.identities and graph.features.matrix is None:
+    if state.encoder.identities and dataset.features.matrix is None:
         matrix = state.dataset.features.matrix
         assert matrix is not None
     else:
-        matrix = state.encoder.encode(graph.features, graph.num_listed_rows, graph.name)
-    return graph.with_encoding(matrix, split)
+        matrix = state.encoder.encode(dataset.features, dataset.num_listed_rows, dataset.name)
+    return dataset.with_encoding(matrix, split)
 
 
 def _is_equal(found: np.ndarray | None, stored: np.ndarray) -> bool:

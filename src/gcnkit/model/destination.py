@@ -1,11 +1,12 @@
-"""The ``--out`` of a command that trains: the model's folder, and where the run is kept."""
+"""The ``out`` of `fit` and `tune`: the model's folder, and where the run is kept."""
 
 import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gcnkit.atomic import check_writable, expand_home, remove_leftovers
+from gcnkit.atomic import check_writable, remove_leftovers
+from gcnkit.errors import InputError
 from gcnkit.model.model import Model
 from gcnkit.model.state import State
 from gcnkit.model.storage import manifest
@@ -20,42 +21,49 @@ class Destination:
     overwrite: bool
     resume: bool
 
-    @staticmethod
-    def prepare(out: Path, overwrite: bool, resume: bool) -> "Destination":
-        """With what a killed save has left there put in order."""
-        folder = expand_home(out)
-        check_writable(folder)
-        remove_leftovers(folder, keep=manifest.is_model)
-        return Destination(folder, overwrite, resume)
+    def prepare(self) -> None:
+        """Put in order what a killed save has left there."""
+        check_writable(self.folder)
+        remove_leftovers(self.folder, keep=manifest.is_model)
 
     @property
-    def has_model(self) -> bool:
-        return manifest.is_model(self.folder)
+    def resumes_model(self) -> bool:
+        return self.resume and not self.overwrite and manifest.is_model(self.folder)
 
     @property
     def checkpoint(self) -> Store:
-        return self._store(CHECKPOINT)
+        return self._place_store(CHECKPOINT)
 
     @property
     def study(self) -> Store:
-        return self._store(STUDY)
+        return self._place_store(STUDY)
 
     def check(self) -> None:
         check_destination(self.folder, self.overwrite or self.resume)
 
-    def save(self, state: State) -> bool:
-        """Whether it was saved: a model whose training was cut short replaces no finished one."""
-        if state.metrics["training"]["interrupted"] and manifest.is_finished_model(self.folder):
-            return False
+    def check_search(self) -> None:
+        """A search replaces a model unasked only when it goes on from that model's study."""
+        has_study = self.study.path.exists()
+        if manifest.is_model(self.folder) and not self.overwrite and self.resume != has_study:
+            or_resume = ", or --resume to go on" if has_study else ""
+            raise InputError(
+                f"{self.folder} holds a model already.\n"
+                f"Pass --overwrite to start afresh{or_resume}."
+            )
+
+    def save(self, state: State) -> Path | None:
+        """Where it was saved. A model whose training was cut short replaces no finished one."""
+        if state.is_interrupted and manifest.is_finished_model(self.folder):
+            return None
         spare_places = []
         with suppress(OSError):  # The current folder may have been removed.
             spare_places.append(self.folder.resolve().parent)
             spare_places.append(Path.cwd())
         predict = Model(state).predict
         save_model(state, predict, self.folder, self.overwrite or self.resume, spare_places)
-        return True
+        return self.folder
 
-    def _store(self, name: str) -> Store:
+    def _place_store(self, name: str) -> Store:
         """Beside the folder; but a container's disk around a mount point may not outlast a kill."""
         folder = self.folder.resolve()
         inside = folder / name

@@ -1,0 +1,155 @@
+"""Results as the text that the commands print."""
+
+from dataclasses import fields
+from typing import Any
+
+from gcnkit.data.summary import Summary
+from gcnkit.errors import InputError, counted, quoted
+from gcnkit.metrics.scores import ERRORS, NAMES
+from gcnkit.report.verdict import BASELINES
+
+LISTED, RECALLED = 60, 12
+_MEMBERS = "graphs", "signals", "clips"
+
+
+def summarize(results: dict[str, Any]) -> str:
+    """`Model.metrics`, or what `Model.evaluate`, `Model.explain` or `inspect` returns, as text."""
+    formats = {
+        "history": _format_training,
+        "interval": _format_evaluation,
+        "evidence": _format_explanation,
+        "edge_columns": _format_inspection,
+    }
+    for telltale, format_results in formats.items():
+        if isinstance(results, dict) and telltale in results:
+            return format_results(results)
+    raise InputError("summarize takes Model.metrics, or what evaluate, explain or inspect returns.")
+
+
+def _format_training(metrics: dict[str, Any]) -> str:
+    held = metrics["held_out"]
+    rows = {part: metrics[part] for part in ("train", "valid", "test")}
+    rows |= {f"{held['part']}, {BASELINES[name]}": s for name, s in metrics["baselines"].items()}
+    kept = (
+        f"Kept epoch {metrics['best_epoch']} of {len(metrics['history'])}, the best on validation."
+    )
+    return "\n".join([kept, *_format_scores(rows), *_format_recall(held), "", *metrics["verdict"]])
+
+
+def _format_evaluation(found: dict[str, Any]) -> str:
+    rows = {f"{found['part']}, {counted(found['rows'], found['unit'])}": found}
+    for k, end in enumerate(("95% interval from", "to")):
+        rows[end] = {key: ends[k] for key, ends in found["interval"].items()}
+    lines = [*_format_scores(rows), *_format_recall(found)]
+    if left_out := found.get("left_out"):
+        lines.append(
+            f"Left out, as the model was fitted to them: {counted(left_out, found['unit'])}."
+        )
+    return "\n".join(lines)
+
+
+def _format_explanation(found: dict[str, Any]) -> str:
+    confidence, prediction = found["confidence"], found["prediction"]
+    if confidence is None:
+        answer, unit = f"{prediction:.6g}", "the prediction"
+    else:
+        answer, unit = f"{quoted(prediction)}, with confidence {confidence:.1%}", "its log odds"
+    tables = (
+        _tabulate_node_effects(found) if "neighbours" in found else _tabulate_member_effects(found)
+    )
+    lines = [
+        f"The prediction for {quoted(found['id'])} is {answer}.",
+        f"These effects take {unit} from {found['baseline']:.4g}, with nothing known, "
+        f"to {found['evidence']:.4g}.",
+    ]
+    for titles, rows in tables.items():
+        lines += ["", *_align_columns([list(titles), *rows])] if rows else []
+    return "\n".join(lines)
+
+
+def _tabulate_node_effects(found: dict[str, Any]) -> dict[tuple[str, ...], list[list[str]]]:
+    sources = {
+        "its own features": found["own_features"],
+        "other nodes' features": found["neighbours_features"],
+        "training labels": found["training_labels"],
+    }
+    return {
+        ("Source", "effect"): [[name, f"{e:+.3g}"] for name, e in sources.items() if e],
+        ("Neighbour", "effect", "hops", "label"): [
+            [_format_cell(n["id"]), f"{n['effect']:+.3g}", str(n["hops"]), _format_cell(n["label"])]
+            for n in found["neighbours"]
+        ],
+        ("Column", "effect", "of its own"): [
+            [_format_cell(c["name"]), f"{c['effect']:+.3g}", f"{c['own']:+.3g}"]
+            for c in found["columns"]
+        ],
+    }
+
+
+def _tabulate_member_effects(found: dict[str, Any]) -> dict[tuple[str, ...], list[list[str]]]:
+    return {
+        ("Node", "effect"): [
+            [_format_cell(n["id"]), f"{n['effect']:+.3g}"] for n in found["nodes"]
+        ],
+        ("Column", "effect"): [
+            [_format_cell(c["name"]), f"{c['effect']:+.3g}"] for c in found["columns"]
+        ],
+    }
+
+
+def _format_inspection(found: dict[str, Any]) -> str:
+    counts = {field.name: found[field.name] for field in fields(Summary) if field.name in found}
+    members = {unit: count for unit, count in found.items() if unit in _MEMBERS}
+    summary = Summary(**counts, members=members)
+    parts = ", ".join(f"{n:,} {part}" for part, n in found["split"].items())
+    split = f" Split: {parts}." if parts else ""
+    lines = [*summary.lines(), f"Features: {found['features']:,}.{split}"]
+    total = summary.labelled
+    classes = {name: f"{n:>9,} {n / total:7.1%}" for name, n in summary.classes.items()}
+    tables = {
+        "Node columns": found["columns"],
+        "Edge columns": found["edge_columns"],
+        "Classes": classes,
+    }
+    for title, rows in tables.items():
+        shown = [(_format_cell(name), text) for name, text in rows.items()]
+        if (hidden := len(shown) - LISTED) > 1:
+            shown[LISTED - 5 : -5] = [("...", f"{hidden:,} more, which --json lists")]
+        width = max((len(name) for name, _ in shown), default=0)
+        if shown:
+            lines += ["", title, *(f"  {name:{width}}  {text}" for name, text in shown)]
+    warned = len(found["warnings"])
+    return "\n".join([*lines, "", f"Warnings: {warned}, above." if warned else "No warnings."])
+
+
+def _format_scores(rows: dict[str, dict[str, Any]]) -> list[str]:
+    forms = {
+        k: ".5g" if k in ERRORS else ".4f" for k in NAMES if any(k in s for s in rows.values())
+    }
+    cells = [
+        [name, *(format(scores[key], form) if key in scores else "" for key, form in forms.items())]
+        for name, scores in rows.items()
+        if scores
+    ]
+    return _align_columns([["", *(NAMES[key] for key in forms)], *cells])
+
+
+def _format_recall(found: dict[str, Any]) -> list[str]:
+    ranked = sorted(found.get("recall", {}).items(), key=lambda item: item[1])
+    title = "Recall" if len(ranked) <= RECALLED else f"The lowest recalls of {len(ranked):,}"
+    shares = ", ".join(f"{quoted(name)} {recall:.1%}" for name, recall in ranked[:RECALLED])
+    return [f"{title}: {shares}."] if ranked else []
+
+
+def _align_columns(rows: list[list[str]]) -> list[str]:
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return [
+        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
+        for name, *cells in rows
+    ]
+
+
+def _format_cell(value: Any) -> str:
+    return (
+        "" if value is None else quoted(f"{value:.6g}" if isinstance(value, float) else value)[1:-1]
+    )
