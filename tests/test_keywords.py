@@ -19,7 +19,7 @@ from gcnkit.keywords import reword_for_python
 
 SOURCE = Path(gcnkit.__file__).parent
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
-NO_MESSAGES = "cli", "keywords.py", "command.py"  # The last writes a command line.
+NO_MESSAGES = "cli", "keywords.py", "command.py", "text.py"  # These write or print commands.
 TORCHRUNS = {"--master-addr"}
 
 
@@ -90,8 +90,8 @@ def test_a_flag_and_its_value_become_python(written, shown):
 
 @pytest.mark.parametrize("text", ["--label", "a --label b", 'a" --label "b', "Run this command"])
 def test_a_cell_or_a_column_is_never_reworded(text):
-    edges = pd.DataFrame({"source": ["a"], "target": [text]})
-    nodes = pd.DataFrame({"id": ["a", "b"], "label": ["x", "y"]})
+    edges = pd.DataFrame({"source": ["a", "a"], "target": ["b", text]})
+    nodes = pd.DataFrame({"id": ["a", "b"], "topic": ["x", "y"]})
     with pytest.raises(InputError, match=f'(?s)target "{text}" is not.*unknown_nodes="drop"'):
         gcnkit.read(nodes, edges=edges)
     with pytest.raises(InputError, match=rf'no column "{text}" \(named by ignore=\)'):
@@ -104,8 +104,9 @@ def test_a_cell_or_a_column_is_never_reworded(text):
 def test_a_files_name_is_never_reworded_even_in_a_later_call(write, name):
     with pytest.raises(InputError, match=f"^{re.escape(name)} does not exist"):
         gcnkit.read(name)
-    edges = write("edges.csv", "source,target\na,b\n")
-    graph = gcnkit.read(write(name, "id,topic\na,x\nb,y\n"), edges=edges)
+    edges = write("edges.csv", "source,target\nn0,n1\n")
+    rows = "".join(f"n{k},{'xy'[k % 2]}\n" for k in range(20))
+    graph = gcnkit.read(write(name, f"id,topic\n{rows}"), edges=edges)
     with pytest.raises(InputError, match=f"(?s)^{re.escape(name)} has no labels.* with label=,"):
         gcnkit.fit(graph)
 
