@@ -28,6 +28,7 @@ _VALUES = dict.fromkeys(
         "lr",
         "minutes",
         "na-values",
+        "node",
         "normalization",
         "out",
         "pairs",
