@@ -12,6 +12,7 @@ from gcnkit import ops
 from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Activation, Dropout
 from gcnkit.kernels.csr import Csr
+from gcnkit.kernels.listed_edges import ListedEdges
 
 pytest.importorskip("triton")
 
@@ -40,6 +41,21 @@ def test_outputs_and_gradients_at_awkward_sizes(triton_device, n, i, o, norm, re
 
 def test_a_whole_layer_over_several_tiles(triton_device):
     check_conv(200, 70, 67, "batch", True, 0.5, True, device=triton_device)
+
+
+def test_each_of_parallel_edges_has_its_own_gradient(triton_device):
+    ends, weight = dense.random_edges(9, 80)
+    fast = [t.requires_grad_() for t in (weight, torch.randn(9, 5))]
+    slow = [exact(tensor) for tensor in fast]
+    weight, x = (tensor.to(triton_device) for tensor in fast)
+    edges = ListedEdges.of(80, torch.rand(80).numpy())
+    out = ops.aggregate(Csr.of_entries(*ends.numpy()[::-1], weight, (9, 9), edges=edges), x).cpu()
+    expected = dense.matrix(ends, slow[0], 9) @ slow[1]
+    assert_near(out, expected)
+    out.square().sum().backward()
+    expected.square().sum().backward()
+    for tensor, twin in zip(fast, slow, strict=True):
+        assert_near(tensor.grad, twin.grad)
 
 
 @pytest.mark.parametrize("width", [1, 40, 130])

@@ -2,10 +2,11 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from gcnkit.graph.adjacency import Adjacency
 from gcnkit.graph.normalization import Normalization, add_missing_loops, normalize, power, row_sums
-from gcnkit.kernels.csr import Csr
+from gcnkit.kernels.csr import Csr, Pattern
 
 
 class CausalAdjacency(Adjacency):
@@ -47,5 +48,14 @@ def _normalize(matrix: Csr, kind: Normalization, senders: Csr) -> Csr:
     rows = torch.from_numpy(matrix.pattern.rows())
     columns = torch.from_numpy(matrix.pattern.columns)
     # The earliest nodes hear nobody, and must still be heard.
-    sent = row_sums(senders)[columns].maximum(matrix.values)
+    sent = row_sums(senders)[columns].maximum(_weigh_pairs(matrix))
     return Csr(matrix.pattern, matrix.values * power(row_sums(matrix)[rows] * sent, -0.5))
+
+
+def _weigh_pairs(matrix: Csr) -> Tensor:
+    """For each entry, its weight together with those of its parallel edges."""
+    pattern = matrix.pattern
+    if pattern.edges is None:
+        return matrix.values
+    pairs, slots = Pattern.of_entries(pattern.rows(), pattern.columns, pattern.shape)
+    return Csr.of_slots(pairs, slots, matrix.values).values[torch.from_numpy(slots)]

@@ -26,6 +26,7 @@ def all_distances(matrix: Csr) -> np.ndarray:
 def within_hops(matrix: Csr, max_hops: int) -> tuple[Csr, np.ndarray]:
     """The matrix with a 1 for each new pair up to ``max_hops`` apart, and each entry's hops."""
     check_number("max_hops", max_hops, 1, 1000, prefix="")
+    matrix.pattern.check_merged("Joining nodes across hops")
     links = _links(matrix)
     seen = links + sp.eye_array(matrix.shape[0], dtype=bool)
     rows, columns = [matrix.pattern.rows()], [matrix.pattern.columns]

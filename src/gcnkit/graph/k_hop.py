@@ -1,15 +1,32 @@
 """The part of a graph around a few nodes, found in time that depends on that part alone."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from gcnkit.graph.adjacency import Adjacency
 from gcnkit.kernels.csr import Csr
+from gcnkit.kernels.listed_edges import ListedEdges
 from gcnkit.kernels.resident import resident
 
-Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+class _Entries(NamedTuple):
+    rows: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+    edges: ListedEdges | None
+
+    def select(self, keep: np.ndarray) -> "_Entries":
+        edges = None if self.edges is None else self.edges.take(keep)
+        return _Entries(self.rows[keep], self.columns[keep], self.values[keep], edges)
+
+    def renumber(self, place: np.ndarray) -> "_Entries":
+        return self._replace(rows=place[self.rows], columns=place[self.columns])
+
+    def transpose(self) -> "_Entries":
+        return self._replace(rows=self.columns, columns=self.rows)
 
 
 def k_hop_subgraph(
@@ -20,55 +37,79 @@ def k_hop_subgraph(
     The graph is the sum of ``parts``, which share no edge. The last has all the nodes. Also
     returns how many nodes are within 0, 1, ... hops, and the graph of those nodes. It has one
     more, which takes the rest of the outermost ring's edges, so that every degree is right.
+    Parts that keep their listed edges must take them from one list.
     """
-    directed, place = parts[0].directed, np.full(parts[-1].num_nodes, -1, np.int32)
     inward = [part.matrix for part in parts]
     outward = [matrix.transposed for matrix in inward]
-    rings, sizes = [centre], [len(centre)]
-    place[centre] = np.arange(len(centre))
-    for _ in range(hops):
-        met = _rows([*inward, *outward[: len(parts) * directed]], rings[-1])[1]
-        rings.append(np.unique(met[place[met] < 0]))
-        place[rings[-1]] = sizes[-1] + np.arange(len(rings[-1]))
-        sizes.append(sizes[-1] + len(rings[-1]))
-    nodes, inner = np.concatenate(rings), [0, *sizes][-2]
-    rest, outer = np.full(len(rings[-1]), len(nodes)), place[rings[-1]]
+    # The two directions of a listed edge have different ids, even in an undirected graph.
+    is_mirrored = not parts[0].directed and inward[0].pattern.edges is None
+    place = np.full(parts[-1].num_nodes, -1, np.int32)
+    rings = _find_rings(inward if is_mirrored else [*inward, *outward], centre, hops, place)
+    sizes = np.cumsum([len(ring) for ring in rings]).tolist()
+    nodes = np.concatenate(rings)
+    outermost = rings[-1]
+    inner = len(nodes) - len(outermost)
 
-    into = _rows(inward, nodes[:inner])
-    out_of = _rows(outward, nodes[:inner]) if directed else into
-    (rows, columns, values), (senders, receivers, sent) = (
-        (place[a], place[b], weights) for a, b, weights in (into, out_of)
+    into_inner = _entries_of_rows(inward, nodes[:inner]).renumber(place)
+    mirror = into_inner if is_mirrored else _entries_of_rows(outward, nodes[:inner]).renumber(place)
+    from_inner = mirror.transpose()
+    loops = _entries_of_rows([_loops(matrix) for matrix in inward], outermost).renumber(place)
+    real = _concatenate([into_inner, from_inner.select(from_inner.rows >= inner), loops])
+
+    heard = np.bincount(from_inner.rows, from_inner.values, len(nodes))[inner:]
+    sent = np.bincount(into_inner.columns, into_inner.values, len(nodes))[inner:]
+    unheard = _degrees(inward, outermost, less=heard)
+    unsent = _degrees(outward, outermost, less=sent)
+    outer = place[outermost]
+    rest = np.full(len(outer), len(nodes))
+    matrix = Csr.of_entries(
+        rows=np.concatenate([real.rows, outer, rest]),
+        columns=np.concatenate([real.columns, rest, outer]),
+        values=torch.from_numpy(np.concatenate([real.values, unheard, unsent])),
+        shape=(len(nodes) + 1, len(nodes) + 1),
+        edges=None if real.edges is None else real.edges.append_unlisted(2 * len(outer)),
     )
-    far, looped = receivers >= inner, _rows(list(map(_loops, inward)), rings[-1])
-    found = [
-        (rows, columns, values),
-        (receivers[far], senders[far], sent[far]),
-        (place[looped[0]], place[looped[0]], looped[2]),
-        (
-            outer,
-            rest,
-            _degrees(inward, rings[-1], np.bincount(receivers, sent, len(nodes))[inner:]),
-        ),
-        (
-            rest,
-            outer,
-            _degrees(outward, rings[-1], np.bincount(columns, values, len(nodes))[inner:]),
-        ),
-    ]
-    rows, columns, values = map(np.concatenate, zip(*found, strict=True))
-    matrix = Csr.of_entries(rows, columns, torch.from_numpy(values), (len(nodes) + 1,) * 2)
     return nodes, sizes, parts[0].with_matrix(matrix)
 
 
-def _rows(matrices: Sequence[Csr], nodes: np.ndarray) -> Entries:
+def _find_rings(
+    matrices: Sequence[Csr], centre: np.ndarray, hops: int, place: np.ndarray
+) -> list[np.ndarray]:
+    """The nodes at 0, 1, ... hops. ``place`` gets the position of each among them all."""
+    rings = [centre]
+    count = len(centre)
+    place[centre] = np.arange(count)
+    for _ in range(hops):
+        met = _entries_of_rows(matrices, rings[-1]).columns
+        ring = np.unique(met[place[met] < 0])
+        place[ring] = count + np.arange(len(ring))
+        count += len(ring)
+        rings.append(ring)
+    return rings
+
+
+def _entries_of_rows(matrices: Sequence[Csr], nodes: np.ndarray) -> _Entries:
     found = []
     for matrix in matrices:
+        pattern = matrix.pattern
         own = nodes[nodes < matrix.shape[0]]
-        starts, slots = matrix.pattern.slots_of(own)
+        starts, slots = pattern.slots_of(own)
+        rows = own.repeat(np.diff(starts))
         values = matrix.values.numpy()[slots]
-        found.append((own.repeat(np.diff(starts)), matrix.pattern.columns[slots], values))
-    rows, columns, values = map(np.concatenate, zip(*found, strict=True))
-    return rows, columns, values
+        found.append(_Entries(rows, pattern.columns[slots], values, pattern.edges_at(slots)))
+    return _concatenate(found)
+
+
+def _concatenate(parts: Sequence[_Entries]) -> _Entries:
+    edges = [part.edges for part in parts if part.edges is not None]
+    if 0 < len(edges) < len(parts):
+        raise ValueError("only some parts of the graph keep their listed edges")
+    return _Entries(
+        np.concatenate([part.rows for part in parts]),
+        np.concatenate([part.columns for part in parts]),
+        np.concatenate([part.values for part in parts]),
+        ListedEdges.concatenate(edges) if edges else None,
+    )
 
 
 def _degrees(matrices: Sequence[Csr], nodes: np.ndarray, less: np.ndarray) -> np.ndarray:
@@ -88,5 +129,5 @@ def _loops(matrix: Csr) -> Csr:
 def _sums(matrix: Csr) -> np.ndarray:
     """Of each row, without its self loop."""
     rows = matrix.pattern.rows()
-    weights = matrix.values.numpy() * (rows != matrix.pattern.columns)
+    weights = np.where(rows == matrix.pattern.columns, 0, matrix.values.numpy())
     return np.bincount(rows, weights, matrix.shape[0])

@@ -49,6 +49,8 @@ def interleaved(parts: Sequence[Csr]) -> tuple[Csr, Pattern, np.ndarray]:
     Returns their sum; the pattern whose row ``node * len(parts) + k`` is part k's row of that
     node; and for each entry of that pattern, its slot in the sum.
     """
+    for part in parts:
+        part.pattern.check_merged("Interleaving")
     shape, count = parts[0].shape, len(parts)
     rows = np.concatenate([part.pattern.rows() * count + k for k, part in enumerate(parts)])
     columns = np.concatenate([part.pattern.columns for part in parts])

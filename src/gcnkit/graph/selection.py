@@ -21,7 +21,7 @@ def reordered(adjacency: Adjacency, order: np.ndarray) -> Adjacency:
     matrix, position = adjacency.matrix, np.argsort(order).astype(np.int32)
     ends = position[matrix.pattern.rows()], position[matrix.pattern.columns]
     moved = adjacency.with_matrix(
-        Csr.of_entries(*ends, matrix.values, matrix.shape, matrix.symmetric)
+        Csr.of_entries(*ends, matrix.values, matrix.shape, matrix.symmetric, matrix.pattern.edges)
     )
     if isinstance(adjacency, CausalAdjacency):
         return CausalAdjacency(moved, adjacency.times[order])

@@ -83,6 +83,8 @@ def is_compilable(graph: Any, weight: Tensor | None, x: Any, scheme: Scheme) -> 
     if not isinstance(x, Tensor) or x.layout != torch.strided or x.dim() < 2:
         return False
     if isinstance(graph, Adjacency):
+        if graph.matrix.pattern.edges is not None:  # The operator keeps one of parallel loops.
+            return False
         return weight is None and not scheme.reverse and _shape(graph) == (x.shape[-2],) * 2
     return is_edge_index(graph)
 

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from gcnkit.kernels.cpu.graph.sorting import sort_entries
+from gcnkit.kernels.listed_edges import ListedEdges
 from gcnkit.kernels.resident import resident
 
 MAX_SIDE = 2**31 - 1  # Column numbers are stored in 32 bits.
@@ -20,24 +21,44 @@ MAX_SIDE = 2**31 - 1  # Column numbers are stored in 32 bits.
 class Pattern:
     """Where a matrix's entries are: row ``r`` has the columns ``columns[starts[r]:starts[r+1]]``.
 
+    Without ``edges``, a row has each column at most once. With them, parallel edges stay apart,
+    and each row is in their order. So nothing may count on a row's columns being sorted, which
+    they aren't in a sampled block either.
+
     Kernels check no bounds, so whatever makes a pattern must keep its columns in range.
     """
 
     starts: np.ndarray
     columns: np.ndarray
     shape: tuple[int, int]
+    edges: ListedEdges | None = None
+
+    def __post_init__(self) -> None:
+        if self.edges is not None and self.edges.ids.shape != self.columns.shape:
+            raise ValueError(f"{len(self.columns)} entries got {len(self.edges.ids)} edges")
 
     @staticmethod
     def of_entries(
-        rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
+        rows: np.ndarray,
+        columns: np.ndarray,
+        shape: tuple[int, int],
+        edges: ListedEdges | None = None,
     ) -> tuple[Pattern, np.ndarray]:
-        """Return the pattern, and each entry's slot in it. Repeated entries share a slot."""
+        """The pattern, and each entry's slot in it. Without ``edges``, repeats share a slot."""
         _check_bounds(rows, shape[0])
         _check_bounds(columns, shape[1])
         if rows.shape != columns.shape:
             raise ValueError(f"{rows.shape} rows got {columns.shape} columns")
-        starts, distinct, slots = sort_entries(rows, columns, shape)
-        return Pattern(starts, distinct, shape), slots
+        if edges is None:
+            starts, distinct, slots = sort_entries(rows, columns, shape)
+            return Pattern(starts, distinct, shape), slots
+        if edges.ids.shape != rows.shape:
+            raise ValueError(f"{len(rows)} entries got {len(edges.ids)} edges")
+        if len(rows) > MAX_SIDE:
+            raise ValueError(f"a sparse matrix keeps at most {MAX_SIDE:,} edges apart")
+        starts, order = edges.sort_into_rows(rows, shape[0])
+        pattern = Pattern(starts, columns[order].astype(np.int32), shape, edges.take(order))
+        return pattern, _invert(order)
 
     @staticmethod
     def of_links(rows: np.ndarray, columns: np.ndarray, size: int, both_ways: bool) -> Pattern:
@@ -56,11 +77,19 @@ class Pattern:
         starts = pairs.searchsorted(np.arange(size + 1, dtype=np.int64) << 32)
         return Pattern(starts.astype(np.int64), pairs.astype(np.int32), (size, size))
 
+    def edges_at(self, slots: np.ndarray | slice) -> ListedEdges | None:
+        return None if self.edges is None else self.edges.take(slots)
+
+    def check_merged(self, action: str) -> None:
+        """Refuse an action whose result would lose the listed edges."""
+        if self.edges is not None:
+            raise ValueError(f"{action} would merge listed edges. Call Csr.merge_edges first.")
+
     def corner(self, size: int) -> tuple[Pattern, np.ndarray]:
         """The first ``size`` rows and columns, and the slot here of each of their entries."""
         kept = np.flatnonzero(self.columns[: self.starts[size]] < size)
         starts = kept.searchsorted(self.starts[: size + 1]).astype(np.int64)
-        return Pattern(starts, self.columns[kept], (size, size)), kept
+        return Pattern(starts, self.columns[kept], (size, size), self.edges_at(kept)), kept
 
     def slots_of(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The slots of these rows' entries, after where each row starts in that list."""
@@ -73,7 +102,8 @@ class Pattern:
         starts, slots = self.slots_of(nodes)
         columns = self.columns[slots] + (np.arange(len(nodes)) - nodes).repeat(np.diff(starts))
         _check_bounds(columns, len(nodes))
-        return Pattern(starts, columns.astype(np.int32), (len(nodes), len(nodes))), slots
+        shape = len(nodes), len(nodes)
+        return Pattern(starts, columns.astype(np.int32), shape, self.edges_at(slots)), slots
 
     def rows(self) -> np.ndarray:
         """The row of each entry."""
@@ -98,10 +128,8 @@ class Pattern:
     @cached_property
     def transposition(self) -> tuple[Pattern, np.ndarray]:
         """The transposed pattern, and the slot here of each of its entries."""
-        pattern, slots = Pattern.of_entries(self.columns, self.rows(), self.shape[::-1])
-        origins = np.empty_like(slots)
-        origins[slots] = np.arange(len(slots), dtype=slots.dtype)
-        return pattern, origins
+        pattern, slots = Pattern.of_entries(self.columns, self.rows(), self.shape[::-1], self.edges)
+        return pattern, _invert(slots)
 
     @cached_property
     def looped(self) -> tuple[Pattern, np.ndarray]:
@@ -109,8 +137,9 @@ class Pattern:
         rows, bare = self.rows(), np.ones(self.shape[0], bool)
         bare[rows[rows == self.columns]] = False
         nodes = np.flatnonzero(bare).astype(np.int32)
+        edges = None if self.edges is None else self.edges.append_unlisted(len(nodes))
         return Pattern.of_entries(
-            np.append(rows, nodes), np.append(self.columns, nodes), self.shape
+            np.append(rows, nodes), np.append(self.columns, nodes), self.shape, edges
         )
 
 
@@ -125,6 +154,8 @@ class Csr:
     def __post_init__(self) -> None:
         if self.values.shape != self.pattern.columns.shape:
             raise ValueError(f"{len(self.pattern.columns)} entries got {self.values.shape} values")
+        if self.symmetric and self.pattern.edges is not None:
+            raise ValueError("a matrix of listed edges is not its own transpose: their ids differ")
         if self.values.is_inference():  # Matrices are kept, and may later meet autograd.
             with torch.inference_mode(False):
                 object.__setattr__(self, "values", self.values.clone())
@@ -136,9 +167,10 @@ class Csr:
         values: Tensor,
         shape: tuple[int, int],
         symmetric: bool = False,
+        edges: ListedEdges | None = None,
     ) -> Csr:
-        """Repeated entries add up."""
-        matrix = Csr.of_slots(*Pattern.of_entries(rows, columns, shape), values)
+        """Repeated entries add up, unless ``edges`` says which listed edge each is."""
+        matrix = Csr.of_slots(*Pattern.of_entries(rows, columns, shape, edges), values)
         return replace(matrix, symmetric=symmetric)
 
     @staticmethod
@@ -172,7 +204,13 @@ class Csr:
         """Only the entries of the mask ``keep``."""
         rows, columns = self.pattern.rows()[keep], self.pattern.columns[keep]
         values = self.values[torch.as_tensor(keep, device=self.values.device)]
-        return Csr.of_entries(rows, columns, values, self.shape)
+        return Csr.of_entries(rows, columns, values, self.shape, edges=self.pattern.edges_at(keep))
+
+    def merge_edges(self) -> Csr:
+        """The same matrix without its listed edges: parallel ones add up, and rows are sorted."""
+        if self.pattern.edges is None:
+            return self
+        return Csr.of_entries(self.pattern.rows(), self.pattern.columns, self.values, self.shape)
 
     def row_range(self, lo: int, hi: int, width: int | None = None) -> Csr:
         """Some rows, without a copy. They may be said to have fewer columns, if that is so."""
@@ -183,10 +221,14 @@ class Csr:
         columns, values = self.pattern.columns[entries], self.values[entries]
         if width != self.shape[1]:
             _check_bounds(columns, width)
-        return Csr(Pattern(starts - starts[0], columns, (len(starts) - 1, width)), values)
+        shape = len(starts) - 1, width
+        pattern = Pattern(starts - starts[0], columns, shape, self.pattern.edges_at(entries))
+        return Csr(pattern, values)
 
     def multiply(self, right: Csr) -> Csr:
         """``self @ right``. It takes memory for each path of two entries, and passes gradients."""
+        for factor in self, right:
+            factor.pattern.check_merged("A product")
         starts, right_slots = right.pattern.slots_of(self.pattern.columns)
         left_slots = np.arange(len(self.values)).repeat(np.diff(starts))
         left_values = self.values[torch.from_numpy(left_slots)]
@@ -200,7 +242,8 @@ class Csr:
     def to_dense(self, dtype: torch.dtype) -> Tensor:
         values = self.values.to(dtype)
         places = self.pattern.rows_on(values.device), self.pattern.columns_on(values.device)
-        return values.new_zeros(self.shape).index_put(places, values)
+        may_repeat = self.pattern.edges is not None
+        return values.new_zeros(self.shape).index_put(places, values, accumulate=may_repeat)
 
     @cached_property
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -219,6 +262,12 @@ class Csr:
     def _flip(self) -> Csr:
         origins = self.pattern.origins_on(self.values.device)
         return Csr(self.pattern.transposition[0], self.values.index_select(0, origins))
+
+
+def _invert(permutation: np.ndarray) -> np.ndarray:
+    inverse = np.empty_like(permutation)
+    inverse[permutation] = np.arange(len(permutation), dtype=permutation.dtype)
+    return inverse
 
 
 def _check_bounds(indices: np.ndarray, size: int) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from gcnkit.kernels.csr import Csr
+from gcnkit.kernels.listed_edges import ListedEdges
 from gcnkit.runtime.process_group import ProcessGroup
 
 
@@ -26,26 +27,31 @@ class HaloCsr(Csr):
     sent: list[int]
     received: list[int]
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.learned or self.after.learned:
+            raise ValueError("no gradient reaches the weights of edges that processes share")
+
     @staticmethod
     def of(rows: Csr, cuts: np.ndarray, processes: ProcessGroup) -> HaloCsr:
         """Process k holds the nodes from ``cuts[k]`` on. ``rows`` has all nodes' columns."""
-        (first, end), count = cuts[processes.rank : processes.rank + 2], rows.shape[0]
-        ends, columns = rows.pattern.rows(), rows.pattern.columns
+        first, end = cuts[processes.rank : processes.rank + 2]
+        count = rows.shape[0]
+        columns = rows.pattern.columns
         inside = (columns >= first) & (columns < end)
         needed, places = np.unique(columns[~inside], return_inverse=True)
         received = np.diff(needed.searchsorted(cuts)).tolist()
         sent = processes.counts(received)
         picks = processes.exchange(torch.from_numpy(needed), received, sent).numpy() - first
-        near, far = (rows.values[torch.from_numpy(keep)] for keep in (inside, ~inside))
-        own = Csr.of_entries(ends[inside], columns[inside] - first, near, (count, count))
-        ones = near.new_ones(len(picks))
+        own = _renumber_columns(rows, inside, columns[inside] - first, count)
+        ones = own.values.new_ones(len(picks))
         return HaloCsr(
             own.pattern,
             own.values,
             rows.symmetric,
             processes=processes,
             before=Csr.of_entries(np.arange(len(picks)), picks, ones, (len(picks), count)),
-            after=Csr.of_entries(ends[~inside], places, far, (count, len(needed))),
+            after=_renumber_columns(rows, ~inside, places, len(needed)),
             sent=sent,
             received=received,
         )
@@ -67,7 +73,9 @@ class HaloCsr(Csr):
         rows = np.append(self.pattern.rows(), self.after.pattern.rows())
         columns = np.append(self.pattern.columns, count + self.after.pattern.columns)
         values = torch.cat([self.values, self.after.values])
-        return Csr.of_entries(rows, columns, values, (count, count + arriving))
+        parts = [edges for edges in (self.pattern.edges, self.after.pattern.edges) if edges]
+        edges = ListedEdges.concatenate(parts) if parts else None
+        return Csr.of_entries(rows, columns, values, (count, count + arriving), edges=edges)
 
     @cached_property
     def _constant_transpose(self) -> Csr:
@@ -81,3 +89,11 @@ class HaloCsr(Csr):
             sent=self.received,
             received=self.sent,
         )
+
+
+def _renumber_columns(matrix: Csr, keep: np.ndarray, columns: np.ndarray, width: int) -> Csr:
+    """The entries of the mask ``keep``, in these ``columns``."""
+    rows = matrix.pattern.rows()[keep]
+    values = matrix.values[torch.from_numpy(keep)]
+    edges = matrix.pattern.edges_at(keep)
+    return Csr.of_entries(rows, columns, values, (matrix.shape[0], width), edges=edges)

@@ -28,6 +28,7 @@ class EdgeImportance(nn.Module):
         super().__init__()
         if not isinstance(adjacency, Adjacency):
             raise InputError("EdgeImportance takes an Adjacency. Make one with from_edges.")
+        adjacency.matrix.pattern.check_merged("A factor for each pair of nodes")
         self._adjacency = adjacency
         source, target = adjacency.matrix.pattern.columns, adjacency.matrix.pattern.rows()
         if not adjacency.directed:

@@ -11,6 +11,7 @@ from gcnkit.data.records.labels import KINDS, Labels
 from gcnkit.graph import Adjacency
 from gcnkit.graph.tensors import AS_GIVEN, graph_matrix
 from gcnkit.kernels.csr import Csr, Pattern
+from gcnkit.kernels.listed_edges import ListedEdges
 from gcnkit.nn.models.network import Network
 from gcnkit.objectives import OBJECTIVES, Objective
 from gcnkit.training.loop import Epoch, TrainState
@@ -45,10 +46,8 @@ def pack_order(order: Order, shard: Shard) -> Parcel:
 
 def unpack_order(parcel: Parcel) -> tuple[Order, Shard]:
     graphs = [_unpack_graph(graph) for graph in parcel["graphs"]]
-    features, objective = (
-        _unpack_features(parcel["features"]),
-        _unpack_objective(parcel["objective"]),
-    )
+    features = _unpack_features(parcel["features"])
+    objective = _unpack_objective(parcel["objective"])
     shard = Shard(graphs, features, objective, parcel["nodes"], parcel["cuts"])
     recipe = Recipe.of(**parcel["recipe"])
     network = recipe.architecture.build_network(features.shape[1], objective.width).float()
@@ -72,6 +71,7 @@ def _pack_graph(graph: Adjacency, shard: Shard) -> Parcel:
         "starts": matrix.pattern.starts,
         "columns": matrix.pattern.columns,
         "shape": matrix.shape,
+        "edges": None if matrix.pattern.edges is None else vars(matrix.pattern.edges),
         "values": matrix.values,
         "symmetric": matrix.symmetric,
         "directed": graph.directed,
@@ -81,7 +81,8 @@ def _pack_graph(graph: Adjacency, shard: Shard) -> Parcel:
 
 def _unpack_graph(parcel: Parcel) -> Adjacency:
     """No kernel reads this pattern: `Shard.among` makes others from it, and checks their bounds."""
-    pattern = Pattern(parcel["starts"], parcel["columns"], tuple(parcel["shape"]))
+    edges = None if parcel["edges"] is None else ListedEdges(**parcel["edges"])
+    pattern = Pattern(parcel["starts"], parcel["columns"], tuple(parcel["shape"]), edges)
     matrix = Csr(pattern, parcel["values"], parcel["symmetric"])
     return Adjacency(matrix, parcel["directed"], parcel["normalization"])
 

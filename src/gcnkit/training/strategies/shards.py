@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -84,5 +85,6 @@ def _in_order(
 def _copy(matrix: Csr, lo: int, hi: int) -> Csr:
     """Rows that no longer hold on to the whole matrix. ``symmetric`` still describes that."""
     rows = matrix.row_range(lo, hi)
-    pattern = Pattern(rows.pattern.starts, rows.pattern.columns.copy(), rows.shape)
+    edges = deepcopy(rows.pattern.edges)
+    pattern = Pattern(rows.pattern.starts, rows.pattern.columns.copy(), rows.shape, edges)
     return Csr(pattern, rows.values.clone(), matrix.symmetric)
