@@ -17,18 +17,26 @@ def fit(nodes, edges, *arguments, **options):
     return gcnkit.fit(gcnkit.read(nodes, edges=edges), *arguments, **{"epochs": 10, **options})
 
 
+def network_accuracy(model):
+    """On the test rows, before smoothing, which alone scores 0.92 on the example."""
+    metrics = model.metrics
+    return metrics["history"][metrics["best_epoch"] - 1]["test"]["accuracy"]
+
+
 def test_the_default_learns_the_example_and_needs_the_edges_for_it(tables):
     nodes, edges = tables
-    assert fit(nodes, edges, epochs=None).metrics["test"]["accuracy"] > 0.85
+    model = fit(nodes, edges, epochs=None)
+    assert min(model.metrics["test"]["accuracy"], network_accuracy(model)) > 0.9
     with pytest.warns(DataWarning, match="no edges"):
-        assert fit(nodes, edges[:0], epochs=None).metrics["test"]["accuracy"] < 0.75
+        assert fit(nodes, edges[:0], epochs=None).metrics["test"]["accuracy"] < 0.6
 
 
 @pytest.mark.parametrize("normalization", ["symmetric", "mean", "sum"])
 @pytest.mark.parametrize("preset", ["kipf", "arxiv"])
 def test_each_preset_trains_with_each_normalization(tables, preset, normalization):
-    model = fit(*tables, preset, normalization=normalization, hidden=32, epochs=40)
-    assert model.metrics["test"]["accuracy"] > 0.7
+    model = fit(*tables, preset, normalization=normalization, hidden=32, epochs=80)
+    features_only = model.metrics["baselines"]["features_only"]["accuracy"]
+    assert model.metrics["test"]["accuracy"] > max(features_only + 0.2, 0.75)
 
 
 def test_scores_are_those_of_the_predictions_at_the_best_epoch(tables):
@@ -82,7 +90,7 @@ def test_fit_ignores_the_callers_modes(tables):
 def test_a_graph_without_features_trains_and_scores_new_nodes(tables):
     nodes, edges = tables
     model = fit(nodes[["id", "label"]], edges, epochs=40)
-    assert model.metrics["test"]["accuracy"] > 0.7
+    assert min(model.metrics["test"]["accuracy"], network_accuracy(model)) > 0.9
     friends = nodes["id"][nodes["label"] == "physics"][:20]
     links = pd.DataFrame({"source": "new", "target": friends})
     assert model.predict(pd.DataFrame({"id": ["new"]}), links)["prediction"].tolist() == ["physics"]

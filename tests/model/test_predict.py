@@ -80,7 +80,10 @@ def test_an_unseen_category_counts_as_a_blank(example_model, new_nodes):
 def test_boolean_labels_come_back_as_booleans(tables, tmp_path):
     nodes = tables[0].assign(label=tables[0]["label"] == "physics")
     gcnkit.fit(gcnkit.read(nodes, edges=tables[1]), epochs=20).save(tmp_path)
-    assert (gcnkit.load(tmp_path).predict()["prediction"] == nodes["label"]).mean() > 0.7
+    scored = gcnkit.load(tmp_path).predict()
+    is_right = scored["prediction"] == nodes["label"]
+    assert scored["prediction"].dtype == bool
+    assert is_right[scored["split"] == "test"].mean() > 0.88  # Always False scores 0.77.
 
 
 def test_edges_alone_rescore_the_stored_nodes_and_change_no_model(example_model, tables):

@@ -46,6 +46,8 @@ def test_several_labels_are_each_learned():
     )
     model = fit(nodes, edges, ["near", "own"], epochs=100)
     assert min(model.metrics["held_out"]["recall"].values()) > 0.8
+    # Saying yes to all has full recall, and the features alone have an accuracy of 0.72.
+    assert model.metrics["test"]["accuracy"] > 0.9
     scored = model.predict()
     assert list(scored)[4:] == ["p_near", "p_own"]
     assert set(scored["prediction"]) == {"", "near", "own", "near;own"}

@@ -105,13 +105,13 @@ def test_with_every_neighbour_a_batch_is_exact_and_so_is_each_evaluation(monkeyp
     assert_near(whole.run(batch), wanted[batch])
 
 
-@pytest.mark.parametrize("size", [1, 64])
-def test_batches_learn_with_batch_norm(tables, monkeypatch, size):
+@pytest.mark.parametrize(("size", "layers", "epochs", "floor"), [(1, 2, 1, 0.7), (64, 3, 6, 0.85)])
+def test_batches_learn_with_batch_norm(tables, monkeypatch, size, layers, epochs, floor):
+    """Without the edges, a network scores 0.5."""
     monkeypatch.setattr(choice, "features_only", lambda *arguments: None)
     graph = gcnkit.read(tables[0], edges=tables[1])
-    epochs, least = (1, 0.55) if size == 1 else (6, 0.75)
-    model = gcnkit.fit(graph, "arxiv", hidden=16, layers=2, epochs=epochs, batch_size=size)
-    assert model.metrics["test"]["accuracy"] > least
+    model = gcnkit.fit(graph, "arxiv", hidden=16, layers=layers, epochs=epochs, batch_size=size)
+    assert model.metrics["test"]["accuracy"] > floor
 
 
 def test_a_graph_that_would_not_fit_is_refused_with_a_batch_size_that_does(write, monkeypatch):
