@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 import torch
 from dense import assert_near
+from gin import Gin
 
 import gcnkit
 from gcnkit import Adjacency, nn
-from gcnkit.inference import gradients
+from gcnkit.inference import gradients, layerwise
 from gcnkit.training import recipe, trial
 from gcnkit.training.search import choice
 from gcnkit.training.strategies import capture
@@ -122,6 +123,26 @@ def test_training_gives_the_cpus_losses(gpu, graph, preset, density, directed):
     data, settings = graph(density, directed), {"hidden": 8, "epochs": capture.WARM_UP + 3}
     there, here = (gcnkit.fit(data, preset, device=d, **settings) for d in (gpu, "cpu"))
     assert_near(losses(there), losses(here), 1e-4)
+
+
+@pytest.mark.parametrize(("density", "batch_size"), [(0.1, None), (1, 16)])
+def test_another_convolution_gives_the_cpus_results(gpu, graph, monkeypatch, density, batch_size):
+    monkeypatch.setattr(layerwise, "BLOCK", 200)
+    epochs = 1 if batch_size else capture.WARM_UP + 2
+    settings = {"layer": "test-gin", "hidden": 8, "epochs": epochs, "batch_size": batch_size}
+    data = graph(density, directed=bool(batch_size))
+    there, here = (gcnkit.fit(data, "kipf", device=d, **settings) for d in (gpu, "cpu"))
+    assert_near(losses(there), losses(here), 1e-4)
+    assert_near(probabilities(there), probabilities(here), 1e-3)
+
+
+def test_a_convolutions_own_dropout_follows_the_seed(gpu, graph, monkeypatch):
+    monkeypatch.setattr(Gin, "rate", 0.5)
+    settings = {"layer": "test-gin", "layers": 1, "dropout": 0, "lr": 0, "device": gpu}
+    epochs = capture.WARM_UP + 3
+    first, again = (losses(gcnkit.fit(graph(), "kipf", epochs=epochs, **settings)) for _ in "12")
+    assert torch.equal(first, again)
+    assert len(first.unique()) == epochs
 
 
 @pytest.mark.parametrize("kind", ["rare", "quantity", "flags"])

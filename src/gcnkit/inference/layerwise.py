@@ -63,7 +63,7 @@ class Layerwise:
             return None
         if self._aggregated is None:
             layer, x = self._network.layer(0), self._all_features()
-            paths = len(layer.convs) + (layer.skip is not None)
+            paths = len(layer.convs) if layer.skip is None else len(layer.convs) + 1
             self._aggregated = scratch.large_array((len(x), paths * x.shape[1]))
             for lo, hi in self._blocks:
                 block = layer.aggregate(self._rows_of_graphs(lo, hi), x, lo)
@@ -119,7 +119,7 @@ class Layerwise:
         stores: list[Any] = []
         for lo, hi in self._blocks:
             inputs = layer.activate(x.compute(lo, hi))
-            parts = [*layer.send(inputs), *layer.keep(inputs)]
+            parts = layer.send_and_keep(inputs)
             if not stores:
                 stores = [None if part is None else self._make_store(part) for part in parts]
             for store, part in zip(stores, parts, strict=True):

@@ -9,12 +9,15 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gcnkit.errors import GcnkitError
 from gcnkit.metrics.scores import Scores
+from gcnkit.nn.conv.protocol import may_draw_random_numbers
 from gcnkit.objectives import Objective
+from gcnkit.runtime.seeding import seed_generators
 from gcnkit.training.optimizer import Adam, Moments
 from gcnkit.training.recipe import Optimization, Precision
 from gcnkit.training.strategies.capture import Captured
@@ -25,6 +28,7 @@ class Strategy(Protocol):
 
     objective: Objective
     device: torch.device
+    seed: int
     is_captured: bool  # Whether an epoch is replayed as a CUDA graph.
 
     def setting(self) -> AbstractContextManager[Any]:
@@ -119,12 +123,14 @@ def _run_epochs(
         return _step_and_evaluate(strategy, optimizer, optimization.precision)
 
     run = Captured(run_epoch, strategy.device) if strategy.is_captured else run_epoch
+    is_random = may_draw_random_numbers(network)
     for epoch in range(len(history) + 1, optimization.epochs + 1):
         start = time.perf_counter()
         with computing_in(optimization.precision, strategy.device):
             strategy.prepare(epoch)
         optimizer.lr = optimization.lr_at(epoch)
-        loss, *figures = run().tolist()
+        with _seed_epoch(strategy, epoch) if is_random else nullcontext():
+            loss, *figures = run().tolist()
         scores, merit = objective.epoch_scores(figures)
         if not math.isfinite(loss + sum(merit)):
             raise Diverged(
@@ -142,6 +148,14 @@ def _run_epochs(
         is_stopped = objective.processes.count(bool(callback(history[-1])))
         if is_stopped or optimization.is_exhausted(epoch, state.best_epoch):
             break
+
+
+def _seed_epoch(strategy: Strategy, epoch: int) -> AbstractContextManager[None]:
+    """Each epoch has its own seed, so a resumed run draws what an unbroken one would."""
+    seeds = np.random.SeedSequence(
+        [strategy.seed, epoch], spawn_key=[strategy.objective.processes.rank]
+    )
+    return seed_generators(int(seeds.generate_state(1)[0]), strategy.device)
 
 
 def _step_and_evaluate(strategy: Strategy, optimizer: Adam, precision: Precision) -> Tensor:

@@ -25,10 +25,7 @@ class Adam:
         learned = [(name, p) for name, p in network.named_parameters() if p.requires_grad]
         self._groups: dict[float, list[Tensor]] = {}
         for name, parameter in learned:
-            first = ".0." in name
-            decay = optimization.weight_decay if first or not optimization.decay_first_only else 0.0
-            if optimization.decoupled and (parameter.dim() < 2 or name.endswith("bias")):
-                decay = 0.0
+            decay = _choose_decay(optimization, name, parameter)
             self._groups.setdefault(decay, []).append(parameter)
         self._state: dict[Tensor, tuple[Tensor, Tensor, Tensor]] = {}
         for name, p in learned:
@@ -75,3 +72,13 @@ class Adam:
         totals = processes.total(torch.cat(list(own.values()))).split([p.numel() for p in own])
         for parameter, total in zip(own, totals, strict=True):
             parameter.grad = total.view_as(parameter)
+
+
+def _choose_decay(optimization: Optimization, name: str, parameter: Tensor) -> float:
+    # The first number in a name is the layer's. A later one counts a convolution's own modules.
+    numbers = [part for part in name.split(".") if part.isdigit()]
+    if optimization.decay_first_only and numbers[:1] != ["0"]:
+        return 0.0
+    if optimization.decoupled and (parameter.dim() < 2 or name.endswith("bias")):
+        return 0.0
+    return optimization.weight_decay

@@ -22,6 +22,7 @@ def register_convolution(name: str) -> Callable[[Kind], Kind]:
         known = _CONVOLUTIONS.get(name, kind)
         if (known.__module__, known.__qualname__) != (kind.__module__, kind.__qualname__):
             raise ValueError(f"{name!r} is the name of {known.__qualname__} already")
+        _check_shortcuts(kind)
         _CONVOLUTIONS[name] = kind
         return kind
 
@@ -36,6 +37,17 @@ def find_convolution(name: str) -> type[Convolution]:
             f"Use {listed(sorted(_CONVOLUTIONS))}, or import the module that registers it."
         )
     return _CONVOLUTIONS[name]
+
+
+def _check_shortcuts(kind: type[Convolution]) -> None:
+    """Another convolution's shortcuts compute its function, whatever this one's own is."""
+    for shortcut in "convolve", "linear_form":
+        owner = next(base for base in kind.__mro__ if shortcut in vars(base))
+        if owner is not kind and owner in _CONVOLUTIONS.values():
+            raise ValueError(
+                f"{kind.__qualname__} inherits {shortcut} from {owner.__qualname__}, so it could "
+                "train one function and predict with another. Subclass Convolution instead."
+            )
 
 
 @cache

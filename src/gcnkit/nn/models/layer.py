@@ -72,14 +72,12 @@ class Layer:
 
     # `convolve` in two halves, for when the senders and the receivers come a block at a time.
 
-    def send(self, senders: LayerInput) -> list[Tensor]:
-        """The messages along each relation."""
-        return [conv.send(senders) for conv in self.convs]
-
-    def keep(self, receivers: LayerInput) -> list[Tensor | None]:
-        """What each relation keeps, and then the skip's output."""
-        skipped = None if self.skip is None else receivers.project(self.skip.weight)
-        return [*(conv.keep(receivers) for conv in self.convs), skipped]
+    def send_and_keep(self, inputs: LayerInput) -> list[Tensor | None]:
+        """The messages along each relation, then what each one keeps, then the skip's output."""
+        pairs = [conv.send_and_keep(inputs, inputs) for conv in self.convs]
+        messages, kept = zip(*pairs, strict=True)
+        skipped = None if self.skip is None else inputs.project(self.skip.weight)
+        return [*messages, *kept, skipped]
 
     def receive(
         self,

@@ -42,7 +42,7 @@ class EdgeMasking:
         self.device = device = network.offset.device
         self._network = network
         self._architecture = architecture
-        self._seed = seed
+        self.seed = seed
         self._adjacency = adjacency = dataset.message_graph
         self._graphs = network_graphs(adjacency, architecture)
         self._x = network_input(dataset.feature_matrix, architecture, device)
@@ -66,7 +66,7 @@ class EdgeMasking:
         return taking_the_threads()
 
     def prepare(self, epoch: int) -> None:
-        self._rng = np.random.default_rng([self._seed, epoch])
+        self._rng = np.random.default_rng([self.seed, epoch])
 
     def losses(self) -> Iterator[Tensor]:
         is_hidden = self._draw_hidden_entries()

@@ -14,6 +14,7 @@ from gcnkit.kernels.activation import Dropout
 from gcnkit.kernels.cpu.buffers import reusing_buffers
 from gcnkit.kernels.csr import Csr
 from gcnkit.kernels.launch import taking_the_threads
+from gcnkit.nn.conv.protocol import has_inner_batch_norm
 from gcnkit.nn.models.network import Network
 from gcnkit.nn.models.propagation import AggregatedFeatures, FirstOutput, InMemory
 from gcnkit.runtime.process_group import SINGLE_PROCESS
@@ -37,7 +38,7 @@ class FullBatch:
         size = len(shard.nodes) * architecture.hidden
         self.is_captured = is_alone and worth_capturing(device, size)
         self._network = network
-        self._seed = seed
+        self.seed = seed
         self._nodes = torch.from_numpy(shard.nodes).to(device)
         # One for each layer's dropout, and the last for hiding labels.
         self._keys = torch.zeros(network.depth + 1, dtype=torch.int64, device=device)
@@ -53,7 +54,8 @@ class FullBatch:
         # The loss reads only the training rows. For many, a second matrix isn't worth its room.
         train = objective.rows["train"]
         are_few = is_alone and 3 * len(train) < len(shard.nodes)
-        if are_few and network.depth > 1 and not self._consistency:
+        reads_all_rows = self._consistency is not None or has_inner_batch_norm(network)
+        if are_few and network.depth > 1 and not reads_all_rows:
             blocks = [*blocks[:-1], [into(graph, train) for graph in shard.graphs]]
         self._training = InMemory(blocks, self._keys, self._nodes, objective.processes)
 
@@ -75,7 +77,7 @@ class FullBatch:
 
     def prepare(self, epoch: int) -> None:
         """Set what differs from step to step. That is done in place, for a replayed epoch too."""
-        seeds = np.random.SeedSequence([self._seed, epoch])
+        seeds = np.random.SeedSequence([self.seed, epoch])
         keys = seeds.generate_state(len(self._keys), np.uint64)
         self._keys.copy_(torch.from_numpy(keys.view(np.int64)))
         if self._consistency:
@@ -113,4 +115,4 @@ class FullBatch:
             return None, None
         dropout = Dropout(HIDDEN_LABELS, self._keys[-1])
         is_shown = reference.kept(dropout, self._nodes, torch.zeros_like(self._nodes[:1]))
-        return self._label_features * (is_shown * dropout.gain)[:, None], is_shown
+        return self._label_features * torch.where(is_shown, dropout.gain, 0.0)[:, None], is_shown

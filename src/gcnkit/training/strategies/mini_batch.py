@@ -32,12 +32,12 @@ class MiniBatch:
         self._network = network
         self._optimization = recipe.optimization
         self._loader = inference.loader(recipe.architecture)
-        self._seed = seed
+        self.seed = seed
         self._logits = torch.zeros(len(objective.split), objective.width, device=self.device)
         self._held_out = np.append(objective.rows["valid"], objective.rows["test"])
 
     def prepare(self, epoch: int) -> None:
-        self._rng = np.random.default_rng([self._seed, epoch])
+        self._rng = np.random.default_rng([self.seed, epoch])
 
     def losses(self) -> Iterator[Tensor]:
         self._network.train()

@@ -15,6 +15,7 @@ from gcnkit.inference.layerwise import Layerwise
 from gcnkit.kernels.cpu.buffers import reusing_buffers
 from gcnkit.kernels.csr import Csr
 from gcnkit.kernels.launch import taking_the_threads
+from gcnkit.nn.conv.protocol import has_inner_batch_norm
 from gcnkit.nn.models.network import Network
 from gcnkit.nn.models.propagation import AggregatedFeatures, InMemory
 from gcnkit.objectives import Objective
@@ -51,8 +52,9 @@ class NeighbourSampling:
         self._network = network
         self._architecture = recipe.architecture
         self._optimization = recipe.optimization
+        self._has_batch_norm = recipe.architecture.batch_norm or has_inner_batch_norm(network)
         self._features = features
-        self._seed = seed
+        self.seed = seed
         graphs = network_graphs(adjacency, recipe.architecture)
         self._sampler = Sampler(graphs, batch_room(recipe.optimization.batch_size or 1))
         self._layerwise = Layerwise(
@@ -66,7 +68,7 @@ class NeighbourSampling:
             yield
 
     def prepare(self, epoch: int) -> None:
-        self._rng = np.random.default_rng([self._seed, epoch])
+        self._rng = np.random.default_rng([self.seed, epoch])
 
     def losses(self) -> Iterator[Tensor]:
         self._network.train()
@@ -89,7 +91,7 @@ class NeighbourSampling:
         return self._layerwise.run().to(self.device)
 
     def _seeds(self, batch: np.ndarray) -> np.ndarray:
-        if not self._architecture.batch_norm or len(batch) >= FEWEST:
+        if not self._has_batch_norm or len(batch) >= FEWEST:
             return batch
         count = len(self.objective.split)
         company = self._rng.choice(count, min(FEWEST, count), replace=False)
