@@ -32,11 +32,13 @@ def draw_rows(
     count: int,
     place: Array,
     out: Sparse,
+    slots: Array,
 ) -> int:
     """Keep up to ``most`` of each row's strangers, and return the batch's new ``count``.
 
     Those stand for all of the row's strangers, so on average its sum is the whole graph's. Where
-    ``most`` is 0, the known neighbours stand for them.
+    ``most`` is 0, the known neighbours stand for them. Unless it is empty, ``slots`` gets each new
+    entry's slot in the matrix.
     """
     (starts, columns, values), (new_starts, new_columns, new_values) = matrix, out
     known, used = len(strangers), 0
@@ -57,6 +59,8 @@ def draw_rows(
                     place[other], nodes[count] = count, other
                     count += 1
             new_columns[used], new_values[used] = place[other], value
+            if len(slots):
+                slots[used] = entry
             used, kept = used + 1, kept + value
         if not most and kept > 0:
             for entry in range(first, used):
