@@ -16,7 +16,7 @@ import numpy as np
 import torch
 
 import gcnkit
-from gcnkit.graph.selection import community_order, in_float32, reordered
+from gcnkit.graph.selection import community_order, in_float32, reorder_nodes
 from gcnkit.kernels.activation import IDENTITY, Activation, Dropout
 from gcnkit.kernels.cpu import buffers
 from gcnkit.kernels.cpu.conv import calls, tiles
@@ -54,7 +54,7 @@ def arithmetic_limit() -> float:
 
 def main() -> None:
     adjacency = gcnkit.read(sys.argv[1]).adjacency
-    matrix = in_float32(reordered(adjacency, community_order(adjacency)).normalized()).matrix
+    matrix = in_float32(reorder_nodes(adjacency, community_order(adjacency)).normalized()).matrix
     nodes, entries = matrix.shape[0], len(matrix.values)
     z, grad, x, narrow = (
         torch.from_numpy(buffers.matrix(nodes, width)).normal_()

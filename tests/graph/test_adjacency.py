@@ -5,7 +5,7 @@ import torch
 from dense import assert_near, exact
 
 from gcnkit import Adjacency, DataWarning, InputError
-from gcnkit.graph.selection import community_order, into, reordered
+from gcnkit.graph.selection import community_order, into, reorder_nodes
 
 X = torch.tensor([1.0, 2.0, 4.0])
 B = [1.3165, 2.7079, 2.8165]
@@ -115,7 +115,7 @@ def test_reordering_and_selecting_keep_the_weights():
     ends, weight = dense.random_edges(30, 90)
     adjacency = Adjacency.from_edges(*ends, 30, weight, directed=True).normalized()
     full, order = adjacency.to_dense(), community_order(adjacency)
-    assert torch.equal(reordered(adjacency, order).to_dense(), full[order][:, order])
+    assert torch.equal(reorder_nodes(adjacency, order).to_dense(), full[order][:, order])
     assert torch.equal(into(adjacency, np.arange(10)).to_dense()[:10], full[:10])
     assert not into(adjacency, np.arange(10)).to_dense()[10:].any()
 

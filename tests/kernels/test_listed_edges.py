@@ -18,7 +18,7 @@ from gcnkit.graph import sampling, selection
 from gcnkit.graph.causal import causal_parts
 from gcnkit.graph.k_hop import k_hop_subgraph
 from gcnkit.graph.normalization import NORMALIZATIONS, add_missing_loops
-from gcnkit.graph.partitions import by_direction, interleaved
+from gcnkit.graph.partitions import by_direction, interleave_parts
 from gcnkit.graph.tensors import AS_GIVEN, is_compilable
 from gcnkit.kernels.csr import Csr, Pattern
 from gcnkit.kernels.halo import HaloCsr
@@ -101,7 +101,7 @@ def test_parts_and_reorderings_keep_their_edges(seed, cut):
     listing.check(graph.matrix.row_range(cut, NODES), ALL[cut:])
     listing.check(selection.among_first(graph, cut).matrix, ALL[:cut], keep=listing.columns < cut)
     order = rng.permutation(NODES)
-    listing.check(selection.reordered(graph, order).matrix, order, order)
+    listing.check(selection.reorder_nodes(graph, order).matrix, order, order)
 
     is_inside = (listing.rows < cut) == (listing.columns < cut)
     two_blocks = graph.with_matrix(graph.matrix.select(is_inside[graph.matrix.pattern.edges.ids]))
@@ -253,7 +253,7 @@ def test_shards_keep_their_edges_and_give_the_whole_product(seed, cut):
         lambda graph, merged: merged @ graph,
         lambda graph, merged: graph.within_hops(2),
         lambda graph, merged: graph.partition("uniform"),
-        lambda graph, merged: interleaved([graph.matrix]),
+        lambda graph, merged: interleave_parts([graph.matrix]),
         lambda graph, merged: nn.EdgeImportance(graph),
         lambda graph, merged: k_hop_subgraph([merged, graph], ALL[:1], 1),
         lambda graph, merged: Csr(graph.matrix.pattern, graph.matrix.values, symmetric=True),

@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from gcnkit.data.records.labels import Classes, Flags, Quantities
-from gcnkit.metrics.calibration import calibrated
+from gcnkit.metrics.calibration import fit_scale_and_shift
 from gcnkit.metrics.intervals import details, gain_intervals
 from gcnkit.metrics.scores import Predictions, scores
 
@@ -103,5 +103,7 @@ def test_calibration_error_tells_true_probabilities_from_boastful_ones():
 def test_calibration_undoes_a_scale_and_a_shift(shift):
     truth, predictions = classified(np.random.default_rng(0), 5000, 3)
     logits = 4 * (np.log(predictions.values) + np.array([shift, 0, 0]))
-    calibration = calibrated(logits, truth.matrix(), lambda z: torch.softmax(z, 1), shift > 0)
+    calibration = fit_scale_and_shift(
+        logits, truth.matrix(), lambda z: torch.softmax(z, 1), shift > 0
+    )
     assert np.abs(softmax(calibration(logits), 1) - predictions.values).mean() < 0.01

@@ -116,7 +116,7 @@ class Adjacency:
         """Also join nodes up to ``max_hops`` apart, with the weight ``decay ** (hops - 1)``."""
         check_number("decay", decay, 0.0, 1.0, prefix="")
         reach, hops = within_hops(self._raw_matrix(), max_hops)
-        return self.with_matrix(_scaled(reach, decay ** np.maximum(hops - 1, 0)))
+        return self.with_matrix(_scale_entries(reach, decay ** np.maximum(hops - 1, 0)))
 
     @ops.untraced
     def distance_weighted(self, center: int, decay: float = 0.5) -> Adjacency:
@@ -125,9 +125,12 @@ class Adjacency:
         Hops ignore direction. An edge that has no path to the center gets 0.
         """
         check_number("decay", decay, 0.0, 1.0, prefix="")
-        distance, pattern = distances_from(self.matrix, center, False), self.matrix.pattern
+        distance = distances_from(self.matrix, center, False)
+        pattern = self.matrix.pattern
         hops = np.minimum(distance[pattern.rows()], distance[pattern.columns])
-        return self.with_matrix(_scaled(self.matrix, np.where(np.isinf(hops), 0, decay**hops)))
+        return self.with_matrix(
+            _scale_entries(self.matrix, np.where(np.isinf(hops), 0, decay**hops))
+        )
 
     @ops.untraced
     def partition(
@@ -210,5 +213,5 @@ class Adjacency:
         return form
 
 
-def _scaled(matrix: Csr, factors: np.ndarray) -> Csr:
+def _scale_entries(matrix: Csr, factors: np.ndarray) -> Csr:
     return replace(matrix, values=matrix.values * torch.from_numpy(factors * 1.0).to(matrix.values))

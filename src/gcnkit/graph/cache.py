@@ -29,7 +29,7 @@ class _Entry:
 _entries: tuple[_Entry, ...] = ()
 
 
-def remembered(
+def recall_or_make(
     key: Hashable, tensors: tuple[Tensor | None, ...], convert: Callable[[], Result]
 ) -> Result:
     """The result of ``convert``, from an earlier call if that had this key and equal tensors."""

@@ -15,12 +15,13 @@ def edge_list_matrix(
     source: Any, target: Any, num_nodes: int | None, weight: Any, directed: bool
 ) -> Csr:
     """The matrix of `Adjacency.from_edges`, which states the rules."""
-    senders, receivers = _indices(source, "source"), _indices(target, "target")
+    senders = _indices(source, "source")
+    receivers = _indices(target, "target")
     if len(senders) != len(receivers):
         raise InputError(f"There are {len(senders):,} sources but {len(receivers):,} targets.")
     count = node_count(senders, receivers, num_nodes)
     if weight is None:
-        return _unweighted(senders, receivers, count, directed)
+        return _link_without_weights(senders, receivers, count, directed)
     matrix = Csr.of_entries(receivers, senders, _weights(weight, len(senders)), (count, count))
     return matrix if directed else _larger_direction(matrix)
 
@@ -63,14 +64,17 @@ def _weights(given: Any, count: int) -> Tensor:
     return weight.to(torch.float32 if weight.is_mps else torch.float64)
 
 
-def _unweighted(senders: np.ndarray, receivers: np.ndarray, count: int, directed: bool) -> Csr:
+def _link_without_weights(
+    senders: np.ndarray, receivers: np.ndarray, count: int, directed: bool
+) -> Csr:
     pattern = Pattern.of_links(receivers, senders, count, both_ways=not directed)
     ones = torch.from_numpy(np.ones(1)).expand(len(pattern.columns))
     return Csr(pattern, ones, symmetric=not directed)
 
 
 def _larger_direction(matrix: Csr) -> Csr:
-    rows, columns = matrix.pattern.rows(), matrix.pattern.columns
+    rows = matrix.pattern.rows()
+    columns = matrix.pattern.columns
     pattern, slots = Pattern.of_entries(
         np.append(rows, columns), np.append(columns, rows), matrix.shape
     )

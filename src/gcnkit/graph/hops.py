@@ -29,17 +29,21 @@ def within_hops(matrix: Csr, max_hops: int) -> tuple[Csr, np.ndarray]:
     matrix.pattern.check_merged("Joining nodes across hops")
     links = _links(matrix)
     seen = links + sp.eye_array(matrix.shape[0], dtype=bool)
-    rows, columns = [matrix.pattern.rows()], [matrix.pattern.columns]
+    rows = [matrix.pattern.rows()]
+    columns = [matrix.pattern.columns]
     hops = [(rows[0] != columns[0]).astype(np.int64)]
     frontier = links
     for hop in range(2, max_hops + 1):
         paths = int(np.diff(links.indptr)[frontier.indices].sum(dtype=np.int64))
         _check_pairs(min(seen.nnz + paths, matrix.shape[0] ** 2), "Use a smaller max_hops.")
         frontier = (frontier @ links) > seen
-        seen, found = seen + frontier, frontier.tocoo()
-        rows, columns = [*rows, found.row], [*columns, found.col]
+        seen = seen + frontier
+        found = frontier.tocoo()
+        rows = [*rows, found.row]
+        columns = [*columns, found.col]
         hops.append(np.full(found.nnz, hop))
-    ends, all_hops = (np.concatenate(rows), np.concatenate(columns)), np.concatenate(hops)
+    ends = np.concatenate(rows), np.concatenate(columns)
+    all_hops = np.concatenate(hops)
     values = torch.cat([matrix.values, matrix.values.new_ones(len(all_hops) - len(hops[0]))])
     in_order = Csr.of_entries(*ends, torch.from_numpy(all_hops), matrix.shape).values.numpy()
     return Csr.of_entries(*ends, values, matrix.shape, matrix.symmetric), in_order

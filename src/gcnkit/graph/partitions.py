@@ -43,7 +43,7 @@ def by_direction(matrix: Csr, kind: Normalization) -> list[Csr]:
     return [normalize(part, kind, one_way=True) for part in (incoming, incoming.transposed)]
 
 
-def interleaved(parts: Sequence[Csr]) -> tuple[Csr, Pattern, np.ndarray]:
+def interleave_parts(parts: Sequence[Csr]) -> tuple[Csr, Pattern, np.ndarray]:
     """Lay out parts that share no entry so that one product applies them all.
 
     Returns their sum; the pattern whose row ``node * len(parts) + k`` is part k's row of that
@@ -51,7 +51,8 @@ def interleaved(parts: Sequence[Csr]) -> tuple[Csr, Pattern, np.ndarray]:
     """
     for part in parts:
         part.pattern.check_merged("Interleaving")
-    shape, count = parts[0].shape, len(parts)
+    shape = parts[0].shape
+    count = len(parts)
     rows = np.concatenate([part.pattern.rows() * count + k for k, part in enumerate(parts)])
     columns = np.concatenate([part.pattern.columns for part in parts])
     whole, slots = Pattern.of_entries(rows // count, columns, shape)

@@ -79,6 +79,8 @@ class Sampler:
         slots = np.empty(0 if whole.pattern.edges is None else size, np.int64)
         key = rng.integers(2**64, dtype=np.uint64)
         out = starts, columns, values
-        count = draw_rows(whole.arrays, strangers, most, key, self._nodes, count, self._place, out, slots)
+        count = draw_rows(
+            whole.arrays, strangers, most, key, self._nodes, count, self._place, out, slots
+        )
         pattern = Pattern(starts, columns, (len(known), count), whole.pattern.edges_at(slots))
         return Csr(pattern, torch.from_numpy(values))

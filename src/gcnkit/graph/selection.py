@@ -16,9 +16,10 @@ def community_order(adjacency: Adjacency) -> np.ndarray:
     return nested_order(adjacency.matrix.pattern)
 
 
-def reordered(adjacency: Adjacency, order: np.ndarray) -> Adjacency:
+def reorder_nodes(adjacency: Adjacency, order: np.ndarray) -> Adjacency:
     """The same graph, in which node ``k`` is the old node ``order[k]``."""
-    matrix, position = adjacency.matrix, np.argsort(order).astype(np.int32)
+    matrix = adjacency.matrix
+    position = np.argsort(order).astype(np.int32)
     ends = position[matrix.pattern.rows()], position[matrix.pattern.columns]
     moved = adjacency.with_matrix(
         Csr.of_entries(*ends, matrix.values, matrix.shape, matrix.symmetric, matrix.pattern.edges)
@@ -30,7 +31,8 @@ def reordered(adjacency: Adjacency, order: np.ndarray) -> Adjacency:
 
 def into(adjacency: Adjacency, nodes: np.ndarray) -> Adjacency:
     """Only the edges that end at one of ``nodes``, with their weights unchanged."""
-    matrix, chosen = adjacency.matrix, np.zeros(adjacency.num_nodes, bool)
+    matrix = adjacency.matrix
+    chosen = np.zeros(adjacency.num_nodes, bool)
     chosen[nodes] = True
     return adjacency.with_matrix(matrix.select(chosen[matrix.pattern.rows()]))
 

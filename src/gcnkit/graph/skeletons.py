@@ -54,7 +54,8 @@ def _skeleton(joints: str, edges: str, center: int) -> Skeleton:
         x, y = _PLACES[name.removeprefix("left_").removeprefix("right_")]
         return -x if name.startswith("right_") else x, y
 
-    names, pairs = tuple(joints.split()), (edge.split("-") for edge in edges.split())
+    names = tuple(joints.split())
+    pairs = (edge.split("-") for edge in edges.split())
     bones = tuple((int(source), int(target)) for source, target in pairs)
     return Skeleton(names, tuple(map(place, names)), bones, center)
 

@@ -11,7 +11,7 @@ from torch.autograd.forward_ad import unpack_dual
 
 from gcnkit.errors import InputError
 from gcnkit.graph.adjacency import Adjacency
-from gcnkit.graph.cache import remembered, same_content
+from gcnkit.graph.cache import recall_or_make, same_content
 from gcnkit.graph.edge_list import node_count
 from gcnkit.graph.normalization import normalize
 from gcnkit.kernels.csr import Csr, Pattern
@@ -95,7 +95,8 @@ def compiled_product(graph: Any, weight: Tensor | None, x: Tensor, scheme: Schem
 
     if not isinstance(graph, Adjacency):
         return aggregate(x, _unwrap(graph), None, weight, scheme)
-    matrix, scheme = graph.matrix, AS_GIVEN if graph.normalization else scheme
+    matrix = graph.matrix
+    scheme = AS_GIVEN if graph.normalization else scheme
     columns, starts = (torch.from_numpy(a) for a in (matrix.pattern.columns, matrix.pattern.starts))
     return aggregate(x, columns, starts, matrix.values, scheme)
 
@@ -172,7 +173,7 @@ def _from_matrix(matrix: Tensor, scheme: Scheme) -> Csr:
     shape = matrix.shape[0], matrix.shape[1]
     if matrix.layout == torch.strided:
         if scheme.loop_weight:
-            matrix = matrix + torch.diag((matrix.diagonal() == 0) * scheme.loop_weight)
+            matrix = matrix + torch.diag(torch.where(matrix.diagonal() == 0, scheme.loop_weight, 0))
         # A learned matrix has gradients at its zeros too.
         ends = (torch.ones_like(matrix) if matrix.requires_grad else matrix).nonzero().T
         edges = _EdgeList(ends, shape, "add", receivers_first=True)
@@ -191,7 +192,7 @@ def _matrix(edges: _EdgeList, weight: Tensor | None, scheme: Scheme) -> Csr:
     if torch.jit.is_tracing():
         raise InputError("A trace would freeze this graph into the model. Use torch.compile.")
     key = edges.ends.shape, edges.shape, edges.loops, edges.receivers_first, scheme
-    layout = remembered(key, (edges.ends, edges.starts), lambda: _Layout.of(edges, scheme))
+    layout = recall_or_make(key, (edges.ends, edges.starts), lambda: _Layout.of(edges, scheme))
     if weight is not None and _is_differentiated(weight):
         return layout.fill(weight)
     return layout.fill_constant(weight)
@@ -220,12 +221,14 @@ class _Layout:
         if scheme.reverse:
             receivers, senders = senders, receivers
         given = senders, receivers
-        count, own_loops = len(senders), None
+        count = len(senders)
+        own_loops = None
         if scheme.loop_weight:
             if edges.loops != "add" and (loop := receivers == senders).any():
                 node_count(*given, edges.shape[0])  # These edges skip the pattern's check.
                 own_loops = loop, senders[loop].astype(np.int64) if edges.loops == "keep" else None
-                receivers, senders = receivers[~loop], senders[~loop]
+                receivers = receivers[~loop]
+                senders = senders[~loop]
             nodes = np.arange(edges.shape[0])
             receivers, senders = (np.concatenate([e, nodes]) for e in (receivers, senders))
         try:
@@ -240,7 +243,8 @@ class _Layout:
         if self.scheme.loop_weight:
             loops = weight.new_full(self.pattern.shape[:1], self.scheme.loop_weight)
             if self.own_loops is not None:
-                loop, nodes = torch.from_numpy(self.own_loops[0]), self.own_loops[1]
+                loop = torch.from_numpy(self.own_loops[0])
+                nodes = self.own_loops[1]
                 if nodes is not None:
                     loops = _last_of_each(
                         loops, torch.from_numpy(nodes).to(loops.device), weight[loop]

@@ -62,7 +62,8 @@ def _explain_member(
 def _explain_node(
     inference: NodeInference, predictor: Predictor, encoder: Encoder, row: int, top: int
 ) -> dict[str, Any]:
-    objective, calibration = inference.objective, predictor.postprocessing.calibration
+    objective = inference.objective
+    calibration = predictor.postprocessing.calibration
     run = inference.k_hop_pass(predictor, np.array([row]))
     origin = 0.0 if isinstance(run.x, Csr) else _mean_row(inference, predictor)
     labels_shown = [] if run.label_features is None else [run.label_features]

@@ -62,7 +62,8 @@ class Layerwise:
         if not (self._has_plain_features and self._network.has_constant_aggregate):
             return None
         if self._aggregated is None:
-            layer, x = self._network.layer(0), self._all_features()
+            layer = self._network.layer(0)
+            x = self._all_features()
             paths = len(layer.convs) if layer.skip is None else len(layer.convs) + 1
             self._aggregated = scratch.large_array((len(x), paths * x.shape[1]))
             for lo, hi in self._blocks:
@@ -125,7 +126,8 @@ class Layerwise:
             for store, part in zip(stores, parts, strict=True):
                 if store is not None:
                     store[lo:hi] = part
-        messages, kept = stores[: len(layer.convs)], stores[len(layer.convs) :]
+        messages = stores[: len(layer.convs)]
+        kept = stores[len(layer.convs) :]
         receiver = layer if self._home == self._device else layer.copy_to(self._home)
 
         def compute(lo: int, hi: int) -> Tensor:
@@ -135,7 +137,8 @@ class Layerwise:
         return compute
 
     def _make_store(self, like: Tensor) -> Tensor:
-        count, width = self._features.shape[0], like.shape[1]
+        count = self._features.shape[0]
+        width = like.shape[1]
         if self._home.type != "cpu" or len(self._blocks) == 1:
             return like.new_empty(count, width, device=self._home)
         row_bytes = width * like.element_size()

@@ -52,7 +52,7 @@ class _Pass:
 
 
 class WholePass(_Pass):
-    """Its methods answer for some rows, or with None for all."""
+    """Its methods take some rows, or None for all."""
 
     def __init__(
         self,
@@ -62,7 +62,8 @@ class WholePass(_Pass):
         features: Matrix,
         device: torch.device,
     ) -> None:
-        network, nodes = predictor.frozen_network(device), np.arange(adjacency.num_nodes)
+        network = predictor.frozen_network(device)
+        nodes = np.arange(adjacency.num_nodes)
         super().__init__(network, predictor, objective, adjacency, nodes, device)
         self._device = device
         self._labels_as_input = self.label_features if self._takes_labels else None
@@ -95,7 +96,7 @@ class Region:
 
 
 class KHopPass(_Pass):
-    """Answers for a region's centre. Each layer computes only the rings that the next needs."""
+    """Predicts for a region's centre. Each layer computes only the rings that the next needs."""
 
     def __init__(
         self, predictor: Predictor, objective: Objective, region: Region, device: torch.device
@@ -104,7 +105,8 @@ class KHopPass(_Pass):
         super().__init__(network, predictor, objective, region.adjacency, region.nodes, device)
         self.region = region
         self.x = network_input(region.features, predictor.architecture, device)
-        blocks, senders = [], len(region.nodes)
+        blocks = []
+        senders = len(region.nodes)
         for index in range(network.depth):
             receivers = region.sizes[max(predictor.reach - index - 1, 0)]
             blocks.append([row_range(graph, 0, receivers, senders) for graph in self.graphs])

@@ -43,7 +43,8 @@ def best_new_links(
         if time.monotonic() > due:
             log.info(f"Ranked the links of {len(found) * step:,} of {len(nodes):,} nodes.")
             due = time.monotonic() + QUIET
-        index, sizes = torch.from_numpy(block).to(z.device), np.diff(known.starts)[block]
+        index = torch.from_numpy(block).to(z.device)
+        sizes = np.diff(known.starts)[block]
         logits = sending[index] @ receiving.T
         rows = np.append(np.arange(len(block)).repeat(sizes), np.arange(len(block)))
         columns = np.append(known.columns[ranges(known.starts[block], sizes)], block)
@@ -53,7 +54,8 @@ def best_new_links(
         if on_side and network.directed:
             logits.masked_fill_(on_side[1][index, None] | on_side[0], -torch.inf)
         best = logits.topk(min(top, len(z)))
-        values, targets = (best.values + network.offset).cpu().numpy(), best.indices.cpu().numpy()
+        values = (best.values + network.offset).cpu().numpy()
+        targets = best.indices.cpu().numpy()
         new = values != -np.inf
         found.append((block.repeat(new.sum(axis=1)), targets[new], values[new]))
     source, target, values = map(np.concatenate, zip(*found, strict=True))

@@ -37,20 +37,22 @@ class Smoothing:
 
 def starting_probabilities(objective: Objective, logits: Tensor, label_features: Tensor) -> Tensor:
     """The network's probabilities, or a training row's own labels."""
-    shown, prior = label_features[:, -1:], torch.from_numpy(objective.prior).to(logits.device)
+    shown = label_features[:, -1:]
+    prior = torch.from_numpy(objective.prior).to(logits.device)
     return (1 - shown) * objective.probabilities(logits) + shown * prior + label_features[:, :-1]
 
 
 def spread(start: Tensor, graphs: Sequence[Adjacency], weight: float) -> Iterator[Tensor]:
     """The values after each step."""
 
-    def gathered(x: Tensor) -> Tensor:
+    def sum_neighbours(x: Tensor) -> Tensor:
         first, *others = (graph @ x for graph in graphs)
         return sum(others, first)
 
-    totals, values = gathered(torch.ones_like(start[:, :1])), start
-    taken = weight * (totals > 0)
+    totals = sum_neighbours(torch.ones_like(start[:, :1]))
+    values = start
+    taken = torch.where(totals > 0, weight, 0.0)
     each = taken / totals.clamp(min=1e-30)
     while True:
-        values = gathered(values).mul_(each).addcmul_(start, 1 - taken)
+        values = sum_neighbours(values).mul_(each).addcmul_(start, 1 - taken)
         yield values

@@ -9,8 +9,12 @@ from gcnkit.runtime.process_group import SINGLE_PROCESS, ProcessGroup
 
 # The dropout hash. A row's 64-bit key comes from SplitMix64; each column then takes two rounds
 # of multiply and shift in 32 bits, which vectorise. Every backend must give the same masks.
-ROW_STEP, ROW_MIX_1, ROW_MIX_2 = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
-COLUMN_STEP, COLUMN_MIX_1, COLUMN_MIX_2 = 0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35
+ROW_STEP = 0x9E3779B97F4A7C15
+ROW_MIX_1 = 0xBF58476D1CE4E5B9
+ROW_MIX_2 = 0x94D049BB133111EB
+COLUMN_STEP = 0x9E3779B1
+COLUMN_MIX_1 = 0x85EBCA6B
+COLUMN_MIX_2 = 0xC2B2AE35
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +72,15 @@ class Norm:
         Returns the four rows of ``grad_z = g * scale + (z - mean) * slope + offset``, in that
         order, and the gradients of the weight and the bias.
         """
-        scale, inverse = self.scale, (self.variance.double() + self.eps).rsqrt()
-        grad_bias, grad_weight = sums[0], sums[1] * inverse
+        scale = self.scale
+        inverse = (self.variance.double() + self.eps).rsqrt()
+        grad_bias = sums[0]
+        grad_weight = sums[1] * inverse
         everyone = self.processes.total(sums)
         count = self.processes.count(rows)
         share = scale * (-1 / count if self.of_batch else 0)
-        slope, offset = share * everyone[1] * inverse * inverse, share * everyone[0]
+        slope = share * everyone[1] * inverse * inverse
+        offset = share * everyone[0]
         terms = torch.stack([scale, self.mean, slope, offset])
         return terms.float(), grad_weight.float(), grad_bias.float()
 

@@ -134,7 +134,8 @@ class Pattern:
     @cached_property
     def looped(self) -> tuple[Pattern, np.ndarray]:
         """The pattern with its whole diagonal; the slots of these entries and then of the new."""
-        rows, bare = self.rows(), np.ones(self.shape[0], bool)
+        rows = self.rows()
+        bare = np.ones(self.shape[0], bool)
         bare[rows[rows == self.columns]] = False
         nodes = np.flatnonzero(bare).astype(np.int32)
         edges = None if self.edges is None else self.edges.append_unlisted(len(nodes))
@@ -202,7 +203,8 @@ class Csr:
 
     def select(self, keep: np.ndarray) -> Csr:
         """Only the entries of the mask ``keep``."""
-        rows, columns = self.pattern.rows()[keep], self.pattern.columns[keep]
+        rows = self.pattern.rows()[keep]
+        columns = self.pattern.columns[keep]
         values = self.values[torch.as_tensor(keep, device=self.values.device)]
         return Csr.of_entries(rows, columns, values, self.shape, edges=self.pattern.edges_at(keep))
 
@@ -214,11 +216,13 @@ class Csr:
 
     def row_range(self, lo: int, hi: int, width: int | None = None) -> Csr:
         """Some rows, without a copy. They may be said to have fewer columns, if that is so."""
-        starts, width = self.pattern.starts[lo : hi + 1], width or self.shape[1]
+        starts = self.pattern.starts[lo : hi + 1]
+        width = width or self.shape[1]
         if (len(starts) - 1, width) == self.shape:
             return self
         entries = slice(starts[0], starts[-1])
-        columns, values = self.pattern.columns[entries], self.values[entries]
+        columns = self.pattern.columns[entries]
+        values = self.values[entries]
         if width != self.shape[1]:
             _check_bounds(columns, width)
         shape = len(starts) - 1, width
@@ -236,7 +240,8 @@ class Csr:
         # A graph without weights has its values on the host, wherever the other one's are.
         device = (right_values if left_values.is_cpu else left_values).device
         values = left_values.to(device) * right_values.to(device)
-        rows, columns = self.pattern.rows()[left_slots], right.pattern.columns[right_slots]
+        rows = self.pattern.rows()[left_slots]
+        columns = right.pattern.columns[right_slots]
         return Csr.of_entries(rows, columns, values, (self.shape[0], right.shape[1]))
 
     def to_dense(self, dtype: torch.dtype) -> Tensor:

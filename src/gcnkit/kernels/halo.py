@@ -60,7 +60,8 @@ class HaloCsr(Csr):
     def gathering(self) -> HaloCsr:
         """Its product with x is this process's rows of x, and below them those that arrive."""
         count, arriving = self.after.shape
-        own, others = np.arange(count), np.arange(arriving)
+        own = np.arange(count)
+        others = np.arange(arriving)
         ones = self.values.new_ones
         kept = Csr.of_entries(own, own, ones(count), (count + arriving, count))
         below = Csr.of_entries(count + others, others, ones(arriving), (count + arriving, arriving))

@@ -83,7 +83,8 @@ def launch(kernel: Callable[[int, int], Result], cuts: list[int]) -> list[Result
     if helpers < 1:
         return [kernel(lo, hi) for lo, hi in pairwise(cuts)]
 
-    waiting, held = iter(range(len(cuts) - 1)), [kernel]
+    waiting = iter(range(len(cuts) - 1))
+    held = [kernel]
     results: dict[int, Result] = {}
     errors: list[BaseException] = []
 

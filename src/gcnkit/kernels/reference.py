@@ -32,7 +32,8 @@ def aggregate(matrix: Csr, x: Tensor, bias: Tensor | None) -> Tensor:
 
 def edge_dot(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
     size = max(BLOCK // max(left.shape[1], 1), 1)
-    rows, columns = pattern.rows_on(left.device), pattern.columns_on(left.device)
+    rows = pattern.rows_on(left.device)
+    columns = pattern.columns_on(left.device)
     blocks = zip(rows.split(size), columns.split(size), strict=True)
     return torch.cat([(left[row] * right[column]).sum(1) for row, column in blocks])
 
@@ -57,26 +58,28 @@ def activate(z: Tensor, activation: Activation) -> Tensor:
     if activation.relu:
         z = z.relu()
     if (dropout := activation.dropout) is not None:
-        nodes, columns = dropout.nodes_of(z.shape[-2]), torch.arange(z.shape[-1], device=z.device)
+        nodes = dropout.nodes_of(z.shape[-2])
+        columns = torch.arange(z.shape[-1], device=z.device)
         z = z * kept(dropout, nodes[:, None], columns) * dropout.gain
     return z
 
 
 def drop_entries(matrix: Csr, dropout: Dropout) -> Tensor:
-    pattern, device = matrix.pattern, matrix.values.device
+    pattern = matrix.pattern
+    device = matrix.values.device
     nodes = dropout.nodes_of(matrix.shape[0])[pattern.rows_on(device)]
     return matrix.values * kept(dropout, nodes, pattern.columns_on(device)) * dropout.gain
 
 
 def kept(dropout: Dropout, nodes: Tensor, columns: Tensor) -> Tensor:
     """The dropout mask. PyTorch has no unsigned arithmetic, so signed integers wrap instead."""
-    key = nodes * _signed(hashing.ROW_STEP, 64) + dropout.key
-    key = (key ^ _shift(key, 30)) * _signed(hashing.ROW_MIX_1, 64)
-    key = (key ^ _shift(key, 27)) * _signed(hashing.ROW_MIX_2, 64)
+    key = nodes * _wrap_to_signed(hashing.ROW_STEP, 64) + dropout.key
+    key = (key ^ _shift(key, 30)) * _wrap_to_signed(hashing.ROW_MIX_1, 64)
+    key = (key ^ _shift(key, 27)) * _wrap_to_signed(hashing.ROW_MIX_2, 64)
     key = key ^ _shift(key, 31)
-    bits = key.int() + columns.int() * _signed(hashing.COLUMN_STEP, 32)
-    bits = (bits ^ _shift(bits, 16)) * _signed(hashing.COLUMN_MIX_1, 32) ^ (key >> 32).int()
-    bits = (bits ^ _shift(bits, 15)) * _signed(hashing.COLUMN_MIX_2, 32)
+    bits = key.int() + columns.int() * _wrap_to_signed(hashing.COLUMN_STEP, 32)
+    bits = (bits ^ _shift(bits, 16)) * _wrap_to_signed(hashing.COLUMN_MIX_1, 32) ^ (key >> 32).int()
+    bits = (bits ^ _shift(bits, 15)) * _wrap_to_signed(hashing.COLUMN_MIX_2, 32)
     return _shift(bits, 1) >= dropout.cut
 
 
@@ -99,10 +102,12 @@ class _SharedNorm(torch.autograd.Function):
 def _bags(pattern: Pattern, device: torch.device) -> list[tuple[Tensor, Tensor]]:
     """Indices and offsets: of the rows, or of long rows' segments and then of those segments."""
     bounds, firsts = cut_rows(pattern.starts, LONGEST)
-    levels = [(pattern.columns, bounds), (np.arange(len(bounds) - 1), firsts)]
+    levels = [(pattern.columns, bounds)]
+    if len(bounds) > len(firsts):
+        levels.append((np.arange(len(bounds) - 1), firsts))
     return [
         (torch.from_numpy(indices).long().to(device), torch.from_numpy(starts[:-1]).to(device))
-        for indices, starts in levels[: 1 + (len(bounds) > len(firsts))]
+        for indices, starts in levels
     ]
 
 
@@ -119,7 +124,8 @@ def _scattered_sums(x: Tensor, indices: Tensor, starts: Tensor, weights: Tensor 
     """`_bag_sums` from operators that every device has, a block of entries at a time."""
     sizes = np.diff(starts.numpy(force=True), append=len(indices))
     bags = torch.from_numpy(np.arange(len(starts)).repeat(sizes)).to(x.device)
-    out, step = x.new_zeros(len(starts), x.shape[1]), max(BLOCK // x.shape[1], 1)
+    out = x.new_zeros(len(starts), x.shape[1])
+    step = max(BLOCK // x.shape[1], 1)
     for first in range(0, len(indices), step):
         block = slice(first, first + step)
         terms = x.index_select(0, indices[block])
@@ -129,7 +135,7 @@ def _scattered_sums(x: Tensor, indices: Tensor, starts: Tensor, weights: Tensor 
     return out
 
 
-def _signed(value: int, bits: int) -> int:
+def _wrap_to_signed(value: int, bits: int) -> int:
     return (value + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)
 
 

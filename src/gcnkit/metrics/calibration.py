@@ -1,4 +1,4 @@
-"""What turns a network's logits into answers. It is fitted on the validation rows."""
+"""What turns a network's logits into predictions. It is fitted on the validation rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 POWERS = 0.0, -2.0, -4.0, 2.0, 4.0  # Of two: the scales from which the search starts.
-COVERAGE, FEW = 0.9, 200
+COVERAGE = 0.9
+FEW = 200
 
 
 @dataclass(frozen=True)
@@ -25,25 +26,27 @@ class Calibration:
         return logits * np.float64(self.scale) + np.asarray(self.shift)
 
 
-def calibrated(
+def fit_scale_and_shift(
     logits: np.ndarray, truth: np.ndarray, probabilities: Callable[[Tensor], Tensor], shifted: bool
 ) -> Calibration:
     """The scale with the least squared error, and perhaps shifts. ``truth`` may have NaN.
 
-    Cross-entropy would let a few wrong labels make every answer too modest.
+    Cross-entropy would let a few wrong labels make every prediction too modest.
     """
-    z, known = torch.from_numpy(logits).double(), torch.from_numpy(~np.isnan(truth))
+    z = torch.from_numpy(logits).double()
+    known = torch.from_numpy(~np.isnan(truth))
     # As in Platt's scaling, one row's worth of doubt keeps a flawless validation from certainty.
     doubt = 1 / (len(z) + 1)
-    wanted = torch.from_numpy(np.nan_to_num(truth)).double() * (1 - doubt) + doubt * probabilities(
-        0 * z
-    )
-    shift, tried = torch.zeros_like(z[0]), dict[float, tuple[float, Calibration]]()
+    uniform = probabilities(torch.zeros_like(z))
+    wanted = torch.from_numpy(np.nan_to_num(truth)).double() * (1 - doubt) + doubt * uniform
+    shift = torch.zeros_like(z[0])
+    tried: dict[float, tuple[float, Calibration]] = {}
+    newton_steps = 10 if shifted else 0  # Damped ones, towards each class's true share.
 
     def error(power: float) -> float:
         if power not in tried:
             scaled = z * 2**power
-            for _ in range(10 * shifted):  # Newton's steps to each class's true share, damped.
+            for _ in range(newton_steps):
                 found = probabilities(scaled + shift)
                 gradient = ((found - wanted) * known).sum(0) + 0.1 * shift
                 curvature = (found * (1 - found) * known).sum(0) + 0.1

@@ -1,4 +1,4 @@
-"""How far to believe a score: intervals, calibration, recall, and the lead over each baseline."""
+"""How far to believe a score: intervals, calibration, recall, and the gain over each baseline."""
 
 from __future__ import annotations
 
@@ -14,20 +14,21 @@ from gcnkit.metrics.scores import (
     Predictions,
     Scores,
     hits_rank,
+    orient_score,
     rightness,
     scores,
-    signed,
     tallies,
 )
 
-RESAMPLES, RESAMPLED_CELLS = 200, 2**14
+RESAMPLES = 200
+RESAMPLED_CELLS = 2**14
 Z = 1.96  # Intervals hold 95%.
 BINS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """The answers of the model and of each baseline, for rows that none was trained on."""
+    """The predictions of the model and of each baseline, for rows that none was trained on."""
 
     rows: np.ndarray
     predictions: Predictions
@@ -57,7 +58,8 @@ def details(
     With ``fold_sizes`` the rows are those of several folds, and the scores are the folds' means.
     """
     folds = np.split(np.arange(len(predictions.chosen)), np.cumsum(fold_sizes[:-1], dtype=int))
-    errors, intervals = _resampling_errors(truth, predictions), {}
+    errors = _resampling_errors(truth, predictions)
+    intervals = {}
     for key, score in found.items():
         low, high = score + _middle(errors.get(key, np.zeros(1)))
         intervals[key] = [
@@ -67,9 +69,10 @@ def details(
     if isinstance(truth, Classes):
         intervals["accuracy"] = _wilson(found["accuracy"], len(truth.codes))
     if "hits_at_k" in found:
-        linked, rng = truth.matrix()[:, 0] == 1, np.random.default_rng(0)
+        linked = truth.matrix()[:, 0] == 1
+        rng = np.random.default_rng(0)
         scored = [rows for rows in folds if np.ptp(linked[rows].astype(int))]
-        draws = [_resampled_hits(linked[rows], predictions.values[rows, 0], rng) for rows in scored]
+        draws = [_resample_hits(linked[rows], predictions.values[rows, 0], rng) for rows in scored]
         intervals["hits_at_k"] = _middle(np.mean(draws, axis=0)).tolist()
     intervals = {
         key: [float(min(low, found[key])), float(max(high, found[key]))]
@@ -96,26 +99,28 @@ def details(
 def gain_intervals(
     truth: Labels, predictions: Predictions, baselines: dict[str, Predictions], key: str
 ) -> dict[str, list[float]]:
-    """Of how much better the answers score than each rival's, on the same rows."""
+    """Of how much better the predictions score than each baseline's, on the same rows."""
 
-    def resampled(some: Predictions) -> np.ndarray:
+    def resample_score(some: Predictions) -> np.ndarray:
         return _resampling_errors(truth, some, key)[key] + scores(truth, some, key)[key]
 
-    mine = resampled(predictions)
+    mine = resample_score(predictions)
     return {
-        name: _middle(signed(key, 1) * (mine - resampled(rival))).tolist()
-        for name, rival in baselines.items()
+        name: _middle(orient_score(key, 1) * (mine - resample_score(baseline))).tolist()
+        for name, baseline in baselines.items()
     }
 
 
 def calibration_bins(
     truth: Any, predictions: Predictions
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each tenth of confidence that occurs: its answers, their confidence and accuracy."""
-    right, said = rightness(truth, predictions.chosen), predictions.confidence
+    """For each tenth of confidence that occurs: its predictions, their confidence and accuracy."""
+    right = rightness(truth, predictions.chosen)
+    said = predictions.confidence
     if right.ndim == 2:
         said = np.where(predictions.chosen, predictions.values, 1 - predictions.values)
-    said, right = said[~np.isnan(right)], right[~np.isnan(right)]
+    said = said[~np.isnan(right)]
+    right = right[~np.isnan(right)]
     bins = np.minimum(said * BINS, BINS - 1).astype(int)
     counts, *sums = (np.bincount(bins, weights) for weights in (None, said, right))
     met = counts > 0
@@ -129,7 +134,8 @@ def _resampling_errors(
 
     Of many rows, fewer are drawn, and the moves about their mean are scaled down to match.
     """
-    count, rng = len(predictions.chosen), np.random.default_rng(0)
+    count = len(predictions.chosen)
+    rng = np.random.default_rng(0)
     size = min(count, max(RESAMPLED_CELLS // len(truth.names), 1000))
     draws = (rng.integers(count, size=size) for _ in range(RESAMPLES))
     found = [scores(truth.take(rows), predictions.take(rows), only) for rows in draws]
@@ -139,12 +145,13 @@ def _resampling_errors(
     }
 
 
-def _resampled_hits(linked: np.ndarray, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _resample_hits(linked: np.ndarray, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Hits@K hangs on one non-edge. Among resampled ones, its rank here is a gamma variable."""
-    links, others = np.sort(values[linked]), np.sort(values[~linked])
+    links = np.sort(values[linked])
+    others = np.sort(values[~linked])
     ranks = np.ceil(rng.gamma(hits_rank(len(others)), size=10 * RESAMPLES)).clip(1, len(others))
-    shares = 1 - links.searchsorted(others[-ranks.astype(int)], "right") / len(links)
-    return rng.binomial(len(links), shares) / len(links)
+    hit_rates = 1 - links.searchsorted(others[-ranks.astype(int)], "right") / len(links)
+    return rng.binomial(len(links), hit_rates) / len(links)
 
 
 def _middle(values: np.ndarray) -> np.ndarray:
@@ -153,7 +160,7 @@ def _middle(values: np.ndarray) -> np.ndarray:
 
 
 def _wilson(share: float, count: int) -> list[float]:
-    """Unlike the bootstrap's, this interval doesn't vanish when every answer is right."""
+    """Unlike the bootstrap's, this interval doesn't vanish when every prediction is right."""
     pull = Z**2 / count
     half = np.sqrt(pull * (share * (1 - share) + pull / 4))
     return [

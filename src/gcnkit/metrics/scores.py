@@ -1,4 +1,4 @@
-"""A model's answers, and how well they match the labels."""
+"""A model's predictions, and how well they match the labels."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ class Predictions:
         )
 
 
-def signed(key: str, score: float) -> float:
+def orient_score(key: str, score: float) -> float:
     """So that more is better."""
     return -score if key in ERRORS else score
 
@@ -58,7 +58,8 @@ def scores(truth: Labels, predictions: Predictions, only: str | None = None) -> 
     if not len(predictions.chosen):
         return {}
     if isinstance(truth, Quantities):
-        errors, varied = predictions.chosen - truth.values, np.ptp(truth.values) > 0
+        errors = predictions.chosen - truth.values
+        varied = np.ptp(truth.values) > 0
         found = {"rmse": np.sqrt(np.mean(errors**2)), "mae": np.mean(np.abs(errors))}
         found["r2"] = 1 - np.mean(errors**2) / truth.values.var() if varied else np.nan
     elif isinstance(truth, Links):
@@ -67,7 +68,7 @@ def scores(truth: Labels, predictions: Predictions, only: str | None = None) -> 
         found = {"accuracy": np.nanmean(rightness(truth, predictions.chosen))}
         found["macro_f1"] = macro_f1(truth, predictions.chosen)
         if only in (None, "roc_auc"):
-            first = int(isinstance(truth, Classes) and len(truth.names) == 2)
+            first = 1 if isinstance(truth, Classes) and len(truth.names) == 2 else 0
             columns = (a.T[first:].copy() for a in (predictions.values, truth.matrix()))
             found["roc_auc"] = roc_auc(*map(torch.from_numpy, columns)).item()
     return {k: float(v) for k, v in found.items() if np.isfinite(v) and only in (None, k)}
@@ -91,7 +92,7 @@ def _link_scores(links: np.ndarray, others: np.ndarray) -> dict[str, Any]:
 
 
 def rightness(truth: Classes | Flags, chosen: np.ndarray) -> np.ndarray:
-    """1 for a right answer and 0 for a wrong one. Flags count one by one, and a blank is NaN."""
+    """1 where a prediction is right, or else 0. Flags count one by one, and a blank is NaN."""
     if isinstance(truth, Classes):
         return (chosen == truth.codes).astype(float)
     return np.where(truth.values < 0, np.nan, chosen == truth.values)
@@ -102,7 +103,8 @@ def tallies(truth: Classes | Flags, chosen: np.ndarray) -> list[np.ndarray]:
     if isinstance(truth, Classes):
         found = truth.codes, chosen, chosen[chosen == truth.codes]
         return [np.bincount(codes, minlength=len(truth.classes)) for codes in found]
-    held, said = truth.values == 1, chosen & (truth.values >= 0)
+    held = truth.values == 1
+    said = chosen & (truth.values >= 0)
     return [flags.sum(axis=0) for flags in (held, said, held & said)]
 
 
@@ -118,14 +120,16 @@ def roc_auc(ranks: Tensor, truth: Tensor) -> Tensor:
         rows = zip(ranks.numpy(), truth.numpy(), strict=True)
         areas = [_area(r[t == 1], r[t == 0]) for r, t in rows if 1 in t and 0 in t]
         return ranks.new_tensor(np.mean(areas) if areas else np.nan, dtype=torch.float64)
-    negatives, positive = ranks.masked_fill(truth != 0, torch.inf).sort().values, truth == 1
+    negatives = ranks.masked_fill(truth != 0, torch.inf).sort().values
+    positive = truth == 1
     below = sum(torch.searchsorted(negatives, ranks, right=ties) for ties in (False, True))
     pairs = positive.sum(1) * (truth == 0).sum(1)
-    return ((positive * below).sum(1).double() / (2 * pairs)).nanmean()
+    return (torch.where(positive, below, 0).sum(1).double() / (2 * pairs)).nanmean()
 
 
 def _area(positives: np.ndarray, negatives: np.ndarray) -> float:
-    positives, negatives = np.sort(positives), np.sort(negatives)
+    positives = np.sort(positives)
+    negatives = np.sort(negatives)
     below = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
     return below.mean() / (2 * len(negatives))
 

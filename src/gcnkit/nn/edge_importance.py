@@ -30,7 +30,8 @@ class EdgeImportance(nn.Module):
             raise InputError("EdgeImportance takes an Adjacency. Make one with from_edges.")
         adjacency.matrix.pattern.check_merged("A factor for each pair of nodes")
         self._adjacency = adjacency
-        source, target = adjacency.matrix.pattern.columns, adjacency.matrix.pattern.rows()
+        source = adjacency.matrix.pattern.columns
+        target = adjacency.matrix.pattern.rows()
         if not adjacency.directed:
             source, target = np.minimum(source, target), np.maximum(source, target)
         pairs, slots = Pattern.of_entries(source, target, adjacency.matrix.shape)
@@ -48,7 +49,8 @@ class EdgeImportance(nn.Module):
 
     @ops.untraced
     def forward(self) -> Adjacency:
-        matrix, factors = self._adjacency.matrix, self.importance
+        matrix = self._adjacency.matrix
+        factors = self.importance
         exact = torch.promote_types(factors.dtype, torch.float32)
         factors = factors.index_select(0, self._edge_of_entry)
         values = matrix.values.detach().to(factors.device, exact) * factors

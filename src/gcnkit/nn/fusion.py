@@ -34,7 +34,9 @@ def defer_norm(
         and z.shape[1:] == bn.weight.shape
     ):
         return bn(z), None
-    mean, variance, steps = bn.running_mean, bn.running_var, bn.num_batches_tracked
+    mean = bn.running_mean
+    variance = bn.running_var
+    steps = bn.num_batches_tracked
     assert mean is not None and variance is not None and steps is not None
     count = processes.count(len(z)) if bn.training else len(z)
     if not bn.training or count < 2:  # One row has no variance: the running figures serve.

@@ -153,7 +153,8 @@ class GCNConv(MessageLayer, Convolution):
 
     @ops.untraced
     def _convolve_tensors(self, x: Tensor, graph: Any, edge_weight: Tensor | None) -> Tensor:
-        features, lin = feature_matrix(x), self.lin
+        features = feature_matrix(x)
+        lin = self.lin
         matrix = self._prepare_matrix(graph, edge_weight, features.shape[-2])
         # The gradient of sparse features is dense, and only PyTorch's product gives all of it.
         if not _is_bare(lin) or (isinstance(features, Csr) and features.learned):

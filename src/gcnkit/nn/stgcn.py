@@ -13,7 +13,7 @@ from gcnkit import ops
 from gcnkit.errors import InputError, check_number, quoted
 from gcnkit.graph import Adjacency
 from gcnkit.graph.skeletons import graph_and_center
-from gcnkit.nn.stgcn_block import Block, JointConv, normalized
+from gcnkit.nn.stgcn_block import Block, JointConv, apply_norm
 
 _LARGE = 10**9
 
@@ -54,7 +54,8 @@ class STGCN(nn.Module):
         check_number("dropout", dropout, 0.0, 1.0, prefix="")
         _check_convolutions(strategy, kernel_size)
         strides = _checked_strides(widths, strides)
-        self.in_channels, self.strategy = in_channels, strategy
+        self.in_channels = in_channels
+        self.strategy = strategy
         self.graph, own_center = graph_and_center(graph)
         self.center = own_center if center is None else center
         check_number("center", self.center, 0, self.graph.num_nodes - 1, prefix="")
@@ -64,7 +65,9 @@ class STGCN(nn.Module):
         shapes = enumerate(zip((in_channels, *widths), widths, strides, strict=False))
         # As in the paper's code, the first block has neither a residual nor dropout.
         blocks = (
-            Block(inputs, outputs, parts, kernel_size, stride, dropout * (k > 0), residual=k > 0)
+            Block(
+                inputs, outputs, parts, kernel_size, stride, dropout if k else 0.0, residual=k > 0
+            )
             for k, (inputs, outputs, stride) in shapes
         )
         self.blocks = nn.Sequential(*blocks)
@@ -84,11 +87,11 @@ class STGCN(nn.Module):
         self._check(input)
         x = (input if input.dim() == 5 else input[..., None]).permute(2, 0, 4, 3, 1)
         if x.shape[2] == 1:
-            return self._pooled(x[:, :, 0])
+            return self._pool_features(x[:, :, 0])
         # Absent people are left out, so they neither cost time nor sway the batch's statistics.
         present = (input != 0).flatten(1, 3).any(dim=1)
         present[:, 0] |= ~present.any(dim=1)
-        people = self._pooled(x[:, present])
+        people = self._pool_features(x[:, present])
         spread = people.new_zeros(*present.shape, people.shape[1]).index_put((present,), people)
         return spread.sum(dim=1) / present.sum(dim=1, keepdim=True)
 
@@ -103,12 +106,13 @@ class STGCN(nn.Module):
         source, target = learned[0].edges
         return factors.new_zeros((self.graph.num_nodes,) * 2).index_put((target, source), factors)
 
-    def _pooled(self, x: Tensor) -> Tensor:
-        x = self.blocks(normalized(self.input_bn, x.flatten(2)).view(x.shape))
+    def _pool_features(self, x: Tensor) -> Tensor:
+        x = self.blocks(apply_norm(self.input_bn, x.flatten(2)).view(x.shape))
         return x.mean(dim=0).mean(dim=1)
 
     def _check(self, input: Tensor) -> None:
-        channels, joints = self.in_channels, self.graph.num_nodes
+        channels = self.in_channels
+        joints = self.graph.num_nodes
         if not isinstance(input, Tensor) or not input.is_floating_point():
             kind = input.dtype if isinstance(input, Tensor) else type(input).__name__
             raise InputError(f"The input must be a tensor of floating-point numbers, not {kind}.")

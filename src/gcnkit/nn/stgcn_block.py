@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from gcnkit import ops
 from gcnkit.graph import Adjacency
-from gcnkit.graph.partitions import interleaved
+from gcnkit.graph.partitions import interleave_parts
 from gcnkit.kernels.activation import Activation, Dropout
 from gcnkit.kernels.csr import Csr
 from gcnkit.nn.edge_importance import EdgeImportance
@@ -25,7 +25,7 @@ class JointConv(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, parts: Sequence[Adjacency]) -> None:
         super().__init__()
-        whole, self._pattern, slots = interleaved([part.matrix for part in parts])
+        whole, self._pattern, slots = interleave_parts([part.matrix for part in parts])
         whole = Csr(whole.pattern, whole.values.detach())
         self.edges = EdgeImportance(Adjacency(whole, directed=True, normalization="mean"))
         self.register_buffer("_slots", torch.from_numpy(slots), persistent=False)
@@ -78,27 +78,30 @@ class Block(nn.Module):
         residual: bool,
     ) -> None:
         super().__init__()
-        self.dropout, self.residual = dropout, residual
-        self.space, self.space_bn = JointConv(inputs, outputs, parts), nn.BatchNorm1d(outputs)
-        self.time, self.time_bn = FrameConv(outputs, outputs, taps, stride), nn.BatchNorm1d(outputs)
+        self.dropout = dropout
+        self.residual = residual
+        self.space = JointConv(inputs, outputs, parts)
+        self.space_bn = nn.BatchNorm1d(outputs)
+        self.time = FrameConv(outputs, outputs, taps, stride)
+        self.time_bn = nn.BatchNorm1d(outputs)
         projected = residual and (inputs != outputs or stride > 1)
         self.skip = FrameConv(inputs, outputs, 1, stride) if projected else None
         self.skip_bn = nn.BatchNorm1d(outputs) if projected else None
 
     def forward(self, x: Tensor) -> Tensor:
         z, x = self.space(x)
-        z = self.time(normalized(self.space_bn, z, relu=True))
+        z = self.time(apply_norm(self.space_bn, z, relu=True))
         if self.skip is not None and self.skip_bn is not None:
-            x = normalized(self.skip_bn, self.skip(x))
+            x = apply_norm(self.skip_bn, self.skip(x))
         dropout = None
         if self.training and self.dropout:
             # From the CPU's generator, so that a seed gives the same masks on every device.
             key = torch.randint(2**63 - 1, (), device="cpu")
             dropout = Dropout(self.dropout, key.to(z.device))
-        return normalized(self.time_bn, z, not self.residual, dropout, x if self.residual else None)
+        return apply_norm(self.time_bn, z, not self.residual, dropout, x if self.residual else None)
 
 
-def normalized(
+def apply_norm(
     bn: nn.Module,
     z: Tensor,
     relu: bool = False,

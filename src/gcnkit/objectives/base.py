@@ -14,7 +14,7 @@ from gcnkit.data.records.labels import Classes
 from gcnkit.data.splits.parts import NO_PART, PARTS
 from gcnkit.kernels.resident import resident
 from gcnkit.metrics.calibration import Calibration
-from gcnkit.metrics.scores import Predictions, Scores, scores, signed
+from gcnkit.metrics.scores import Predictions, Scores, orient_score, scores
 from gcnkit.runtime.process_group import SINGLE_PROCESS, ProcessGroup
 
 
@@ -29,7 +29,8 @@ class Objective(ABC):
     processes: ProcessGroup = SINGLE_PROCESS
 
     def __init__(self, labels: Any, split: np.ndarray, training: Any = None) -> None:
-        self.labels, self.split = labels, np.where(labels.known, split, NO_PART)
+        self.labels = labels
+        self.split = np.where(labels.known, split, NO_PART)
         self.rows = {part: np.flatnonzero(self.split == k) for k, part in enumerate(PARTS)}
         self.width = (isinstance(labels, Classes) and labels.learned) or len(labels.names)
         self._training = training or self.truth("train")  # The labels that statistics come from.
@@ -66,7 +67,8 @@ class Objective(ABC):
     @cached_property
     def prior(self) -> np.ndarray:
         """The mean target of the training rows."""
-        sums, counts = np.zeros(self.width), np.zeros(self.width)
+        sums = np.zeros(self.width)
+        counts = np.zeros(self.width)
         for rows in self._blocks(np.arange(len(self._training.known))):
             targets = self._targets(self._training.take(rows))
             sums += np.nansum(targets, axis=0, dtype=np.float64)
@@ -100,10 +102,9 @@ class Objective(ABC):
             }
             for k, part in enumerate(PARTS)
         }
-        return found, (
-            signed(self.primary_metric, found["valid"].get(self.primary_metric, math.nan)),
-            -figures[-1],
-        )
+        score = found["valid"].get(self.primary_metric, math.nan)
+        loss = figures[-1]
+        return found, (orient_score(self.primary_metric, score), -loss)
 
     @property
     def primary_metric(self) -> str:
@@ -152,7 +153,7 @@ class Objective(ABC):
         return np.array_split(rows, len(rows) * self.width // 2**20 + 1)
 
     def _masked_mean(self, losses: Tensor, weights: Tensor, without: Tensor | None) -> Tensor:
-        weights = weights if without is None else weights * ~without[:, None]
+        weights = weights if without is None else weights.masked_fill(without[:, None], 0)
         return (losses * weights).sum() / self.processes.total(weights.sum()).clamp(min=1)
 
     def _ratios(self, sums: Tensor, counts: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The tasks of giving each row one class or any number of flags, and of telling links."""
+"""The objectives of giving each row one class or any number of flags, and of telling links."""
 
 from abc import abstractmethod
 from dataclasses import replace
@@ -14,14 +14,15 @@ from torch import Tensor
 from gcnkit import ops
 from gcnkit.data.splits.parts import PARTS, sample
 from gcnkit.kernels.resident import resident
-from gcnkit.metrics.calibration import Calibration, calibrated
+from gcnkit.metrics.calibration import Calibration, fit_scale_and_shift
 from gcnkit.metrics.scores import Predictions, macro_f1, roc_auc
 from gcnkit.objectives.base import Objective
 from gcnkit.runtime.process_group import SINGLE_PROCESS
 
 LOPSIDED = 2 / 3  # Where one class has this share of the rows, accuracy says little.
 RARE = 0.2  # A class is rare if the commonest has five times its rows.
-BOOSTS, CLEAR_GAIN = (0.25, 0.5, 0.75, 1.0), 0.02  # The second is a gain in macro F1.
+BOOSTS = 0.25, 0.5, 0.75, 1.0
+CLEAR_GAIN = 0.02  # In macro F1.
 SAMPLED = 2**17  # Calibration, and an epoch's ROC AUC, use a sample of a part with more cells.
 TINY = 1e-7
 
@@ -36,7 +37,7 @@ class _Probabilities(Objective):
     @property
     @abstractmethod
     def _rarities(self) -> np.ndarray:
-        """The logarithm of how many times as common as each class its rival is."""
+        """The log ratio of the commonest class to each class, or of a flag's absence to it."""
 
     @abstractmethod
     def _choose(self, logits: np.ndarray) -> np.ndarray: ...
@@ -46,7 +47,7 @@ class _Probabilities(Objective):
 
     @cached_property
     def epoch_metrics(self) -> tuple[str, ...]:
-        truth = self._ranked(torch.device("cpu"), "valid")[1]
+        truth = self._sample_for_ranking(torch.device("cpu"), "valid")[1]
         ranked = self._is_lopsided and ((truth == 0).any(1) & (truth == 1).any(1)).any()
         return ("accuracy", "roc_auc") if ranked else ("accuracy",)
 
@@ -55,7 +56,9 @@ class _Probabilities(Objective):
         # ROC AUC is blind to a shift, so an epoch that it picked may need one.
         some = self._sample(np.arange(len(logits)))
         targets = self.targets(self.rows["valid"][some])
-        calibration = calibrated(logits[some], targets, self.probabilities, self._is_lopsided)
+        calibration = fit_scale_and_shift(
+            logits[some], targets, self.probabilities, self._is_lopsided
+        )
         if not favour_rare or self._rarities.max() < -np.log(RARE):
             return calibration
         plain, *boosted = (
@@ -69,7 +72,8 @@ class _Probabilities(Objective):
 
     def predictions(self, logits: np.ndarray, calibration: Calibration) -> Predictions:
         # Classes that the network has no output for come last, with a probability of 0.
-        values, chosen = np.zeros((len(logits), len(self.labels.names)), np.float32), []
+        values = np.zeros((len(logits), len(self.labels.names)), np.float32)
+        chosen = []
         for rows in self._blocks(np.arange(len(logits))):
             block = calibration(logits[rows])
             values[rows, : self.width] = self.probabilities(torch.from_numpy(block)).numpy()
@@ -80,10 +84,10 @@ class _Probabilities(Objective):
     def _roc_aucs(self, logits: Tensor) -> list[Tensor]:
         if self.primary_metric != "roc_auc":
             return []
-        parts = (self._ranked(logits.device, part) for part in PARTS)
+        parts = (self._sample_for_ranking(logits.device, part) for part in PARTS)
         pairs = ((self._ranks(logits[rows]), truth.T) for rows, truth in parts)
         found = [
-            roc_auc(*(self.processes.joined(t).T.contiguous() for t in pair)) for pair in pairs
+            roc_auc(*(self.processes.gather_rows(t).T.contiguous() for t in pair)) for pair in pairs
         ]
         return [torch.stack(found)]
 
@@ -94,7 +98,7 @@ class _Probabilities(Objective):
         return sample(rows, max(SAMPLED // self.width, 5000))
 
     @resident
-    def _ranked(self, device: torch.device, part: str) -> tuple[Tensor, Tensor]:
+    def _sample_for_ranking(self, device: torch.device, part: str) -> tuple[Tensor, Tensor]:
         rows = self._sample(self.rows[part])
         ranked = self._ranks(torch.zeros(1, self.width, device="cpu")).shape[1]
         truth = self.targets(rows).T[-ranked:]
@@ -168,7 +172,8 @@ class MultiLabel(_Probabilities):
     def _epoch_metrics(self, logits: Tensor) -> list[Tensor]:
         parts = [self._part_targets(logits.device, part) for part in PARTS]
         right = [
-            (((logits[rows] > 0) == truth) * known).double().sum() for rows, truth, known in parts
+            torch.where((logits[rows] > 0) == truth, known, 0).double().sum()
+            for rows, truth, known in parts
         ]
         counts = [known.double().sum() for _, _, known in parts]
         return [self._ratios(torch.stack(right), torch.stack(counts)), *self._roc_aucs(logits)]
@@ -182,7 +187,7 @@ class MultiLabel(_Probabilities):
     def evidence(self, logits: Tensor, chosen: Any) -> Tensor:
         """The log odds of the flags that are set, added up; with none, against the likeliest."""
         flags = torch.tensor(chosen, device=logits.device)
-        return (logits * flags).sum() if chosen.any() else -logits.max()
+        return torch.where(flags, logits, 0).sum() if chosen.any() else -logits.max()
 
     def _choose(self, logits: np.ndarray) -> np.ndarray:
         return logits > 0

@@ -1,4 +1,4 @@
-"""The task of giving each node a quantity. The network learns it in deviations from the mean."""
+"""The objective of giving each row a quantity. It is learned in deviations from the mean."""
 
 from dataclasses import replace
 from functools import cached_property

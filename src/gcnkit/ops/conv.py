@@ -134,7 +134,9 @@ class _FusedConv(torch.autograd.Function):
         dtype: torch.dtype,
         *inputs: Any,
     ) -> Tensor:
-        ctx.kernels, ctx.matrix, ctx.activation = kernels, matrix, activation
+        ctx.kernels = kernels
+        ctx.matrix = matrix
+        ctx.activation = activation
         ctx.save_for_backward(*inputs)
         z, weight, skip, bias = inputs[:4]
         return kernels.conv(matrix, z, activation, weight, skip, bias, dtype)
@@ -142,7 +144,8 @@ class _FusedConv(torch.autograd.Function):
     @staticmethod
     @untraced
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, needed = ctx.saved_tensors, ctx.needs_input_grad[4:]
+        inputs = ctx.saved_tensors
+        needed = ctx.needs_input_grad[4:]
         recorded = torch.is_grad_enabled()  # A second derivative follows.
         if recorded:
             # Through views, `grad` below stops here: it fires no hook and follows no tied weight.

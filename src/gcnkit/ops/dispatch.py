@@ -29,7 +29,8 @@ def fused_kernels(
 
     With ``narrow``, the first may be bfloat16 on the CPU.
     """
-    device, is_narrow = first.device, narrow and first.is_cpu and first.dtype == torch.bfloat16
+    device = first.device
+    is_narrow = narrow and first.is_cpu and first.dtype == torch.bfloat16
     for tensor in (first, *others):
         if tensor is not None and not (
             type(tensor) in _PLAIN_TYPES

@@ -1,4 +1,4 @@
-"""The loss and the answers of a classifier, without copying any rows of its logits."""
+"""The loss and the predictions of a classifier, without copying any rows of its logits."""
 
 from typing import Any
 

@@ -100,7 +100,7 @@ def _plain_activate(
     return out if residual is None else (out + residual).relu()
 
 
-def _recorded(
+def _record_gradients(
     plain: Callable[..., Any], inputs: Sequence[Any], needed: Sequence[bool], grads: Any
 ) -> Gradients:
     """Gradients through the plain form, so that a second derivative can follow."""
@@ -122,11 +122,12 @@ class _Aggregate(torch.autograd.Function):
     @staticmethod
     @untraced
     def backward(ctx: Any, grad: Tensor | None, passed: Tensor | None) -> Gradients:
-        (values, x), (_, to_values, to_x) = ctx.saved_tensors, ctx.needs_input_grad
+        values, x = ctx.saved_tensors
+        _, to_values, to_x = ctx.needs_input_grad
         if grad is None:
             return None, None, passed
         if torch.is_grad_enabled():
-            grad_values, grad_x = _recorded(
+            grad_values, grad_x = _record_gradients(
                 lambda values, x: Csr(ctx.pattern, values).to_dense(x.dtype) @ x,
                 (values, x),
                 (to_values, to_x),
@@ -154,16 +155,20 @@ class _Conv(torch.autograd.Function):
     @staticmethod
     @untraced
     def backward(ctx: Any, grad: Tensor) -> Gradients:
-        inputs, needed, stride = ctx.saved_tensors, ctx.needs_input_grad[1:], ctx.stride
+        inputs = ctx.saved_tensors
+        needed = ctx.needs_input_grad[1:]
+        stride = ctx.stride
         if torch.is_grad_enabled():
-            return None, *_recorded(
+            return None, *_record_gradients(
                 lambda *given: _plain_conv(stride, *given), inputs, needed, grad
             )
-        (x, weight, _), (to_x, to_weight, to_bias) = inputs, needed
+        x, weight, _ = inputs
+        to_x, to_weight, to_bias = needed
         grad_x = cpu.convolve_transposed(grad, weight, len(x), stride) if to_x else None
         if not (to_weight or to_bias):
             return None, grad_x, None, None
-        found = cpu.convolve_backward(x, grad, len(weight), stride, x.shape[2] * to_bias)
+        bias_rows = x.shape[2] if to_bias else 0
+        found = cpu.convolve_backward(x, grad, len(weight), stride, bias_rows)
         return None, grad_x, found[0], found[1] if to_bias else None
 
 
@@ -178,9 +183,11 @@ class _Activate(torch.autograd.Function):
     @staticmethod
     @untraced
     def backward(ctx: Any, grad: Tensor) -> Gradients:
-        (out, *inputs), needed, act = ctx.saved_tensors, ctx.needs_input_grad[1:], ctx.activation
+        out, *inputs = ctx.saved_tensors
+        needed = ctx.needs_input_grad[1:]
+        act = ctx.activation
         if torch.is_grad_enabled():
-            return None, *_recorded(
+            return None, *_record_gradients(
                 lambda *given: _plain_activate(act, *given), inputs, needed, grad
             )
         return None, *cpu.activate_backward(grad, inputs[0], out, act, inputs[1] is not None)

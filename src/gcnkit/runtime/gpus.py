@@ -44,7 +44,9 @@ def _has_code(builds: list[str], gpu: Capability) -> bool:
     for build in builds:
         if not (match := re.fullmatch(r"(sm|compute)_(\d+)(\d)([af]?)", build)):
             continue
-        form, target, suffix = match[1], (int(match[2]), int(match[3])), match[4]
+        form = match[1]
+        target = int(match[2]), int(match[3])
+        suffix = match[4]
         if suffix == "a":  # It uses instructions that only this very GPU has.
             runs = gpu == target
         elif form == "sm" or suffix:
@@ -77,7 +79,8 @@ def _query_capabilities(nvml: ctypes.CDLL, least_cuda: int) -> list[Capability]:
     if driver.value // 1000 < least_cuda:
         return []
     _call(nvml.nvmlDeviceGetCount_v2, ctypes.pointer(count))
-    capabilities, gpu = [], ctypes.c_void_p()
+    capabilities = []
+    gpu = ctypes.c_void_p()
     for index in range(count.value):
         _call(nvml.nvmlDeviceGetHandleByIndex_v2, index, ctypes.pointer(gpu))
         predictions = ctypes.pointer(major), ctypes.pointer(minor)

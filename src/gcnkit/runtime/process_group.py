@@ -15,7 +15,8 @@ from gcnkit.runtime import parcels
 
 # A process that dies closes its connections, which the others notice at once. These limits are
 # for a machine that falls silent: within an epoch, and while the leader reads or scores.
-IN_STEP, BETWEEN_TRIALS = timedelta(minutes=10), timedelta(hours=12)
+IN_STEP = timedelta(minutes=10)
+BETWEEN_TRIALS = timedelta(hours=12)
 
 _RESTART = "See its messages, and then start all of them again with --resume."
 
@@ -44,7 +45,7 @@ class ProcessGroup:
             return int(own)
         return int(self.total(torch.tensor(int(own), device="cpu")))
 
-    def joined(self, rows: Tensor) -> Tensor:
+    def gather_rows(self, rows: Tensor) -> Tensor:
         """Every process's rows, one after another."""
         if self.size == 1:
             return rows

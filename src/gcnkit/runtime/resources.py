@@ -9,7 +9,8 @@ import psutil
 
 from gcnkit.errors import InputError
 
-_GROUPS, _OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+_GROUPS = Path("/sys/fs/cgroup")
+_OWN_GROUPS = Path("/proc/self/cgroup")
 # In each version of control groups: the limit's file, and what the system can't take back.
 _GROUP_FILES = {
     "": ("memory.max", ("anon", "shmem")),
@@ -19,11 +20,11 @@ _GROUP_FILES = {
 _QUOTA_FILES = {"": ("cpu.max",), "cpu": ("cpu.cfs_quota_us", "cpu.cfs_period_us")}
 
 
-def check_memory(job: str, needed: float, remedy: str = "Use a part of the data") -> None:
-    """Refuse a job that would have the process killed. Small ones aren't worth asking about."""
+def check_memory(work: str, needed: float, remedy: str = "Use a part of the data") -> None:
+    """Refuse work that would have the process killed. A little isn't worth asking about."""
     if needed > 2**26 and needed > (free := free_memory()):
         raise InputError(
-            f"{job} needs about {needed / 2**30:,.1f} GiB of memory, but {free / 2**30:,.1f} GiB "
+            f"{work} needs about {needed / 2**30:,.1f} GiB of memory, but {free / 2**30:,.1f} GiB "
             f"is free.\n{remedy}, or a machine with more memory."
         )
 
@@ -63,7 +64,8 @@ def _list_groups(controller: str) -> Iterator[tuple[str, Path]]:
             _, controllers, place = line.split(":", 2)
             if controllers and controller not in controllers.split(","):
                 continue
-            name, own = controller if controllers else "", Path(place.lstrip("/"))
+            name = controller if controllers else ""
+            own = Path(place.lstrip("/"))
             for tree in {name, controllers}:  # Joined controllers are mounted under either name.
                 for within in own, *own.parents:
                     yield name, _GROUPS / tree / within

@@ -29,7 +29,8 @@ def thread_limit(threads: int | None) -> Iterator[None]:
         yield
         return
     check_number("threads", threads, 1, 1024)
-    before, token = torch.get_num_threads(), _is_limited.set(True)
+    before = torch.get_num_threads()
+    token = _is_limited.set(True)
     torch.set_num_threads(int(threads))
     try:
         yield
@@ -49,7 +50,8 @@ def share_cores(processes: int) -> int:
 def _find_binding_quota() -> int | None:
     if _is_limited.get() or any(os.environ.get(name) for name in _VARIABLES):
         return None
-    quota, threads = resources.cpu_quota(), torch.get_num_threads()
+    quota = resources.cpu_quota()
+    threads = torch.get_num_threads()
     if quota is None or quota >= threads or not _could_be_default(threads):
         return None
     return quota
@@ -57,7 +59,8 @@ def _find_binding_quota() -> int | None:
 
 def _could_be_default(threads: int) -> bool:
     """PyTorch doesn't say whether its count was set. Its own is of the cores or the processors."""
-    (cores, processors), allowed = _count_cores(), _count_allowed_processors()
+    cores, processors = _count_cores()
+    allowed = _count_allowed_processors()
     return threads in (cores, processors) or allowed * cores // processors <= threads <= allowed
 
 

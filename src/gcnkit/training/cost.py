@@ -11,11 +11,16 @@ from gcnkit.runtime import resources
 from gcnkit.training.recipe import Recipe
 
 # Seconds on two recent cores, for a training step and an evaluation together.
-DENSE_PRODUCT, SPARSE_PRODUCT = 4e-11, 3e-10  # For each multiply-add of the forward pass.
-VALUE, WEIGHT, LAYER = 2e-9, 1e-8, 8e-4
+DENSE_PRODUCT = 4e-11  # For each multiply-add of the forward pass.
+SPARSE_PRODUCT = 3e-10  # Likewise.
+VALUE = 2e-9
+WEIGHT = 1e-8
+LAYER = 8e-4
 # The float32 values that scoring holds at its peak, with a margin: for each class or flag of each
 # row, and besides for each of a held-out row.
-EACH_CLASS, EACH_FLAG, EACH_HELD = 8, 14, 7
+EACH_CLASS = 8
+EACH_FLAG = 14
+EACH_HELD = 7
 
 
 def count_paths(architecture: Architecture) -> int:
@@ -29,7 +34,8 @@ def network_seconds(
     architecture: Architecture, adjacency: Adjacency, x: Matrix, width: int
 ) -> float:
     """``width`` is that of the last layer's output."""
-    nodes, paths = adjacency.num_nodes, count_paths(architecture)
+    nodes = adjacency.num_nodes
+    paths = count_paths(architecture)
     relations = 2 if architecture.directed else 1
     entries = (len(adjacency.matrix.pattern.columns) + nodes) * relations
     outputs = np.array([*[architecture.hidden] * (architecture.layers - 1), width], float)
@@ -47,7 +53,11 @@ def network_bytes(recipe: Recipe, nodes: int, features: int, outputs: int) -> in
     """Each layer's output and a gradient, and Adam's copies of the weights."""
     architecture = recipe.architecture
     width = architecture.hidden if architecture.layers > 1 else outputs
-    matrices = architecture.layers + 2 * architecture.directed + architecture.skip
+    matrices = architecture.layers
+    if architecture.directed:
+        matrices += 2
+    if architecture.skip:
+        matrices += 1
     in_a_float = 1 if recipe.optimization.precision == "float32" else 2
     values = nodes * (matrices * width // in_a_float + 4 * outputs)
     weights = (features + max(architecture.layers - 2, 0) * width + outputs) * width
@@ -56,7 +66,8 @@ def network_bytes(recipe: Recipe, nodes: int, features: int, outputs: int) -> in
 
 def check_scoring_fits(objective: Objective) -> None:
     """With many classes, predictions and baselines take more memory than training does."""
-    rows, outputs = len(objective.split), len(objective.labels.names)
+    rows = len(objective.split)
+    outputs = len(objective.labels.names)
     held = len(objective.rows["valid"]) + len(objective.rows["test"])
     each = EACH_FLAG if isinstance(objective.labels, Flags) else EACH_CLASS
     needed = 4 * outputs * (each * rows + EACH_HELD * held)

@@ -113,7 +113,8 @@ def _run_epochs(
     callback: Callback,
 ) -> None:
     optimizer = Adam(optimization, network, state.moments)
-    objective, history = strategy.objective, state.history
+    objective = strategy.objective
+    history = state.history
     if history:
         network.load_state_dict(state.last_weights)
         if optimization.is_exhausted(len(history), state.best_epoch):
@@ -161,7 +162,8 @@ def _seed_epoch(strategy: Strategy, epoch: int) -> AbstractContextManager[None]:
 def _step_and_evaluate(strategy: Strategy, optimizer: Adam, precision: Precision) -> Tensor:
     """The epoch's mean loss, and then the objective's figures."""
     processes = strategy.objective.processes
-    steps, losses = strategy.losses(), []
+    steps = strategy.losses()
+    losses = []
     while True:
         with computing_in(precision, strategy.device):
             loss = next(steps, None)

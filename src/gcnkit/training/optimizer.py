@@ -21,7 +21,8 @@ class Adam:
 
     def __init__(self, optimization: Optimization, network: nn.Module, moments: Moments) -> None:
         """``moments`` is filled where it is empty, and then changed in place."""
-        self.lr, self._update = optimization.lr, adamw if optimization.decoupled else adam
+        self.lr = optimization.lr
+        self._update = adamw if optimization.decoupled else adam
         learned = [(name, p) for name, p in network.named_parameters() if p.requires_grad]
         self._groups: dict[float, list[Tensor]] = {}
         for name, parameter in learned:

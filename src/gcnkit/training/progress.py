@@ -19,10 +19,12 @@ def epoch_display(total: int, key: str, shown: bool, passing: bool = False) -> I
     elif not sys.stderr.isatty():
         yield lambda epoch: _print_line(epoch, total, key)
     else:
-        count, console = MofNCompleteColumn(), Console(stderr=True)
+        count = MofNCompleteColumn()
+        console = Console(stderr=True)
         columns = BarColumn(), count, TextColumn("{task.description}"), TimeRemainingColumn()
         with Progress(*columns, console=console, refresh_per_second=4, transient=passing) as bar:
-            task, parts = bar.add_task("", total=total), PARTS[: 2 if passing else 3]
+            task = bar.add_task("", total=total)
+            parts = PARTS[: 2 if passing else 3]
             yield lambda epoch: bar.update(
                 task, completed=epoch.epoch, description=_figures(epoch, key, parts)
             )

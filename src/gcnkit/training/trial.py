@@ -16,7 +16,8 @@ def run_trial(
     task: Task, recipe: Recipe, callback: Callback, shorter: Trial | None = None
 ) -> Trial:
     """``shorter`` is a trial of this recipe that stopped sooner. Its epochs aren't run again."""
-    context, checkpoints = task.context, task.context.checkpoints
+    context = task.context
+    checkpoints = task.context.checkpoints
     recipe, state = _find_start(task, recipe, shorter)
     for epoch in state.history:
         callback(epoch)

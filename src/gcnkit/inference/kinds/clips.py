@@ -74,10 +74,11 @@ class ClipInference(CollectionInference[ClipDataset]):
 
     def resample(self, clip: int, frames: int) -> np.ndarray:
         """One clip, centred and scaled, with its gaps filled, in this many frames."""
-        if (clip, frames) not in self._resampled:
+        if (clip, frames) not in self._resampled_clips:
             values, times = self.dataset.frames_of(clip)
-            self._resampled[clip, frames] = poses.prepare_clip(values, self._body, frames, times)
-        return self._resampled[clip, frames]
+            pose = poses.prepare_clip(values, self._body, frames, times)
+            self._resampled_clips[clip, frames] = pose
+        return self._resampled_clips[clip, frames]
 
     def usual_pose(self) -> np.ndarray:
         """The median place of each joint of the first person, in some training clips."""
@@ -92,5 +93,5 @@ class ClipInference(CollectionInference[ClipDataset]):
         return poses.Body.of(self.dataset.adjacency, motion.center, motion.coordinates)
 
     @cached_property
-    def _resampled(self) -> dict[tuple[int, int], np.ndarray]:
+    def _resampled_clips(self) -> dict[tuple[int, int], np.ndarray]:
         return {}

@@ -34,9 +34,9 @@ class GraphInference(CollectionInference[GraphDataset]):
         return dense(x) if x.shape[1] <= DENSE_UP_TO else x
 
     def build_network(self, architecture: Architecture) -> nn.Module:
-        stack = architecture.build_network(self.inputs.shape[1], architecture.hidden)
+        network = architecture.build_network(self.inputs.shape[1], architecture.hidden)
         usual_size = float(self.dataset.sizes[self.objective.rows["train"]].mean())
-        return Pooled(stack, architecture.hidden, self.objective.width, usual_size)
+        return Pooled(network, architecture.hidden, self.objective.width, usual_size)
 
     def loader(self, architecture: Architecture) -> Loader:
         """All graphs are normalised once, as one, and a batch is some of its diagonal blocks."""

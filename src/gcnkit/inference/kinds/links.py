@@ -32,8 +32,8 @@ class LinkInference(Inference[LinkDataset]):
         width = architecture.hidden
         if architecture.directed:  # One half of a vector sends, and the other receives.
             width += width % 2
-        stack = architecture.build_network(self.dataset.feature_matrix.shape[1], width)
-        return PairNetwork(stack, architecture.directed)
+        network = architecture.build_network(self.dataset.feature_matrix.shape[1], width)
+        return PairNetwork(network, architecture.directed)
 
     def logits(self, predictor: Predictor, rows: np.ndarray) -> np.ndarray:
         pairs = Pairs(self.dataset.pairs.select(rows), self.dataset.num_nodes, self.device)

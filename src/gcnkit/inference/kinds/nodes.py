@@ -33,7 +33,8 @@ class NodeInference(Inference[NodeDataset]):
         return whole.embeddings(wanted).cpu().numpy()
 
     def whole_pass(self, predictor: Predictor) -> WholePass:
-        graph, features = self.dataset.message_graph, self.dataset.feature_matrix
+        graph = self.dataset.message_graph
+        features = self.dataset.feature_matrix
         return WholePass(predictor, self.objective, graph, features, self.device)
 
     def k_hop_pass(self, predictor: Predictor, rows: np.ndarray) -> KHopPass:

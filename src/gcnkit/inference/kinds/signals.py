@@ -18,7 +18,8 @@ class SignalInference(CollectionInference[SignalDataset]):
     def build_network(self, architecture: Architecture) -> nn.Module:
         channels = self.dataset.feature_matrix.shape[1]
         widths = [channels, *[architecture.hidden] * architecture.layers]
-        nodes, outputs = self.dataset.num_nodes, self.objective.width
+        nodes = self.dataset.num_nodes
+        outputs = self.objective.width
         return SignalNetwork(widths, nodes, outputs, architecture.dropout)
 
     def loader(self, architecture: Architecture) -> Loader:

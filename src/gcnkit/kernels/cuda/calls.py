@@ -19,11 +19,13 @@ from gcnkit.kernels.cuda import dense, sparse
 from gcnkit.kernels.cuda.plan import passes
 
 GATHERED = 2048  # Numbers in the tile of a kernel that waits for memory, not for arithmetic.
-TALL, WIDE, STEP = 64, 64, 16  # A product's tile, and the terms that it adds at a time.
+TALL = WIDE = 64  # A product's tile.
+STEP = 16  # The terms that it adds at a time.
 PROGRAMS = 1024  # Enough to fill a large GPU several times.
 FIRST_WITH_TF32 = 8, 0  # A compute capability.
 
-column_sums, moments = reference.column_sums, reference.moments
+column_sums = reference.column_sums
+moments = reference.moments
 
 
 def aggregate(matrix: Csr, x: Tensor, bias: Tensor | None) -> Tensor:
@@ -63,14 +65,18 @@ def conv_backward(
     to_input: bool,
     to_bias: bool,
 ) -> ConvGradients:
-    z, grad = z.contiguous(), grad.contiguous()
-    act, factors = _act(activation, z), []
+    z = z.contiguous()
+    grad = grad.contiguous()
+    act = _act(activation, z)
+    factors = []
     grad_z = grad_weight = grad_skip = norm_weight = norm_bias = None
     if matrix is not None and weight is not None:
         sent = aggregate(matrix.transposed, grad, None)
-        grad_weight, factors = _weight_gradient(z, act, sent), [sent, weight]
+        grad_weight = _weight_gradient(z, act, sent)
+        factors = [sent, weight]
     if skip is not None:
-        grad_skip, factors = _weight_gradient(z, act, grad), [*factors, grad, skip]
+        grad_skip = _weight_gradient(z, act, grad)
+        factors = [*factors, grad, skip]
     if to_input:
         grad_z, sums = _input_gradient(z, act, factors)
         if activation.norm is not None:
@@ -83,16 +89,21 @@ def conv_backward(
 
 
 def edge_dot(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
-    count, width = len(pattern.columns), left.shape[1]
-    out, tile = left.new_empty(count), _strip(width)
+    count = len(pattern.columns)
+    width = left.shape[1]
+    out = left.new_empty(count)
+    tile = _strip(width)
     ends = pattern.rows_on(left.device), pattern.columns_on(left.device)
     _launch(sparse.edge_dot, cdiv(count, tile[0]), *ends, left, right, out, count, width, *tile)
     return out
 
 
 def drop_entries(matrix: Csr, dropout: Dropout) -> Tensor:
-    values, pattern = matrix.values, matrix.pattern
-    out, count, mask = values.new_empty(len(values)), len(values), _mask(dropout, matrix.shape[0])
+    values = matrix.values
+    pattern = matrix.pattern
+    out = values.new_empty(len(values))
+    count = len(values)
+    mask = _mask(dropout, matrix.shape[0])
     ends = pattern.rows_on(values.device), pattern.columns_on(values.device)
     _launch(sparse.drop_entries, cdiv(count, GATHERED), *ends, values, out, count, *mask, GATHERED)
     return out
@@ -100,10 +111,12 @@ def drop_entries(matrix: Csr, dropout: Dropout) -> Tensor:
 
 def _aggregate(matrix: Csr, x: Tensor, base: Tensor | None, out: Tensor) -> Tensor:
     """``out = base + matrix @ x``. The base is one row, or ``out`` itself."""
-    width, tile = x.shape[1], _strip(x.shape[1])
+    width = x.shape[1]
+    tile = _strip(x.shape[1])
     entries = matrix.pattern.columns_on(x.device), matrix.values_on(x.device, x.dtype)
     for *segments, partials in passes(matrix.pattern, x.device):
-        count, partial = len(segments[0]), x.new_empty(partials, width) if partials else None
+        count = len(segments[0])
+        partial = x.new_empty(partials, width) if partials else None
         grid = cdiv(count, tile[0]) * cdiv(width, tile[1])
         sizes = count, width, width if base is out else 0
         _launch(sparse.aggregate, grid, *segments, *entries, x, base, out, partial, *sizes, *tile)
@@ -119,9 +132,12 @@ _Act = tuple[Any, ...]  # The kernels' arguments from ``terms`` to ``RELU``; emp
 def _project(z: Tensor, act: _Act, weight: Tensor, bias: Tensor | None) -> Tensor:
     if not act:  # With nothing to fuse, cuBLAS has the best product.
         return F.linear(z, weight, bias)
-    (count, depth), width = z.shape, len(weight)
-    out, wide = z.new_empty(count, width), _fitted(width, WIDE)
-    grid, tile = cdiv(count, TALL) * cdiv(width, wide), (_precision(z.device), TALL, wide, STEP)
+    count, depth = z.shape
+    width = len(weight)
+    out = z.new_empty(count, width)
+    wide = _fit_side(width, WIDE)
+    grid = cdiv(count, TALL) * cdiv(width, wide)
+    tile = _precision(z.device), TALL, wide, STEP
     _launch(dense.project, grid, z, weight.T, bias, out, count, *act, depth, width, *tile)
     return out
 
@@ -129,8 +145,10 @@ def _project(z: Tensor, act: _Act, weight: Tensor, bias: Tensor | None) -> Tenso
 def _weight_gradient(z: Tensor, act: _Act, grad: Tensor) -> Tensor:
     if not act:
         return grad.T @ z
-    (count, depth), width = z.shape, grad.shape[1]
-    tall, wide = _fitted(width, TALL), _fitted(depth, WIDE)
+    count, depth = z.shape
+    width = grad.shape[1]
+    tall = _fit_side(width, TALL)
+    wide = _fit_side(depth, WIDE)
     tiles = cdiv(width, tall) * cdiv(depth, wide)
     share = max(next_power_of_2(cdiv(count * tiles, PROGRAMS)), TALL)
     share = min(share, max(next_power_of_2(count), TALL))
@@ -145,10 +163,13 @@ def _input_gradient(z: Tensor, act: _Act, factors: list[Tensor]) -> tuple[Tensor
     if not act:
         out = factors[0] @ factors[1]
         return out.addmm_(*factors[2:]) if factors[2:] else out, out.new_empty(0)
-    (count, depth), wide = z.shape, _fitted(z.shape[1], WIDE)
-    out, sums = torch.empty_like(z), z.new_zeros(cdiv(count, TALL), 2, depth)
+    count, depth = z.shape
+    wide = _fit_side(z.shape[1], WIDE)
+    out = torch.empty_like(z)
+    sums = z.new_zeros(cdiv(count, TALL), 2, depth)
     shape = depth, len(factors[1]), _precision(z.device), TALL, wide, STEP
-    grid, pairs = len(sums) * cdiv(depth, wide), [*factors, None, None][:4]
+    grid = len(sums) * cdiv(depth, wide)
+    pairs = [*factors, None, None][:4]
     _launch(dense.input_gradient, grid, z, *pairs, out, sums, count, *act, *shape)
     return out, sums.sum(0, dtype=torch.float64)
 
@@ -156,7 +177,8 @@ def _input_gradient(z: Tensor, act: _Act, factors: list[Tensor]) -> tuple[Tensor
 def _act(activation: Activation, z: Tensor) -> _Act:
     if activation.is_identity:
         return ()
-    norm, dropout = activation.norm, activation.dropout
+    norm = activation.norm
+    dropout = activation.dropout
     terms = None if norm is None else torch.stack([norm.mean, norm.scale, norm.bias])
     mask = (None, None, None, 1.0) if dropout is None else _mask(dropout, len(z))
     return terms, *mask, activation.relu
@@ -169,11 +191,11 @@ def _mask(dropout: Dropout, rows: int) -> tuple[Tensor, Tensor | None, int, floa
 
 def _strip(width: int) -> tuple[int, int]:
     """The rows and columns of a tile of `GATHERED` numbers."""
-    columns = _fitted(width, 128)
+    columns = _fit_side(width, 128)
     return GATHERED // columns, columns
 
 
-def _fitted(size: int, most: int) -> int:
+def _fit_side(size: int, most: int) -> int:
     return min(max(next_power_of_2(size), 16), most)  # `tl.dot` takes no side under 16.
 
 

@@ -32,16 +32,20 @@ class Pass(NamedTuple):
 def passes(pattern: Pattern, device: torch.device) -> list[Pass]:
     """The first pass reads the matrix's entries, and each later one the partial sums before it."""
     found: list[Pass] = []
-    starts, rows = pattern.starts, np.arange(pattern.shape[0])
+    starts = pattern.starts
+    rows = np.arange(pattern.shape[0])
     while len(rows):
         bounds, firsts = cut_rows(starts, LONGEST)
-        counts, sizes = np.diff(firsts), np.diff(bounds)
-        targets, partial = rows.repeat(counts), (counts > 1).repeat(counts)
+        counts = np.diff(firsts)
+        sizes = np.diff(bounds)
+        targets = rows.repeat(counts)
+        partial = (counts > 1).repeat(counts)
         partials = int(partial.sum())
         targets[partial] = -1 - np.arange(partials)
         order = np.lexsort((-sizes, np.arange(len(sizes)) // WINDOW))
         arrays = bounds[order], sizes[order].astype(np.int32), targets[order].astype(np.int32)
         first, size, target = (torch.from_numpy(array).to(device) for array in arrays)
         found.append(Pass(first, size, target, partials))
-        starts, rows = np.append(0, np.cumsum(counts[counts > 1])), rows[counts > 1]
+        starts = np.append(0, np.cumsum(counts[counts > 1]))
+        rows = rows[counts > 1]
     return found

@@ -71,7 +71,8 @@ class MessageLayer(nn.Module):
 
     def _add_pyg_state(self) -> None:
         """Give the layer the attributes that PyG's constructor sets, but for any set already."""
-        own, state = self.__dict__, _make_state(type(self), self.aggr)
+        own = self.__dict__
+        state = _make_state(type(self), self.aggr)
         # Under another name, since a layer's own ``aggr_module`` is a sign of an override.
         own["_pyg_aggregation"] = state.pop("aggr_module")
         own["_pyg_hooks"] = [value for name, value in state.items() if name.endswith("_hooks")]
@@ -84,7 +85,7 @@ class MessageLayer(nn.Module):
 def needs_propagate(layer: MessageLayer) -> bool:
     """Whether an explainer, a hook or an override must see the messages one by one."""
     own = layer.__dict__
-    if "_pyg_hooks" in own and (layer.explain or any(layer._pyg_hooks)):
+    if "_pyg_hooks" in own and (layer.explain or any(own["_pyg_hooks"])):
         return True
     if _has_step(own) or "aggr_module" in layer._modules:
         return True

@@ -44,7 +44,8 @@ class LayerInput:
     def first_rows(self, count: int) -> LayerInput:
         if count == self.z.shape[0]:
             return self
-        norm, dropout = self.activation.norm, self.activation.dropout
+        norm = self.activation.norm
+        dropout = self.activation.dropout
         if norm is not None and norm.of_batch:
             # Its statistics, and so its gradient, need all rows.
             return LayerInput(self.compute()[:count], dtype=self.dtype)

@@ -9,7 +9,8 @@ from gcnkit.graph.normalization import NORMALIZATIONS, Normalization
 from gcnkit.nn.conv.registry import find_convolution
 from gcnkit.nn.models.network import Network
 
-MAX_LAYERS, MAX_HIDDEN = 1024, 65_536
+MAX_LAYERS = 1024
+MAX_HIDDEN = 65_536
 DEFAULT_LAYER = "gcn"
 
 

@@ -14,9 +14,9 @@ from gcnkit.nn.models.propagation import InMemory
 class PairNetwork(nn.Module):
     """A link's logit is ``sending[source] · receiving[target] + offset``."""
 
-    def __init__(self, stack: Network, directed: bool) -> None:
+    def __init__(self, network: Network, directed: bool) -> None:
         super().__init__()
-        self.stack = stack  # The name is part of the stored weights' keys.
+        self.stack = network  # The name is part of the stored weights' keys.
         self.directed = directed
         self.offset = nn.Parameter(torch.tensor(-2.0))
 

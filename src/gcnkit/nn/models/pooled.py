@@ -24,9 +24,9 @@ class Pooled(nn.Module):
 
     usual_size: Tensor
 
-    def __init__(self, stack: Network, width: int, outputs: int, usual_size: float) -> None:
+    def __init__(self, network: Network, width: int, outputs: int, usual_size: float) -> None:
         super().__init__()
-        self.stack = stack  # The name is part of the stored weights' keys.
+        self.stack = network  # The name is part of the stored weights' keys.
         self.hidden = nn.Linear(2 * width, width)
         self.out = nn.Linear(width, outputs)
         self.register_buffer("usual_size", torch.tensor(usual_size))

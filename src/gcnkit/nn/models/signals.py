@@ -10,11 +10,11 @@ from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Activation, Dropout
 from gcnkit.nn.graph_conv import GraphConv
 
-KEPT = 4  # Numbers that the readout keeps of each node.
+KEPT = 4  # Numbers that the classifier keeps of each node.
 
 
 class SignalNetwork(nn.Module):
-    """`GraphConv` layers with skips. The readout sees what happens anywhere, and where it does.
+    """`GraphConv` layers with skips. The classifier sees what happens anywhere, and where.
 
     Shapes:
         x (N, V, C); returns (N, outputs). ``keys`` fix the dropout masks, one for each layer.
@@ -22,7 +22,8 @@ class SignalNetwork(nn.Module):
 
     def __init__(self, widths: list[int], nodes: int, outputs: int, dropout: float) -> None:
         super().__init__()
-        self.dropout, width = dropout, widths[-1]
+        self.dropout = dropout
+        width = widths[-1]
         self.convs = nn.ModuleList(GraphConv(*shape) for shape in pairwise(widths))
         self.skips = nn.ModuleList(nn.Linear(*shape, bias=False) for shape in pairwise(widths))
         self.anywhere = nn.Linear(2 * width, width)

@@ -5,13 +5,18 @@ import numpy as np
 from gcnkit.training.recipe import Recipe, Settings
 from gcnkit.training.tasks.base import Attempt, Mutation, Task, Trial
 
-SEARCH_COST, FINAL_COST = 40.0, 30.0  # In the units of `Task.epoch_cost`.
-TRIAL_EPOCHS, TRIAL_PATIENCE, SET_UP = 120, 30, 5  # Setting up costs about as many epochs.
-FINAL_EPOCHS, FINAL_PATIENCE = (200, 1000), 60  # Within that range, one for two validation rows.
+SEARCH_COST = 40.0  # In the units of `Task.epoch_cost`.
+FINAL_COST = 30.0  # Likewise.
+TRIAL_EPOCHS = 120
+TRIAL_PATIENCE = 30
+SET_UP = 5  # Setting up costs about as many epochs.
+FINAL_EPOCHS = 200, 1000  # Within that range, one for two validation rows.
+FINAL_PATIENCE = 60
 LARGEST = 2**32  # Bytes, past which no trial makes a network larger.
 # Few validation rows can tell few recipes apart. The search gets this many epochs of its first
 # start for each row, and at least the second figure. A trial that wins clearly is not counted.
-EPOCHS_PER_ROW, LEAST_EPOCHS = 1.5, 500
+EPOCHS_PER_ROW = 1.5
+LEAST_EPOCHS = 500
 
 
 class Search:
@@ -31,7 +36,8 @@ class Search:
 
     def find_recipe(self) -> Recipe:
         """The winner, set for its full length."""
-        task, starts = self._task, self._task.starting_recipes()
+        task = self._task
+        starts = self._task.starting_recipes()
         if len(starts) == 1:
             return task.adapt_recipe(starts[0], self._overrides)
         first, second = (task.adapt_recipe(recipe, self._trial_overrides) for recipe in starts)
@@ -68,7 +74,8 @@ class Search:
     def _try_recipe(self, recipe: Recipe, deviations: float = 0.0) -> bool:
         """Whether it won."""
         self._tried.add(recipe)
-        trial, best = self._attempt(recipe), self.best
+        trial = self._attempt(recipe)
+        best = self.best
         cost = self._cost(recipe, len(trial.train_state.history) if trial else None)
         self._budget -= cost
         if not (trial and best and trial.valid.beats(best.valid, deviations=3)):

@@ -42,7 +42,8 @@ class Trials:
     def attempt(
         self, recipe: Recipe, callback: Callback = lambda epoch: None, task: Task | None = None
     ) -> Trial | None:
-        task, metric = task or self.task, self.task.objective.primary_metric
+        task = task or self.task
+        metric = self.task.objective.primary_metric
         if task.context.is_interrupted:
             return None
         most_epochs = recipe.optimization.epochs

@@ -11,7 +11,7 @@ from optuna.trial import TrialState
 
 from gcnkit.errors import GcnkitError, counted
 from gcnkit.graph.normalization import NORMALIZATIONS
-from gcnkit.metrics.scores import signed
+from gcnkit.metrics.scores import orient_score
 from gcnkit.runtime import resources
 from gcnkit.training.loop import Epoch
 from gcnkit.training.recipe import Recipe, shapes_network
@@ -45,7 +45,8 @@ WITH_FEW_LABELS = {"consistency": FloatDistribution(0, 2, step=0.5)}
 NO_DECAY = 1e-6  # A weight decay below this stands for none.
 LEAST_EPOCHS = 100
 CHECKED = [25 * 2**k for k in range(7)]  # The epochs at which a trial may be pruned.
-LONGEST, BASELINE = 0.3, 0.15  # Shares of the time: for one trial, and for the features alone.
+LONGEST = 0.3  # The share of the time for one trial.
+BASELINE = 0.15  # And for the features alone.
 FINISHING = 8.0, 30  # Seconds, and epochs' worth, that are kept for scoring and for the report.
 
 
@@ -55,8 +56,11 @@ class Tuner:
     def __init__(
         self, trials: Trials, study: Study, overrides: dict[str, Any], deadline: float
     ) -> None:
-        self._trials, self._task, self._study = trials, trials.task, study
-        self._overrides, self._deadline = overrides, deadline
+        self._trials = trials
+        self._task = trials.task
+        self._study = study
+        self._overrides = overrides
+        self._deadline = deadline
         space = SPACE | (WITH_FEW_LABELS if labels_are_scarce(self._task.objective) else {})
         free = set(self._task.tunable) - set(overrides)
         self._space = {name: values for name, values in space.items() if name in free}
@@ -64,7 +68,9 @@ class Tuner:
         self._pace = 1.0  # Seconds for a cost of 1.
 
     def run(self) -> Choice:
-        study, trials, until = self._study, self._trials, time.monotonic() + BASELINE * self._span
+        study = self._study
+        trials = self._trials
+        until = time.monotonic() + BASELINE * self._span
         features_only = trials.train_features_only(lambda epoch: time.monotonic() > until)
         baselines = list(trials.tried)
         if study.records:
@@ -87,10 +93,11 @@ class Tuner:
         return Choice(trial, features_only, tried, is_cut_short=self._task.context.is_interrupted)
 
     def _explore(self) -> None:
-        search, start = self._optuna_study(), self._task.starting_recipes()[0]
+        search = self._optuna_study()
+        start = self._task.starting_recipes()[0]
         while self._left() > 0:
             asked = search.ask(self._space)
-            settings = _rounded(asked.params)
+            settings = _round_settings(asked.params)
             recipe = self._task.adapt_recipe(start, settings | self._overrides)
             seconds = (
                 self._pace
@@ -112,15 +119,18 @@ class Tuner:
                 break  # Nothing is affordable.
 
     def _attempt(self, recipe: Recipe, asked: optuna.Trial | None = None) -> Trial | None:
-        study, metric = self._study, self._task.objective.primary_metric
+        study = self._study
+        metric = self._task.objective.primary_metric
         if self._left() <= 0 and study.best:
             return None
-        until, curve = time.monotonic() + LONGEST * self._span, list[list[float]]()
-        best, pruned = np.inf, False
+        until = time.monotonic() + LONGEST * self._span
+        curve: list[list[float]] = []
+        best = np.inf
+        pruned = False
 
         def callback(epoch: Epoch) -> bool:
             nonlocal best, pruned
-            best = min(best, -signed(metric, epoch.valid[metric]))
+            best = min(best, -orient_score(metric, epoch.valid[metric]))
             if epoch.epoch in CHECKED:
                 curve.append([epoch.epoch, best])
                 if asked:
@@ -151,7 +161,8 @@ class Tuner:
         return self._deadline - min(finishing, self._span / 2) - time.monotonic()
 
     def _optuna_study(self) -> optuna.Study:
-        records, verbosity = self._study.records, optuna.logging.get_verbosity()
+        records = self._study.records
+        verbosity = optuna.logging.get_verbosity()
         seed = (self._task.seed + len(records)) % 2**32
         optuna.logging.set_verbosity(optuna.logging.WARNING)  # It would announce the study.
         try:
@@ -177,7 +188,7 @@ class Tuner:
         return search
 
 
-def _rounded(settings: dict[str, Any]) -> dict[str, Any]:
+def _round_settings(settings: dict[str, Any]) -> dict[str, Any]:
     rules = {
         "hidden": lambda width: 16 * round(width / 16),
         "weight_decay": lambda decay: decay if decay >= NO_DECAY else 0.0,

@@ -20,8 +20,11 @@ class Captured:
     """Calls ``epoch`` a few times, and then replays it. Its inputs must be changed in place."""
 
     def __init__(self, epoch: Callable[[], Tensor], device: torch.device) -> None:
-        self._epoch, self._device, self._calls = epoch, device, 0
-        self._stream, self._graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
+        self._epoch = epoch
+        self._device = device
+        self._calls = 0
+        self._stream = torch.cuda.Stream(device)
+        self._graph = torch.cuda.CUDAGraph()
 
     def __call__(self) -> Tensor:
         self._calls += 1

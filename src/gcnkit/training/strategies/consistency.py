@@ -19,10 +19,11 @@ def labels_are_scarce(objective: Objective) -> bool:
 
 
 class Consistency:
-    """Pulls each node's answer under dropout towards a surer form of its last one without."""
+    """Pulls each node's prediction under dropout towards a surer form of its last one without."""
 
     def __init__(self, objective: Objective, weight: float, device: torch.device) -> None:
-        self._objective, self._full = objective, weight
+        self._objective = objective
+        self._full = weight
         self._weight = torch.zeros((), device=device)
         self._surer = torch.zeros(len(objective.split), objective.width, device=device)
         self._count = int(objective.processes.total(torch.tensor(len(objective.split))))

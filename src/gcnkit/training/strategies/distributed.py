@@ -43,7 +43,8 @@ def serve(processes: ProcessGroup, device: torch.device) -> None:
         strategy = _begin(processes, order, shard)
         del parcel, shard  # The strategy has what it needs of them, in another form.
         with suppress(Diverged):  # The leader has met that too, and decides what follows.
-            optimization, state = order.recipe.optimization, order.train_state
+            optimization = order.recipe.optimization
+            state = order.train_state
             train(order.network, optimization, strategy, state, lambda epoch: None)
         del strategy
 

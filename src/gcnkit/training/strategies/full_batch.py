@@ -31,7 +31,8 @@ class FullBatch:
     """Runs a network for training and for evaluation, on all rows of a process's shard."""
 
     def __init__(self, network: Network, recipe: Recipe, shard: Shard, seed: int) -> None:
-        architecture, optimization = recipe.architecture, recipe.optimization
+        architecture = recipe.architecture
+        optimization = recipe.optimization
         self.device = device = next(network.parameters()).device
         self.objective = objective = shard.objective
         is_alone = objective.processes is SINGLE_PROCESS

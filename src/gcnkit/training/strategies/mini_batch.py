@@ -41,7 +41,8 @@ class MiniBatch:
 
     def losses(self) -> Iterator[Tensor]:
         self._network.train()
-        rows, smoothing = self.objective.rows["train"], self._optimization.label_smoothing
+        rows = self.objective.rows["train"]
+        smoothing = self._optimization.label_smoothing
         for batch in shuffle_into_batches(rows, self._optimization.batch_size, self._rng):
             logits = self._network(*self._loader.collate(batch, self._rng)).float()
             self._logits[torch.from_numpy(batch).to(self.device)] = logits.detach()

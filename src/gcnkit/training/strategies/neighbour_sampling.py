@@ -22,7 +22,8 @@ from gcnkit.objectives import Objective
 from gcnkit.training.recipe import Recipe
 from gcnkit.training.strategies.mini_batch import shuffle_into_batches
 
-GROWTH, LEAST_ROOM = 32, 2**15
+GROWTH = 32
+LEAST_ROOM = 2**15
 # Over one node's neighbours, BatchNorm would remove just what they have in common. So a batch
 # with fewer nodes than this gets company.
 FEWEST = 32
@@ -72,7 +73,8 @@ class NeighbourSampling:
 
     def losses(self) -> Iterator[Tensor]:
         self._network.train()
-        rows, size = self.objective.rows["train"], self._optimization.batch_size
+        rows = self.objective.rows["train"]
+        size = self._optimization.batch_size
         for batch in shuffle_into_batches(rows, size, self._rng):
             yield self.objective.take(batch).loss(self.batch_logits(batch), "train")
 

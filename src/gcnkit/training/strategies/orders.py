@@ -112,7 +112,8 @@ def _pack_objective(shard: Shard) -> Parcel:
 
 
 def _unpack_objective(parcel: Parcel) -> Objective:
-    labels, split = _unpack_labels(parcel["labels"]), parcel["split"]
+    labels = _unpack_labels(parcel["labels"])
+    split = parcel["split"]
     objective = OBJECTIVES[labels.task](labels, split, _unpack_labels(parcel["training_labels"]))
     return objective.with_epoch_metrics(tuple(parcel["epoch_metrics"]))
 

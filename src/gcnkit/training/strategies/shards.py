@@ -12,7 +12,7 @@ import numpy as np
 from gcnkit.data.matrices import Matrix
 from gcnkit.data.records.labels import Labels
 from gcnkit.graph import Adjacency
-from gcnkit.graph.selection import community_order, reordered
+from gcnkit.graph.selection import community_order, reorder_nodes
 from gcnkit.inference.inputs import network_graphs
 from gcnkit.kernels.csr import Csr, Pattern
 from gcnkit.kernels.halo import HaloCsr
@@ -79,7 +79,7 @@ def _in_order(
     architecture: Architecture, adjacency: Adjacency
 ) -> tuple[list[Adjacency], np.ndarray]:
     order = community_order(adjacency)
-    return network_graphs(reordered(adjacency, order), architecture), order
+    return network_graphs(reorder_nodes(adjacency, order), architecture), order
 
 
 def _copy(matrix: Csr, lo: int, hi: int) -> Csr:

@@ -196,8 +196,10 @@ class Task(ABC, Generic[Kind]):
     @cached_property
     def _fingerprint(self) -> str:
         """Of all that training sees, which leaves out the test labels. Checkpoints store it."""
-        x, edges = self.features, self.dataset.edges
-        labels, split = self.objective.labels, self.objective.split
+        x = self.features
+        edges = self.dataset.edges
+        labels = self.objective.labels
+        split = self.objective.split
         y = labels.codes if isinstance(labels, Classes) else labels.values
         parts: list[Any] = [x] if isinstance(x, np.ndarray) else [x.indptr, x.indices, x.data]
         parts += [edges.source, edges.target, edges.weight, edges.directed]

@@ -20,7 +20,8 @@ from gcnkit.objectives import Objective
 from gcnkit.training.recipe import Optimization, Recipe
 from gcnkit.training.tasks.base import Attempt, Task, Trial, Validation
 
-PROPAGATION_STEPS, PROPAGATION_WEIGHT = (1, 2, 4, 8, 16), 0.9
+PROPAGATION_STEPS = 1, 2, 4, 8, 16
+PROPAGATION_WEIGHT = 0.9
 ON_DEVICE = 2**26  # More numbers than this are left on the host, as they might not fit a GPU.
 GATHERED = 2**22  # Neighbours that are listed at once.
 
@@ -29,17 +30,15 @@ def constant(objective: Objective, count: int) -> dict[str, Predictions]:
     """The training rows' mean, or their commonest class, under that name."""
     logits = objective.logits(torch.from_numpy(objective.prior)[None]).numpy()
     name = "mean" if isinstance(objective.labels, Quantities) else "majority"
-    return {
-        name: objective.predictions(logits, objective.default_calibration).take(
-            np.zeros(count, int)
-        )
-    }
+    one_row = objective.predictions(logits, objective.default_calibration)
+    return {name: one_row.take(np.zeros(count, int))}
 
 
 def common_neighbours(adjacency: Adjacency, pairs: Edges) -> Predictions:
     """How many neighbours each pair shares, whichever way their edges run."""
     pattern = adjacency.matrix.pattern
-    rows, columns = pattern.rows(), pattern.columns
+    rows = pattern.rows()
+    columns = pattern.columns
     links = sp.csr_array((rows != columns, columns, pattern.starts), pattern.shape)
     links = links + links.T
     degrees = np.diff(links.indptr)
@@ -58,7 +57,8 @@ def common_neighbours(adjacency: Adjacency, pairs: Edges) -> Predictions:
 
 def features_only(task: Task, attempt: Attempt) -> Trial | None:
     """A linear model, or a network with a hidden layer if that clearly wins on validation."""
-    x, rows = task.features, len(task.objective.rows["train"])
+    x = task.features
+    rows = len(task.objective.rows["train"])
     is_wide = task.starting_recipes()[0].architecture.drop_input
     linear = Recipe(
         Architecture(layers=1, hidden=1, dropout=0, edges=False),
@@ -68,14 +68,16 @@ def features_only(task: Task, attempt: Attempt) -> Trial | None:
     network = linear.replace(layers=2, hidden=64, dropout=0.5 if is_wide else 0.2, lr=0.02)
     # BatchNorm copes with a matrix that is given unscaled, but overfits one that is wide.
     network = network.replace(batch_norm=isinstance(x, np.ndarray) and not is_wide)
-    simple, rich = attempt(linear), attempt(network)
+    simple = attempt(linear)
+    rich = attempt(network)
     return simple if simple and not (rich and rich.valid.beats(simple.valid, 1)) else rich
 
 
 @reusing_buffers()
 def label_propagation(task: Task, rows: np.ndarray) -> Predictions:
     """The training labels spread along the edges, for as many steps as are best on validation."""
-    objective, adjacency = task.objective, task.adjacency
+    objective = task.objective
+    adjacency = task.adjacency
     kind: Normalization = "mean" if adjacency.directed else "symmetric"
     graphs = normalized_graphs(adjacency, adjacency.directed, kind, True, task.weight_unit)
     if adjacency.directed:  # Neither direction has the node itself.
@@ -96,6 +98,7 @@ def label_propagation(task: Task, rows: np.ndarray) -> Predictions:
             continue
         valid = task.validate(to_logits(heard.cpu()[objective.rows["valid"]]))
         if best is None or valid.beats(best):
-            best, logits = valid, to_logits(heard.cpu()[rows])
+            best = valid
+            logits = to_logits(heard.cpu()[rows])
     assert best is not None
     return objective.predictions(logits, best.calibration)

@@ -13,7 +13,9 @@ from gcnkit.training.cost import DENSE_PRODUCT, LAYER
 from gcnkit.training.recipe import Optimization, Recipe, Settings
 from gcnkit.training.tasks.collection import CollectionTask
 
-FEW_CLIPS, MANY_CLIPS = 2000, 20_000  # For training.
+# Counts of training clips.
+FEW_CLIPS = 2000
+MANY_CLIPS = 20_000
 
 
 class ClipTask(CollectionTask[ClipDataset]):
@@ -28,11 +30,17 @@ class ClipTask(CollectionTask[ClipDataset]):
     def starting_recipes(self) -> list[Recipe]:
         rows = self.objective.rows["train"]
         if len(rows) < FEW_CLIPS:
-            layers, hidden, most_frames = 4, 32, 32
+            layers = 4
+            hidden = 32
+            most_frames = 32
         elif len(rows) < MANY_CLIPS:
-            layers, hidden, most_frames = 7, 48, 64
+            layers = 7
+            hidden = 48
+            most_frames = 64
         else:
-            layers, hidden, most_frames = 10, 64, 64
+            layers = 10
+            hidden = 64
+            most_frames = 64
         frames = int(np.clip(np.median(self.dataset.sizes[rows]), 8, most_frames))
         architecture = Architecture(
             layers, hidden, dropout=0.0, normalization="mean", frames=frames
@@ -56,14 +64,16 @@ class ClipTask(CollectionTask[ClipDataset]):
         return super().adapt_recipe(recipe, overrides | {"directed": False})
 
     def epoch_cost(self, recipe: Recipe) -> float:
-        widths, hidden = block_widths(recipe.architecture), recipe.architecture.hidden
+        widths = block_widths(recipe.architecture)
+        hidden = recipe.architecture.hidden
         products = sum((3 * a + 9 * b) * hidden for a, b in pairwise([0, *widths]))
         clips = len(self.objective.rows["train"])
         arithmetic = DENSE_PRODUCT * clips * self._count_joints(recipe) * products
         return arithmetic + 4 * LAYER * self._count_steps(recipe) * len(widths)
 
     def memory(self, recipe: Recipe) -> int:
-        architecture, joints = recipe.architecture, self._count_joints(recipe)
+        architecture = recipe.architecture
+        joints = self._count_joints(recipe)
         clips = KEPT_FRAMES * len(self.dataset.ids) * joints * self.features.shape[1]
         each_layer = 3 * self._members_in_batch(recipe) * joints * architecture.hidden
         return 4 * (clips + each_layer * architecture.layers)

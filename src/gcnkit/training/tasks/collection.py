@@ -38,7 +38,8 @@ class CollectionTask(Task[Kind]):
 
     @cached_property
     def without_edges(self) -> Task | None:
-        x, train = self._summarise_members(), self.objective.rows["train"]
+        x = self._summarise_members()
+        train = self.objective.rows["train"]
         if isinstance(x, np.ndarray):
             x = (x - x[train].mean(axis=0)) / np.maximum(x[train].std(axis=0), 1e-3)
         return NodeTask.of_vectors(self, x.astype(np.float32), self.objective)

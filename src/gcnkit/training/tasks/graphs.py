@@ -27,18 +27,21 @@ class GraphTask(CollectionTask[GraphDataset]):
         return [Recipe(architecture, Optimization(epochs, lr=0.003, cosine=True, by_loss=True))]
 
     def epoch_cost(self, recipe: Recipe) -> float:
-        architecture, inputs = recipe.architecture, self.inference.inputs
+        architecture = recipe.architecture
+        inputs = self.inference.inputs
         whole = network_seconds(architecture, self.adjacency, inputs, architecture.hidden)
         return whole + self._count_steps(recipe) * LAYER * (architecture.layers + 1)
 
     def memory(self, recipe: Recipe) -> int:
-        sizes, features = self.dataset.sizes, self.inference.inputs.shape[1]
+        sizes = self.dataset.sizes
+        features = self.inference.inputs.shape[1]
         nodes = int(sizes.max() + self._members_in_batch(recipe) * sizes.mean())
         return network_bytes(recipe, nodes, features, recipe.architecture.hidden)
 
     def _summarise_members(self) -> Matrix:
         """The means of the features, their sums, and the number of nodes."""
-        owners, sizes = self.dataset.segments.owners, self.dataset.sizes[:, None]
+        owners = self.dataset.segments.owners
+        sizes = self.dataset.sizes[:, None]
         pool = sp.csr_array((np.ones(len(owners), np.float32), (owners, np.arange(len(owners)))))
         sums = pool @ self.features
         vectors = side_by_side([sums * (1 / sizes), sums / sizes.mean(), np.log(sizes)])

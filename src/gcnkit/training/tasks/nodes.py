@@ -37,9 +37,12 @@ from gcnkit.training.tasks.mutations import NODE_MUTATIONS
 log = logging.getLogger(__name__)
 
 MOST_ALONE = {"train": 50_000, "valid": 10_000, "test": 5000}  # Rows, for a network without edges.
-BATCHES, ENOUGH_STEPS = (4096, 1024), 3000
-ENTRY_BYTES, ROOM = 28, 1.15  # The second is a margin for the estimate.
-SMOOTHING_WEIGHTS, SMOOTHING_STEPS = (0.3, 0.6, 0.85), (1, 2, 4, 8)
+BATCHES = 4096, 1024
+ENOUGH_STEPS = 3000
+ENTRY_BYTES = 28
+ROOM = 1.15  # A margin for the estimate.
+SMOOTHING_WEIGHTS = 0.3, 0.6, 0.85
+SMOOTHING_STEPS = 1, 2, 4, 8
 # The best of many trials is flattered by validation, so one standard error is too easy to gain.
 GRAPH_DEVIATIONS = 1.65
 
@@ -65,7 +68,8 @@ class NodeTask(Task[NodeDataset]):
 
     def starting_recipes(self) -> list[Recipe]:
         """A plain network, which leans on the graph, and one with skips."""
-        x, rows = self.features, len(self.objective.rows["train"])
+        x = self.features
+        rows = len(self.objective.rows["train"])
         is_wide = x.shape[1] > rows / 10
         is_scarce = x.shape[1] > rows and not self.featureless
         are_counts = not isinstance(x, np.ndarray) and x.min() >= 0
@@ -89,22 +93,27 @@ class NodeTask(Task[NodeDataset]):
         return super().adapt_recipe(recipe, overrides)
 
     def epoch_cost(self, recipe: Recipe) -> float:
-        architecture, batch_size = recipe.architecture, recipe.optimization.batch_size
+        architecture = recipe.architecture
+        batch_size = recipe.optimization.batch_size
         whole = network_seconds(architecture, self.adjacency, self.features, self.objective.width)
         if not batch_size:
             return whole
         return whole * (1 + self._share_in_batch(batch_size) * self._count_steps(batch_size)) / 2
 
     def memory(self, recipe: Recipe) -> int:
-        architecture, batch_size = recipe.architecture, recipe.optimization.batch_size
-        x, outputs = self.features, self.objective.width
+        architecture = recipe.architecture
+        batch_size = recipe.optimization.batch_size
+        x = self.features
+        outputs = self.objective.width
         nodes, features = x.shape
         if not architecture.edges:
             return network_bytes(recipe, min(nodes, sum(MOST_ALONE.values())), features, outputs)
         if batch_size:
-            share, logits = self._share_in_batch(batch_size), 4 * nodes * outputs
+            share = self._share_in_batch(batch_size)
+            logits = 4 * nodes * outputs
         else:
-            share, logits = 1 / self.context.processes.size, 0
+            share = 1 / self.context.processes.size
+            logits = 0
         inputs = 4 * count_paths(architecture) * x.size if isinstance(x, np.ndarray) else 24 * x.nnz
         relations = 2 if architecture.directed else 1
         entries = ENTRY_BYTES * len(self.adjacency.matrix.pattern.columns) * relations
@@ -126,7 +135,8 @@ class NodeTask(Task[NodeDataset]):
         return super().finalise_recipe(recipe)
 
     def make_strategy(self, network: Any, recipe: Recipe, train_state: TrainState) -> Strategy:
-        architecture, processes = recipe.architecture, self.context.processes
+        architecture = recipe.architecture
+        processes = self.context.processes
         task = self if architecture.edges else self._sample_without_edges()
         data = task.adjacency, task.features, task.objective
         strategy: Strategy
@@ -195,7 +205,8 @@ class NodeTask(Task[NodeDataset]):
 
     def _choose_smoothing(self, trial: Trial) -> Trial:
         """The trial with the smoothing that is best on validation, which may be none."""
-        objective, run = self.objective, self.inference.whole_pass(trial.predictor)
+        objective = self.objective
+        run = self.inference.whole_pass(trial.predictor)
         logits = run.logits(None)
         labels = torch.from_numpy(objective.label_features()).to(logits.device)
         start = starting_probabilities(objective, logits, labels)

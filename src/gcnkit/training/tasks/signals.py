@@ -38,14 +38,16 @@ class SignalTask(CollectionTask[SignalDataset]):
         return super().adapt_recipe(recipe, overrides | LAYOUT)
 
     def epoch_cost(self, recipe: Recipe) -> float:
-        architecture, signal = recipe.architecture, self.dataset.signals[0]
+        architecture = recipe.architecture
+        signal = self.dataset.signals[0]
         one = network_seconds(architecture, self.adjacency, signal, architecture.hidden)
         overhead = LAYER * architecture.layers
         each = one - overhead + overhead / (recipe.optimization.batch_size or 1)
         return len(self.objective.rows["train"]) * each
 
     def memory(self, recipe: Recipe) -> int:
-        nodes, hidden = self.dataset.num_nodes, recipe.architecture.hidden
+        nodes = self.dataset.num_nodes
+        hidden = recipe.architecture.hidden
         rows = nodes * self._members_in_batch(recipe)
         layers = network_bytes(recipe, rows, self.features.shape[1], hidden)
         return layers + 20 * nodes * KEPT * hidden
