@@ -239,11 +239,11 @@ def test_real_exports_equal_an_independent_reading(real_data, pattern):
             "linqs_cora/cora.content",
             {"edges": "linqs_cora/cora.cites", "label": "1435"},
             (2708, 5278),
-            0.8,
+            0.82,
         ),
-        ("cora_ml.npz", {}, (2995, 8158), 0.75),
+        ("cora_ml.npz", {}, (2995, 8158), 0.86),
         ("lastfm/target.csv", {"edges": "lastfm/edges.csv"}, (7624, 27806), 0.8),
-        ("heterophilous/minesweeper.npz", {}, (10000, 39402), 0.6),
+        ("heterophilous/minesweeper.npz", {}, (10000, 39402), 0.68),
         (
             "facebook/facebook_target.csv",
             {
@@ -252,7 +252,7 @@ def test_real_exports_equal_an_independent_reading(real_data, pattern):
                 "label": "page_type",
             },
             (22470, 170823),
-            0.92,
+            0.94,
         ),
     ],
 )
@@ -260,7 +260,9 @@ def test_real_data_trains_from_its_files(real_data, monkeypatch, data, options, 
     monkeypatch.chdir(real_data)
     metrics = gcnkit.fit(gcnkit.read(data, **options), "arxiv", hidden=32, epochs=40).metrics
     assert (metrics["nodes"], metrics["edges"]) == counts
-    assert metrics["test"][metrics["held_out"]["score"]] > least
+    score = metrics["held_out"]["score"]
+    without_edges = metrics["baselines"].get("features_only", metrics["baselines"]["majority"])
+    assert metrics["test"][score] > least > without_edges[score]
 
 
 def test_a_compressed_matrix(write):
