@@ -37,7 +37,9 @@ class Remote(torch.Tensor):
         return self.detach().cpu().numpy()
 
     def __deepcopy__(self, memo):
-        return self.detach().clone().requires_grad_(self.requires_grad)
+        copy = self.detach().clone().requires_grad_(self.requires_grad)
+        is_parameter = isinstance(self, torch.nn.Parameter)
+        return torch.nn.Parameter(copy, self.requires_grad) if is_parameter else copy
 
 
 def inner(values):

@@ -4,6 +4,7 @@ Only what one layer's nodes send and keep is held for all nodes, and that may be
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -129,10 +130,14 @@ class Layerwise:
         messages = stores[: len(layer.convs)]
         kept = stores[len(layer.convs) :]
         receiver = layer if self._home == self._device else layer.copy_to(self._home)
+        # A device's autocast doesn't reach the host, whose weights would then not fit the messages.
+        needs_autocast = receiver is not layer and messages[0].dtype == torch.bfloat16
 
         def compute(lo: int, hi: int) -> Tensor:
             own = [None if store is None else store[lo:hi] for store in kept]
-            return receiver.receive(self._rows_of_graphs(lo, hi), messages, own).to(self._device)
+            with torch.autocast("cpu", torch.bfloat16) if needs_autocast else nullcontext():
+                out = receiver.receive(self._rows_of_graphs(lo, hi), messages, own)
+            return out.to(self._device)
 
         return compute
 
