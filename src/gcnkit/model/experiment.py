@@ -30,7 +30,7 @@ from gcnkit.runtime.devices import running_on
 from gcnkit.training.context import RunContext
 from gcnkit.training.cost import check_scoring_fits
 from gcnkit.training.search.choice import Choice
-from gcnkit.training.storage.records import HISTORY
+from gcnkit.training.storage.history import HISTORY
 from gcnkit.training.tasks import task_type_for
 from gcnkit.training.tasks.base import Task
 

@@ -17,7 +17,8 @@ from gcnkit.atomic import check_writable, is_hidden_work, new_file
 from gcnkit.errors import GcnkitError, InputError, warn
 from gcnkit.training.loop import Epoch, TrainState
 from gcnkit.training.recipe import Recipe
-from gcnkit.training.storage.records import HISTORY, RECIPE, upgrade_recipe_from_1
+from gcnkit.training.storage.history import HISTORY
+from gcnkit.training.storage.records import RECIPE, upgrade_recipe_from_1
 from gcnkit.training.storage.schema import (
     INTEGER,
     NUMBER,

@@ -1,11 +1,10 @@
-"""The schemas that models, checkpoints and studies share: a recipe's, and a history's."""
+"""The schema that models, checkpoints and studies share: a recipe's."""
 
 from pathlib import Path
 from typing import Any
 
 from gcnkit.errors import InputError
 from gcnkit.nn.conv.registry import find_convolution
-from gcnkit.training.loop import Epoch
 from gcnkit.training.recipe import Recipe, Settings
 from gcnkit.training.storage.schema import (
     FLAG,
@@ -14,8 +13,6 @@ from gcnkit.training.storage.schema import (
     TEXT,
     Field,
     Json,
-    ListOf,
-    MapOf,
     OneOf,
     OrNull,
     Record,
@@ -78,19 +75,6 @@ RECIPE = Record(
     },
     get_fields=lambda recipe: recipe.settings,
 )
-
-EPOCH = Record(
-    Epoch,
-    {
-        "epoch": INTEGER,
-        "loss": NUMBER,
-        "seconds": NUMBER,
-        "train": MapOf(NUMBER),
-        "valid": MapOf(NUMBER),
-        "test": MapOf(NUMBER),
-    },
-)
-HISTORY = ListOf(EPOCH)
 
 
 def upgrade_recipe_from_1(recipe: Json) -> Json:
