@@ -7,11 +7,11 @@ import sys
 
 import numpy as np
 
-from gcnkit.runtime.seeding import seeded
+from gcnkit.runtime.seeding import seed_weights
 from gcnkit.training.recipe import ARXIV
 
 if __name__ == "__main__":
-    with np.load(sys.argv[1]) as data, seeded(0):
+    with np.load(sys.argv[1]) as data, seed_weights(0):
         network = ARXIV.architecture.build_network(data["x"].shape[1], len(np.unique(data["y"])))
     weights = [conv.lin.weight.detach().numpy() for conv in network.convs]
     np.savez(sys.argv[2], **{str(index): weight for index, weight in enumerate(weights)})

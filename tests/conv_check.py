@@ -38,7 +38,7 @@ def check_conv(
         h = (h - mean) / (variance + 1e-5).sqrt() * gamma + beta
     h = h.relu() if relu else h
     if dropout:
-        h = h * reference.kept(dropout, torch.arange(rows)[:, None], torch.arange(inputs))
+        h = h * reference.keep_mask(dropout, torch.arange(rows)[:, None], torch.arange(inputs))
         h = h / (1 - rate)
     expected = dense.matrix(ends, edge_weight, rows) @ h @ weight.T + bias + with_skip * h @ skip.T
 

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 import gcnkit
 from gcnkit import DataWarning, InputError, keywords
 from gcnkit.cli.commands import app
-from gcnkit.errors import quoted, warn
+from gcnkit.errors import quote, warn
 from gcnkit.keywords import reword_for_python
 
 SOURCE = Path(gcnkit.__file__).parent
@@ -96,7 +96,7 @@ def test_a_cell_or_a_column_is_never_reworded(text):
         gcnkit.read(nodes, edges=edges)
     with pytest.raises(InputError, match=rf'no column "{text}" \(named by ignore=\)'):
         gcnkit.read(nodes, edges=edges.assign(target="b"), ignore=text)
-    error = InputError(f"Pass --ignore {quoted(text)}, or --column {quoted(f'{text}=list')}.")
+    error = InputError(f"Pass --ignore {quote(text)}, or --column {quote(f'{text}=list')}.")
     assert str(error) == f'Pass ignore="{text}", or columns={{"{text}": "list"}}.'
 
 

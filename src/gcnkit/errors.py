@@ -69,7 +69,7 @@ def warn(message: str) -> None:
     warnings.warn(message, DataWarning, stacklevel=3)
 
 
-def quoted(value: object) -> str:
+def quote(value: object) -> str:
     """A user's text for a message: in quotes, shortened, and with control characters escaped."""
     text = str(value)
     text = text if len(text) <= 60 else f"{text[:57]}..."
@@ -77,12 +77,12 @@ def quoted(value: object) -> str:
     return keep_verbatim(f'"{escaped}"')
 
 
-def listed(values: Sequence[object], most: int = 8) -> str:
+def quote_all(values: Sequence[object], most: int = 8) -> str:
     rest = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(quoted(value) for value in values[:most]) + rest
+    return ", ".join(quote(value) for value in values[:most]) + rest
 
 
-def counted(count: int, noun: str) -> str:
+def pluralise(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 

@@ -87,7 +87,7 @@ def test_a_hub_of_thousands_is_shared_out(triton_device):
 @pytest.mark.parametrize("key", [0, -1, 2**63 - 1])
 def test_masks_are_those_of_the_other_backends(triton_device, key):
     nodes, ones = torch.arange(70) * 10**8, torch.ones(70, 50)
-    kept = reference.kept(Dropout(0.3, torch.tensor(key)), nodes[:, None], torch.arange(50))
+    kept = reference.keep_mask(Dropout(0.3, torch.tensor(key)), nodes[:, None], torch.arange(50))
     dropout = Dropout(0.3, torch.tensor(key, device=triton_device), nodes.to(triton_device))
     ones, eye = ones.to(triton_device), torch.eye(50, device=triton_device)
     fused = calls.conv(None, ones, Activation(dropout=dropout), None, eye, None, torch.float32)

@@ -149,7 +149,7 @@ def test_a_tu_folder_and_its_zip(write):
             archive.write(write(f"toy/TOY_{name}.txt", text))
     for graph in map(gcnkit.read, ["toy", "toy.zip"]):
         assert graph.sizes.tolist() == [2, 3]
-        assert graph.labels.spelled().astype(str).tolist() == ["-1", "1"]
+        assert graph.labels.spell().astype(str).tolist() == ["-1", "1"]
         assert graph.adjacency.to_dense().triu().nonzero().tolist() == [[0, 1], [2, 3], [3, 4]]
 
 

@@ -39,7 +39,7 @@ def test_outputs_and_gradients(monkeypatch, rows, inputs, outputs, rate, pairs):
 
     h, weight, bias, skip, gamma, beta = slow
     h = (h - h.mean(0)) / (h.var(0, correction=0) + 1e-5).sqrt() * gamma + beta
-    kept = reference.kept(dropout, torch.arange(rows)[:, None], torch.arange(inputs))
+    kept = reference.keep_mask(dropout, torch.arange(rows)[:, None], torch.arange(inputs))
     h = (h.relu() if rate else h) * kept / (1 - rate)
     expected = dense.matrix(ends, edge_weight, rows) @ h @ weight.T + bias + h @ skip.T
     assert_near(out, expected, 0.01)

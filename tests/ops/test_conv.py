@@ -60,7 +60,7 @@ def test_sparse_features_equal_dense_ones(many_chunks, rate):
     )
     h = (
         x.double()
-        * reference.kept(dropout, torch.arange(70)[:, None], torch.arange(45))
+        * reference.keep_mask(dropout, torch.arange(70)[:, None], torch.arange(45))
         / (1 - rate)
     )
     expected = dense.matrix(ends, edge_weight, 70) @ h @ weight.T + bias + h @ skip.T

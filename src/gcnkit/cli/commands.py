@@ -13,7 +13,7 @@ from gcnkit.cli import flags
 from gcnkit.cli.grouping import with_groups
 from gcnkit.cli.groups import Machine, NewData, Reading, Settings
 from gcnkit.cli.messages import reporting, tell
-from gcnkit.errors import counted
+from gcnkit.errors import pluralise
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -244,5 +244,5 @@ def _print_training(model: "gcnkit.Model", out: Path, as_json: bool) -> None:
 
 def _print_written(rows: int, kind: str, out: Path, as_json: bool) -> None:
     out = Path(os.path.expanduser(out))  # noqa: PTH111
-    text = f"Wrote {counted(rows, 'row')} of {kind} to {out}."
+    text = f"Wrote {pluralise(rows, 'row')} of {kind} to {out}."
     typer.echo(json.dumps({"rows": rows, "out": str(out)}) if as_json else text)

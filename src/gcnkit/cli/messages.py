@@ -22,7 +22,8 @@ def reporting() -> Iterator[None]:
 @contextmanager
 def _telling_all() -> Iterator[None]:
     """An error becomes a message and an exit status."""
-    log, handler = logging.getLogger("gcnkit"), logging.StreamHandler(sys.stderr)
+    log = logging.getLogger("gcnkit")
+    handler = logging.StreamHandler(sys.stderr)
     level = log.level
     doubts: list[str] = []
 

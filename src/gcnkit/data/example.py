@@ -34,7 +34,8 @@ def example(folder: str | os.PathLike[str]) -> tuple[Path, Path]:
 
 def example_tables(papers: int = 1000) -> dict[str, pd.DataFrame]:
     """The node and the edge table, by file name."""
-    rng, citations = np.random.default_rng(0), CITATIONS_EACH * papers
+    rng = np.random.default_rng(0)
+    citations = CITATIONS_EACH * papers
     topic = rng.integers(len(TOPICS), size=papers)
     ids = np.array([f"p{k:04d}" for k in range(papers)])
     terms = rng.normal(size=(papers, TERMS)) + 0.4 * rng.normal(size=(len(TOPICS), TERMS))[topic]

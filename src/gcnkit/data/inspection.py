@@ -39,7 +39,10 @@ def _listing_questions() -> Iterator[None]:
 
 
 def collect_facts(dataset: Dataset, seed: int) -> dict[str, Any]:
-    train, labels, sizes, past = np.arange(len(dataset.ids)), None, {}, None
+    train = np.arange(len(dataset.ids))
+    labels = None
+    sizes = {}
+    past = None
     try:
         dataset = dataset.prepare_examples(seed)
         split = dataset.holdout(seed).split()

@@ -39,10 +39,10 @@ def side_by_side(blocks: Sequence[Matrix]) -> Matrix:
     if is_sparse(*blocks):
         resources.check_memory("The feature matrix", ENTRY_BYTES * sum(map(_count_nonzero, blocks)))
         return sp.hstack([sp.csc_array(block) for block in blocks], format="csc").tocsr()
-    return copied(blocks, axis=1)
+    return concat_dense(blocks, axis=1)
 
 
-def copied(blocks: Sequence[Matrix], axis: int) -> np.ndarray:
+def concat_dense(blocks: Sequence[Matrix], axis: int) -> np.ndarray:
     """The blocks joined, in float32, and on disk if that is large."""
     shape = list(blocks[0].shape)
     start = 0
@@ -55,11 +55,11 @@ def copied(blocks: Sequence[Matrix], axis: int) -> np.ndarray:
     return out
 
 
-def stacked(top: Matrix, bottom: Matrix) -> Matrix:
+def stack_rows(top: Matrix, bottom: Matrix) -> Matrix:
     """In the form of ``top``."""
     if sp.issparse(top):
         return sp.csr_array(sp.vstack([top, sp.csr_array(bottom)]))
-    return copied([top, bottom], axis=0)
+    return concat_dense([top, bottom], axis=0)
 
 
 def zeros(rows: int, columns: int) -> Matrix:

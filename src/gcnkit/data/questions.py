@@ -18,7 +18,8 @@ def ask(cause: str, remedy: str) -> None:
 
     Unless questions are being collected, this is an error at once.
     """
-    question, questions = f"{cause}\n{remedy}", _open_questions.get()
+    question = f"{cause}\n{remedy}"
+    questions = _open_questions.get()
     if questions is None:
         raise InputError(question)
     if question not in questions:

@@ -27,7 +27,7 @@ from gcnkit.data.options import Options
 from gcnkit.data.questions import asking_together
 from gcnkit.data.records.examples import Examples
 from gcnkit.data.schema.label_columns import TaskName
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 
 def read(
@@ -126,7 +126,7 @@ def read(
 
 def _read_dataset(arguments: ReadArguments) -> Dataset:
     if arguments.task not in (None, "link", *get_args(TaskName)):
-        raise InputError(f"--task is {quoted(arguments.task)}. Use classify, regress or link.")
+        raise InputError(f"--task is {quote(arguments.task)}. Use classify, regress or link.")
     if arguments.split is not None and arguments.split_by is not None:
         raise InputError("--split and --split-by would each decide the split.\nPass one of them.")
     sources, links = as_list(arguments.data), as_list(arguments.edges)
@@ -134,7 +134,7 @@ def _read_dataset(arguments: ReadArguments) -> Dataset:
         raise InputError("No data is given.\nName a node table, a graph file or a data set.")
     arrays = None
     if len(sources) == 1:
-        sources = [folders.existing(sources[0])]
+        sources = [folders.resolve_source(sources[0])]
         arrays = open_arrays(sources[0])
     y = read_label_array(arguments.label, sources, has_columns=not (arrays and arrays.is_stacked))
     options = arguments.to_options(has_label_array=y is not None)

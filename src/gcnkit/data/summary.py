@@ -12,7 +12,7 @@ from gcnkit.data.datasets import (
     NodeDataset,
 )
 from gcnkit.data.records.labels import Classes
-from gcnkit.errors import quoted
+from gcnkit.errors import quote
 from gcnkit.graph import Adjacency
 
 SHOWN_CLASSES = 6
@@ -62,7 +62,7 @@ class Summary:
         elif self.members:
             lines = [f"{self.members[unit]:,} {unit} on one graph.", lines[0]]
         if ranked := sorted(self.classes.items(), key=lambda item: -item[1]):
-            shares = ", ".join(f"{quoted(k)} {n / self.labelled:.1%}" for k, n in ranked[:classes])
+            shares = ", ".join(f"{quote(k)} {n / self.labelled:.1%}" for k, n in ranked[:classes])
             rest = f" and {len(ranked) - classes:,} more" if len(ranked) > classes else ""
             unlabelled = f"{unit.capitalize()} without a label: {self.unlabelled:,}."
             lines.append(f"Classes: {shares}{rest}. {unlabelled}")

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import torch
 
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 from gcnkit.graph.hops import distances_from, within_hops
 from gcnkit.graph.normalization import Normalization, add_missing_loops, normalize
 from gcnkit.kernels.csr import Csr, Pattern
@@ -17,7 +17,7 @@ Strategy = Literal["uniform", "distance", "spatial", "direction"]
 def partition(matrix: Csr, strategy: Strategy, center: int | None, max_hops: int) -> list[Csr]:
     if strategy not in ("uniform", "distance", "spatial", "direction"):
         raise InputError(
-            f"{quoted(strategy)} is not a strategy. Use uniform, distance, spatial or direction."
+            f"{quote(strategy)} is not a strategy. Use uniform, distance, spatial or direction."
         )
     if strategy == "spatial" and center is None:
         raise InputError("The spatial strategy needs a center.")

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 from gcnkit.graph.adjacency import Adjacency
 
 
@@ -91,7 +91,7 @@ SKELETONS = {
 def skeleton_named(name: str) -> Skeleton:
     if name.lower() not in SKELETONS:
         raise InputError(
-            f"{quoted(name)} is not a known skeleton. "
+            f"{quote(name)} is not a known skeleton. "
             f"Use {', '.join(SKELETONS)}, or a table of edges."
         )
     return SKELETONS[name.lower()]

@@ -81,7 +81,7 @@ def _explain_node(
         "id": inference.dataset.ids.take(others).to_pylist(),
         "effect": by_node[ranked].tolist(),
         "hops": np.array(run.region.sizes).searchsorted(ranked, side="right").tolist(),
-        "label": np.where(labels.known, labels.spelled().astype(object), np.array(None)).tolist(),
+        "label": np.where(labels.known, labels.spell().astype(object), np.array(None)).tolist(),
     }
     neighbours = zip(*columns.values(), strict=True)
     return prediction | {

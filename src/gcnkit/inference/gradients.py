@@ -53,7 +53,7 @@ def integrate_gradients(
         found[0] = sp.csr_array((found[0], x.pattern.columns, x.pattern.starts), x.shape)
     confidence = float(predictions.confidence[0])
     prediction = {
-        "prediction": objective.labels.spelled(predictions.chosen).tolist()[0],
+        "prediction": objective.labels.spell(predictions.chosen).tolist()[0],
         "confidence": None if np.isnan(confidence) else confidence,
         "evidence": end,
         "baseline": start,

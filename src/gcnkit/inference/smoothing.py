@@ -7,7 +7,7 @@ from itertools import islice
 import torch
 from torch import Tensor
 
-from gcnkit.errors import counted
+from gcnkit.errors import pluralise
 from gcnkit.graph import Adjacency
 from gcnkit.objectives import Objective
 
@@ -32,7 +32,7 @@ class Smoothing:
         return objective.logits(next(islice(found, self.steps - 1, None)))
 
     def __str__(self) -> str:
-        return f"smoothed over the graph ({counted(self.steps, 'step')} of {self.weight:g})"
+        return f"smoothed over the graph ({pluralise(self.steps, 'step')} of {self.weight:g})"
 
 
 def starting_probabilities(objective: Objective, logits: Tensor, label_features: Tensor) -> Tensor:

@@ -60,7 +60,7 @@ def activate(z: Tensor, activation: Activation) -> Tensor:
     if (dropout := activation.dropout) is not None:
         nodes = dropout.nodes_of(z.shape[-2])
         columns = torch.arange(z.shape[-1], device=z.device)
-        z = z * kept(dropout, nodes[:, None], columns) * dropout.gain
+        z = z * keep_mask(dropout, nodes[:, None], columns) * dropout.gain
     return z
 
 
@@ -68,10 +68,10 @@ def drop_entries(matrix: Csr, dropout: Dropout) -> Tensor:
     pattern = matrix.pattern
     device = matrix.values.device
     nodes = dropout.nodes_of(matrix.shape[0])[pattern.rows_on(device)]
-    return matrix.values * kept(dropout, nodes, pattern.columns_on(device)) * dropout.gain
+    return matrix.values * keep_mask(dropout, nodes, pattern.columns_on(device)) * dropout.gain
 
 
-def kept(dropout: Dropout, nodes: Tensor, columns: Tensor) -> Tensor:
+def keep_mask(dropout: Dropout, nodes: Tensor, columns: Tensor) -> Tensor:
     """The dropout mask. PyTorch has no unsigned arithmetic, so signed integers wrap instead."""
     key = nodes * _wrap_to_signed(hashing.ROW_STEP, 64) + dropout.key
     key = (key ^ _shift(key, 30)) * _wrap_to_signed(hashing.ROW_MIX_1, 64)

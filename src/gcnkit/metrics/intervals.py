@@ -39,8 +39,11 @@ class HeldOut:
         names = [name for name in folds[0].baselines if all(name in f.baselines for f in folds)]
         return HeldOut(
             np.concatenate([fold.rows for fold in folds]),
-            Predictions.joined([fold.predictions for fold in folds]),
-            {name: Predictions.joined([fold.baselines[name] for fold in folds]) for name in names},
+            Predictions.concatenate([fold.predictions for fold in folds]),
+            {
+                name: Predictions.concatenate([fold.baselines[name] for fold in folds])
+                for name in names
+            },
         )
 
 

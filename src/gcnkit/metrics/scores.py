@@ -42,7 +42,7 @@ class Predictions:
         return Predictions(self.values[rows], self.chosen[rows], self.confidence[rows])
 
     @staticmethod
-    def joined(parts: list[Predictions]) -> Predictions:
+    def concatenate(parts: list[Predictions]) -> Predictions:
         return Predictions(
             *map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True))
         )

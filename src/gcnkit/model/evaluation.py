@@ -51,7 +51,7 @@ def _evaluate_listed_rows(
         ["y"] if objective.labels.task == "classify" else objective.labels.names
     )
     labels = labels_like(
-        objective.labels, table.following(state.encoder.conventions), columns or usual
+        objective.labels, table.with_conventions(state.encoder.conventions), columns or usual
     )
     if not labels.known.any():
         raise InputError(f"{table.name} has no labelled row.\nFill in the labels, or use predict.")

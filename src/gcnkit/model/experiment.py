@@ -109,7 +109,8 @@ class Experiment:
         state.findings.update(
             findings(dataset, summary, kept.encoded, held, _describe(state), call)
         )
-        inference, network = state.inference_on(state.dataset), state.predictor.network
+        inference = state.inference_on(state.dataset)
+        network = state.predictor.network
         if isinstance(inference, ClipInference) and isinstance(network, STGCN) and summary.edges:
             state.findings["skeleton"] = skeleton_facts(inference, network)
         return state

@@ -9,7 +9,7 @@ import torch
 from gcnkit.atomic import expand_home
 from gcnkit.data.arguments import CallRecord, GraphSource, obtain_dataset, record_call
 from gcnkit.data.datasets import Dataset
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 from gcnkit.graph.normalization import Normalization
 from gcnkit.model.destination import Destination
 from gcnkit.model.experiment import Experiment
@@ -103,7 +103,8 @@ def fit(
         )
     if overwrite or resume:
         raise InputError("overwrite= and resume= are about the folder out=.\nName that too.")
-    dataset, context = obtain_dataset(graph), RunContext()
+    dataset = obtain_dataset(graph)
+    context = RunContext()
     if checkpoint is None:
         return Model(train_model(dataset, options, execution, context))
     remedy = "Remove that folder to start afresh, or name another as checkpoint."
@@ -121,7 +122,8 @@ def _fit_into(
         destination.prepare()
         device = choose_device(execution.device)
         destination.check()
-        dataset, store = obtain_dataset(graph), destination.checkpoint
+        dataset = obtain_dataset(graph)
+        store = destination.checkpoint
         if destination.resumes_model and not checkpoints.exist(store.path):
             call = _record_deciding_arguments(dataset, options)
             state = resume_finished_run(destination.folder, dataset, call, options.folds)
@@ -142,9 +144,10 @@ def train_model(
     store: Store | None = None,
 ) -> State:
     """`fit` with these arguments, and with its checkpoints in ``store``."""
-    overrides, preset = options.overrides.to_settings(), options.preset
+    overrides = options.overrides.to_settings()
+    preset = options.preset
     if preset not in get_args(Preset):
-        raise InputError(f"--preset is {quoted(preset)}. Use auto, kipf or arxiv.")
+        raise InputError(f"--preset is {quote(preset)}. Use auto, kipf or arxiv.")
     call = record_call(fit, options, options.overrides, execution)
     settings = overrides | {"preset": preset, "folds": call.get("folds")}
 

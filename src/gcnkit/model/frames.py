@@ -10,14 +10,16 @@ from gcnkit.model.state import State
 
 
 def prediction_frame(state: State, joined: Joined) -> pd.DataFrame:
-    dataset, rows, labels = joined.dataset, joined.rows, state.objective.labels
+    dataset = joined.dataset
+    rows = joined.rows
+    labels = state.objective.labels
     predictions = state.predict_joined(joined)
     split = np.full(len(dataset.ids), NO_PART)
     if dataset is state.dataset or not isinstance(dataset, Collection):  # New members stand alone.
         split[: len(state.dataset.ids)] = state.dataset.split
     first_columns = {
         "id": dataset.ids.take(rows).to_pandas(),
-        "prediction": labels.spelled(predictions.chosen),
+        "prediction": labels.spell(predictions.chosen),
         "confidence": predictions.confidence,
         "split": part_names(split[rows]),
     }

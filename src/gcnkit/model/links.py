@@ -14,7 +14,7 @@ from gcnkit.data.schema.non_links import LINK, UNKNOWN
 from gcnkit.data.schema.sides import starts_with, without_prefix
 from gcnkit.data.splits.pairs import NonEdges, joins_same_pair
 from gcnkit.data.splits.parts import TRAIN, VALID
-from gcnkit.errors import InputError, check_number, counted
+from gcnkit.errors import InputError, check_number, pluralise
 from gcnkit.inference.kinds.links import LinkInference
 from gcnkit.inference.ranking import best_new_links
 from gcnkit.metrics.scores import Predictions
@@ -48,12 +48,14 @@ def predict_links(state: State, request: Request) -> pd.DataFrame:
 def _suggest_links(state: State, request: Request, top: int) -> pd.DataFrame:
     check_number("top", top, 1, 10**9)
     joined = request.join_to(state)
-    dataset, nodes = _as_links(joined.dataset), joined.rows
+    dataset = _as_links(joined.dataset)
+    nodes = joined.rows
     is_source = _find_source_side(dataset)
     if is_source is not None and not request.nodes:
         nodes = nodes[is_source[nodes]]
     count = len(nodes) * min(int(top), dataset.num_nodes)
-    job, remedy = f"--top {top:,} for {counted(len(nodes), 'node')}", "Use a smaller --top"
+    job = f"--top {top:,} for {pluralise(len(nodes), 'node')}"
+    remedy = "Use a smaller --top"
     if count > MOST_SUGGESTIONS:
         raise InputError(
             f"{job} asks for {count:,} pairs; the limit is {MOST_SUGGESTIONS:,}.\n{remedy}."
@@ -64,7 +66,7 @@ def _suggest_links(state: State, request: Request, top: int) -> pd.DataFrame:
         pairs, logits = best_new_links(inference, state.predictor, nodes, int(top), is_source)
     predictions = state.calibrate(logits, dataset, pairs.source)
     if is_source is not None:
-        pairs = pairs.flipped(~is_source[pairs.source])
+        pairs = pairs.flip(~is_source[pairs.source])
     return _tabulate_pairs(dataset, pairs, predictions)
 
 
@@ -91,7 +93,8 @@ def evaluate_links(state: State, request: Request) -> dict[str, Any]:
     fitted = _as_links(state.dataset).pairs.select(np.isin(state.objective.split, (TRAIN, VALID)))
     is_fitted = joins_same_pair(dataset.pairs, fitted) & (states != UNKNOWN)
     is_scored = ~is_fitted & (states != UNKNOWN)
-    pairs, linked = dataset.pairs.select(is_scored), states[is_scored] == LINK
+    pairs = dataset.pairs.select(is_scored)
+    linked = states[is_scored] == LINK
     if not linked.any():
         raise InputError(
             "--pairs lists no link that the model wasn't fitted to.\n"

@@ -15,7 +15,7 @@ from gcnkit.data.cells.ids import position_of
 from gcnkit.data.datasets import Collection, LinkDataset
 from gcnkit.data.io.files import as_list
 from gcnkit.data.records.columns import Columns
-from gcnkit.errors import check_number, counted
+from gcnkit.errors import check_number, pluralise
 from gcnkit.inference.explanation import explain_prediction
 from gcnkit.metrics.scores import NAMES
 from gcnkit.model.evaluation import evaluate_rows
@@ -233,7 +233,7 @@ class Model:
         score = f"{part} {NAMES[key]} {self.metrics[part][key]:.4g}"
         dataset = self._state.dataset
         unit = dataset.unit if isinstance(dataset, Collection) else "node"
-        return f"Model({counted(len(dataset.ids), unit)}, {score})"
+        return f"Model({pluralise(len(dataset.ids), unit)}, {score})"
 
     def _repr_html_(self) -> str:
         return page.card(self.metrics, self._state.findings)

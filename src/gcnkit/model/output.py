@@ -44,7 +44,9 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    table, escaped, quoting = pa.Table.from_pandas(frame, preserve_index=False), 0, "none"
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    escaped = 0
+    quoting = "none"
     for position, name in enumerate(table.column_names):
         if table[position].type not in (pa.string(), pa.large_string()):
             continue

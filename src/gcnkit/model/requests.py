@@ -20,7 +20,7 @@ from gcnkit.data.records.edges import Edges
 from gcnkit.data.schema.edge_columns import edge_columns
 from gcnkit.data.schema.non_links import link_label, link_states
 from gcnkit.data.schema.sides import keep_apart
-from gcnkit.errors import InputError, counted, warn
+from gcnkit.errors import InputError, pluralise, warn
 from gcnkit.model.state import State
 
 
@@ -86,7 +86,7 @@ class Request:
             raise listed.unknown(dataset.ids, "the model", remedy)
         if not keep.all():
             warn(
-                f"{table.name}: dropped {counted(int((~keep).sum()), 'pair')} with an unknown end."
+                f"{table.name}: dropped {pluralise(int((~keep).sum()), 'pair')} with an unknown end."
             )
         states = link_states(listed, label)[keep] if find_states else None
         return dataset.with_pairs(pairs.select(keep)), states

@@ -12,7 +12,7 @@ import torch
 from gcnkit.data.assembly.join import Joined
 from gcnkit.data.datasets import Dataset
 from gcnkit.data.features.encoder import Encoder
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 from gcnkit.inference import Inference, inference_for
 from gcnkit.inference.predictor import Predictor
 from gcnkit.metrics.scores import Predictions
@@ -80,6 +80,6 @@ def _check_finite(values: np.ndarray, dataset: Dataset, entities: np.ndarray) ->
     if len(broken := np.flatnonzero(~np.isfinite(values).all(axis=1))):
         entity = int(np.ravel(entities[broken[0]])[0])  # A pair goes by its source.
         raise InputError(
-            f"The scores of {quoted(dataset.ids[entity])} overflow.\n"
+            f"The scores of {quote(dataset.ids[entity])} overflow.\n"
             "Look for a huge feature or edge weight there, or at its neighbours."
         )

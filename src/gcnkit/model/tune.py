@@ -105,7 +105,8 @@ def _tune_into(
         destination.check_search()
         choose_device(execution.device)  # Fail before the data is read.
         destination.check()
-        dataset, store = obtain_dataset(graph), destination.study
+        dataset = obtain_dataset(graph)
+        store = destination.study
         with deferring_interrupt(context, announce=execution.progress):
             state = _search_model(dataset, options, execution, context, store)
             folder = destination.save(state)

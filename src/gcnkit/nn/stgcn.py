@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from gcnkit import ops
-from gcnkit.errors import InputError, check_number, quoted
+from gcnkit.errors import InputError, check_number, quote
 from gcnkit.graph import Adjacency
 from gcnkit.graph.skeletons import graph_and_center
 from gcnkit.nn.stgcn_block import Block, JointConv, apply_norm
@@ -132,7 +132,7 @@ class STGCN(nn.Module):
 def _check_convolutions(strategy: str, kernel_size: int) -> None:
     if strategy not in ("uniform", "distance", "spatial"):
         raise InputError(
-            f"{quoted(strategy)} is not a strategy of STGCN. Use uniform, distance or spatial."
+            f"{quote(strategy)} is not a strategy of STGCN. Use uniform, distance or spatial."
         )
     check_number("kernel_size", kernel_size, 1, _LARGE, prefix="")
     if kernel_size % 2 == 0:

@@ -157,7 +157,7 @@ def embedding(found: Map) -> Chart:
             )
         else:
             kinds, groups, sizes = np.unique(
-                labels.spelled(), return_inverse=True, return_counts=True
+                labels.spell(), return_inverse=True, return_counts=True
             )
             room = len(PALETTE) * len(SHAPES) if isinstance(labels, Classes) else 10
             shown = np.sort(np.argsort(-sizes, kind="stable")[:room])

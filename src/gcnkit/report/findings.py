@@ -129,8 +129,8 @@ def _mistakes(
     worst = np.argsort(-weight, kind="stable")[: min(MISTAKES, np.count_nonzero(weight))]
     columns = {
         "id": dataset.ids.take(held.rows[worst]).to_pylist(),
-        "label": truth.take(worst).spelled().tolist(),
-        "prediction": truth.spelled(predictions.chosen[worst]).tolist(),
+        "label": truth.take(worst).spell().tolist(),
+        "prediction": truth.spell(predictions.chosen[worst]).tolist(),
         "confidence": np.nan_to_num(predictions.confidence[worst]).tolist(),
         "size": sizes[worst].tolist(),
     }

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from gcnkit.atomic import expand_home, new_file
 from gcnkit.data.assembly.arrays import validate_features
-from gcnkit.data.cells.ids import numbered
+from gcnkit.data.cells.ids import number_ids
 from gcnkit.data.datasets import Collection, Dataset, Graph
 from gcnkit.data.features.encoder import fit_encoder
 from gcnkit.data.matrices import Matrix
@@ -55,7 +55,7 @@ def show(
         raise InputError("The graph has no nodes.\nGive it at least one edge.")
     check_number("seed", seed, 0, 2**62)
     adjacency = graph.adjacency if isinstance(graph, Graph) else graph
-    ids = graph.ids if isinstance(graph, Dataset) else numbered(0, graph.num_nodes)
+    ids = graph.ids if isinstance(graph, Dataset) else number_ids(0, graph.num_nodes)
     features, names = _choose_features(graph, x)
     scaled = x is None and isinstance(graph, Dataset) and bool(graph.features.table and names)
     names = [str(name) for name in ids.to_pylist()] if names is None else names

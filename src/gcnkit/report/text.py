@@ -4,7 +4,7 @@ from dataclasses import fields
 from typing import Any
 
 from gcnkit.data.summary import Summary
-from gcnkit.errors import InputError, counted, quoted
+from gcnkit.errors import InputError, pluralise, quote
 from gcnkit.metrics.scores import ERRORS, NAMES
 from gcnkit.report.verdict import BASELINES
 
@@ -37,13 +37,13 @@ def _format_training(metrics: dict[str, Any]) -> str:
 
 
 def _format_evaluation(found: dict[str, Any]) -> str:
-    rows = {f"{found['part']}, {counted(found['rows'], found['unit'])}": found}
+    rows = {f"{found['part']}, {pluralise(found['rows'], found['unit'])}": found}
     for k, end in enumerate(("95% interval from", "to")):
         rows[end] = {key: ends[k] for key, ends in found["interval"].items()}
     lines = [*_format_scores(rows), *_format_recall(found)]
     if left_out := found.get("left_out"):
         lines.append(
-            f"Left out, as the model was fitted to them: {counted(left_out, found['unit'])}."
+            f"Left out, as the model was fitted to them: {pluralise(left_out, found['unit'])}."
         )
     return "\n".join(lines)
 
@@ -51,14 +51,16 @@ def _format_evaluation(found: dict[str, Any]) -> str:
 def _format_explanation(found: dict[str, Any]) -> str:
     confidence, prediction = found["confidence"], found["prediction"]
     if confidence is None:
-        answer, unit = f"{prediction:.6g}", "the prediction"
+        answer = f"{prediction:.6g}"
+        unit = "the prediction"
     else:
-        answer, unit = f"{quoted(prediction)}, with confidence {confidence:.1%}", "its log odds"
+        answer = f"{quote(prediction)}, with confidence {confidence:.1%}"
+        unit = "its log odds"
     tables = (
         _tabulate_node_effects(found) if "neighbours" in found else _tabulate_member_effects(found)
     )
     lines = [
-        f"The prediction for {quoted(found['id'])} is {answer}.",
+        f"The prediction for {quote(found['id'])} is {answer}.",
         f"These effects take {unit} from {found['baseline']:.4g}, with nothing known, "
         f"to {found['evidence']:.4g}.",
     ]
@@ -137,7 +139,7 @@ def _format_scores(rows: dict[str, dict[str, Any]]) -> list[str]:
 def _format_recall(found: dict[str, Any]) -> list[str]:
     ranked = sorted(found.get("recall", {}).items(), key=lambda item: item[1])
     title = "Recall" if len(ranked) <= RECALLED else f"The lowest recalls of {len(ranked):,}"
-    shares = ", ".join(f"{quoted(name)} {recall:.1%}" for name, recall in ranked[:RECALLED])
+    shares = ", ".join(f"{quote(name)} {recall:.1%}" for name, recall in ranked[:RECALLED])
     return [f"{title}: {shares}."] if ranked else []
 
 
@@ -151,5 +153,5 @@ def _align_columns(rows: list[list[str]]) -> list[str]:
 
 def _format_cell(value: Any) -> str:
     return (
-        "" if value is None else quoted(f"{value:.6g}" if isinstance(value, float) else value)[1:-1]
+        "" if value is None else quote(f"{value:.6g}" if isinstance(value, float) else value)[1:-1]
     )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gcnkit.errors import counted, listed, quoted
+from gcnkit.errors import pluralise, quote, quote_all
 from gcnkit.inference.predictor import Predictor
 from gcnkit.metrics.scores import ERRORS, NAMES
 
@@ -40,13 +40,13 @@ def verdict(
     whose = "Test" if part == "test" else "Validation"
     whose = f"Cross-validated ({len(metrics['folds'])} folds)" if "folds" in metrics else whose
     lines = [
-        f"{whose} {NAMES[key]} is {figure(key, score)}, on {counted(held['rows'], unit)}. "
+        f"{whose} {NAMES[key]} is {figure(key, score)}, on {pluralise(held['rows'], unit)}. "
         f"Its 95% interval is {figure(key, low)} to {figure(key, high)}."
     ]
     if part != "test":
         lines.append("There are no test rows. The model was chosen by these, so they flatter it.")
     if leaks:
-        lines.append(f"Don't trust this score: the label is given away by {listed(leaks)}.")
+        lines.append(f"Don't trust this score: the label is given away by {quote_all(leaks)}.")
     if metrics["training"]["interrupted"]:
         lines.append("Training was interrupted. This is the best model up to then.")
     elif held["rows"] < FEWEST:
@@ -58,7 +58,7 @@ def verdict(
     lines += _unlike_the_folds(predictor.architecture.edges, folds_use_edges)
     lines += _about_time(metrics["time"]) if "time" in metrics else []
     if missed := [name for name, recall in held.get("recall", {}).items() if recall == 0]:
-        lines.append(f"The model finds no {unit} of {listed(missed)}.")
+        lines.append(f"The model finds no {unit} of {quote_all(missed)}.")
     if predictor.postprocessing.calibration.rare_boost:
         lines.append("To find more of the rare classes, they are predicted at a lower probability.")
     return lines
@@ -77,7 +77,7 @@ def _unlike_the_folds(uses_edges: bool, folds_use_edges: list[bool]) -> list[str
 
 
 def _about_time(time: dict[str, Any]) -> list[str]:
-    column = quoted(time["column"]) if time["column"] else "date"
+    column = quote(time["column"]) if time["column"] else "date"
     if not time["transductive"]:
         return [f"No node hears from one with a later {column}."]
     return [

@@ -8,7 +8,7 @@ from functools import cache
 
 import torch
 
-from gcnkit.errors import GcnkitError, InputError, quoted
+from gcnkit.errors import GcnkitError, InputError, quote
 from gcnkit.runtime.gpus import count_gpus, find_obstacle
 from gcnkit.runtime.threads import thread_limit
 
@@ -25,7 +25,7 @@ def choose_device(device: str | torch.device, turn: int | None = None) -> torch.
     if name == "cpu":
         return torch.device("cpu")
     if not (match := re.fullmatch(r"auto|cuda(?::(\d+))?", name)):
-        raise InputError(f"--device is {quoted(device)}. Use auto, cpu, cuda or cuda:N.")
+        raise InputError(f"--device is {quote(device)}. Use auto, cpu, cuda or cuda:N.")
     count = count_gpus()
     if not count and name == "auto":
         return torch.device("cpu")

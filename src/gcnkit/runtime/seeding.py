@@ -10,7 +10,7 @@ _seeding = threading.Lock()
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
+def seed_weights(seed: int) -> Iterator[None]:
     """For making weights on the CPU. PyTorch's own generator is left as it was."""
     with _seeding, torch.random.fork_rng(devices=[]), torch.device("cpu"):
         torch.default_generator.manual_seed(seed)

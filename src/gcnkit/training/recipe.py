@@ -12,7 +12,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from torch import nn
 
-from gcnkit.errors import InputError, check_number, counted, quoted
+from gcnkit.errors import InputError, check_number, pluralise, quote
 from gcnkit.graph.normalization import Normalization
 from gcnkit.inference.predictor import Predictor
 from gcnkit.nn.conv.registry import find_convolution
@@ -47,7 +47,7 @@ class Optimization:
         if self.batch_size is not None:
             check_number("batch-size", self.batch_size, 1, 10**9)
         if self.precision not in get_args(Precision):
-            raise InputError(f"--precision is {quoted(self.precision)}. Use float32 or bfloat16.")
+            raise InputError(f"--precision is {quote(self.precision)}. Use float32 or bfloat16.")
 
     def lr_at(self, epoch: int) -> float:
         if not self.cosine:
@@ -115,7 +115,7 @@ class Recipe:
 def _describe_shape(architecture: Architecture) -> str:
     layers, hidden = architecture.layers, architecture.hidden
     if architecture.frames:
-        blocks = counted(layers, "ST-GCN block")
+        blocks = pluralise(layers, "ST-GCN block")
         return f"{blocks} from a width of {hidden}, on {architecture.frames} frames"
     kind = "layer" if architecture.layer == DEFAULT_LAYER else f"{architecture.layer} layer"
     return f"{layers} {kind}s of {hidden}" if layers > 1 else f"1 {kind}"

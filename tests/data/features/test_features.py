@@ -568,7 +568,7 @@ def test_a_new_row_has_one_answer_or_an_error_whatever_the_other_rows(trained, c
 def test_a_column_that_showed_its_spelling_keeps_it_whatever_the_flags():
     cells = {"v": ["1.250", "2.5", "3"] * 20, "day": ["01/02/2024", "01/25/2024"] * 30}
     found = encoded(cells, labels=None, decimal=",", date_order="day")
-    new = read_table(pd.DataFrame(cells)[:1], "node").following(found.encoder.conventions)
+    new = read_table(pd.DataFrame(cells)[:1], "node").with_conventions(found.encoder.conventions)
     np.testing.assert_array_equal(found.encoder.encode(Rows(new), 1, ""), found.matrix[:1])
 
 

@@ -88,7 +88,7 @@ class Case:
             if keys is not None and (k or self.architecture.drop_input):
                 dropout = Dropout(self.architecture.dropout, keys[k])
                 places = torch.arange(NODES)[:, None], torch.arange(h.shape[1])
-                h = h * reference.kept(dropout, *places) * dropout.gain
+                h = h * reference.keep_mask(dropout, *places) * dropout.gain
             z = twin.skips[k](h) if twin.skips else 0
             for relation, a in enumerate(self.matrices):
                 z = z + (twin.outgoing if relation else twin.convs)[k].dense(a, h)

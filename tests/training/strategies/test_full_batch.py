@@ -14,7 +14,7 @@ from gcnkit.data.records.labels import Classes, Flags, Quantities
 from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Dropout
 from gcnkit.objectives import objective_for
-from gcnkit.runtime.seeding import seeded
+from gcnkit.runtime.seeding import seed_weights
 from gcnkit.training.loop import TrainState, train
 from gcnkit.training.recipe import ARXIV, KIPF
 from gcnkit.training.strategies import consistency, full_batch, shards
@@ -49,7 +49,7 @@ def masks(recipe, step):
     widths = [WIDTH, *[recipe.architecture.hidden] * (recipe.architecture.layers - 1), 1]
     for key, rate, width in zip(torch.from_numpy(keys.view(np.int64)), rates, widths, strict=True):
         places = torch.arange(NODES)[:, None], torch.arange(width)
-        yield reference.kept(Dropout(rate, key), *places) / (1 - rate)
+        yield reference.keep_mask(Dropout(rate, key), *places) / (1 - rate)
 
 
 def classes(split):
@@ -90,7 +90,7 @@ def test_every_shortcut_leaves_the_loss_curve_as_it_is(monkeypatch, name, kind, 
     recipe, (ends, weight) = RECIPES[name], dense.random_edges(NODES, 500)
     x = torch.randn(NODES, WIDTH) * (torch.rand(NODES, WIDTH) < 0.5)
     labels, targets, criterion = kind(split := torch.randint(3, (NODES,)))
-    with seeded(SEED):
+    with seed_weights(SEED):
         network = recipe.architecture.build_network(WIDTH, targets.shape[1])
     state = exact_state(network)
     learned = {name: state[name] for name, _ in network.named_parameters()}

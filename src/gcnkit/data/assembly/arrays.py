@@ -9,13 +9,13 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from gcnkit.data import limits
-from gcnkit.data.cells.ids import numbered
+from gcnkit.data.cells.ids import number_ids
 from gcnkit.data.cells.numbers import LARGEST
 from gcnkit.data.cells.table import Part, Table
 from gcnkit.data.datasets import (
     NodeDataset,
 )
-from gcnkit.data.matrices import Matrix, copied
+from gcnkit.data.matrices import Matrix, concat_dense
 from gcnkit.data.options import Options
 from gcnkit.data.records.columns import Rows
 from gcnkit.data.records.edges import Edges
@@ -23,7 +23,7 @@ from gcnkit.data.records.examples import Examples
 from gcnkit.data.records.labels import Labels
 from gcnkit.data.schema.label_columns import read_labels
 from gcnkit.data.splits.parts import NO_PART, split_from_indices
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 from gcnkit.graph.edge_list import node_count
 from gcnkit.runtime import resources
 
@@ -79,7 +79,7 @@ def array_graph(arrays: Arrays, options: Options) -> NodeDataset:
         edges += back.select(edges.source != edges.target)
     return NodeDataset(
         name=name,
-        ids=numbered(0, count),
+        ids=number_ids(0, count),
         edges=replace(edges, directed=bool(options.directed)),
         features=Rows(matrix=x),
         examples=Examples.of_each(count, label=labels, split=split),
@@ -129,7 +129,7 @@ def _chosen(arrays: Arrays, count: int, choice: str | None) -> dict[int, np.ndar
     )
     if choice is not None and choice not in map(str, range(splits)):
         held = f"{splits}, numbered from 0" if splits else "none"
-        raise InputError(f"{arrays.name} has no split {quoted(choice)}.\nIt has {held}.")
+        raise InputError(f"{arrays.name} has no split {quote(choice)}.\nIt has {held}.")
     number = int(choice or 0)
     if splits > 1:
         log.info(f"Using split {number} of 0 to {splits - 1}. --split takes another.")
@@ -157,7 +157,7 @@ def validate_features(name: str, x: Matrix, borrowed: bool = True) -> Matrix:
     if sp.issparse(x):
         return x.astype(np.float32)
     is_ready = x.dtype == np.float32 and x.flags.carray and not borrowed
-    return x if is_ready else copied([x], axis=0)
+    return x if is_ready else concat_dense([x], axis=0)
 
 
 def validate_edges(
@@ -202,7 +202,7 @@ def tabulate_labels(
         options = replace(options, task=options.task or "classify")
     may_be_blank = "-1" not in options.conventions.classes
     table = label_table(name, y, split if may_be_blank else None)
-    return table.following(options.conventions), options
+    return table.with_conventions(options.conventions), options
 
 
 def label_table(name: str, y: np.ndarray, split: np.ndarray | None = None) -> Table:

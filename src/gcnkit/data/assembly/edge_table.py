@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gcnkit.data.cells.ids import as_keys, filled_keys, joined, positions
+from gcnkit.data.cells.ids import as_keys, concat_ids, filled_keys, positions
 from gcnkit.data.cells.marks import decimal_mark
 from gcnkit.data.cells.numbers import read_numbers
 from gcnkit.data.cells.table import Table, as_text, mask, matches
@@ -17,7 +17,7 @@ from gcnkit.data.questions import ask
 from gcnkit.data.records.columns import Columns
 from gcnkit.data.records.edges import Edges
 from gcnkit.data.schema.edge_columns import direction_column
-from gcnkit.errors import InputError, quoted, warn
+from gcnkit.errors import InputError, quote, warn
 from gcnkit.kernels.launch import map_at_once
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class EdgeList:
     ) -> tuple[Edges, pa.ChunkedArray]:
         """The edges between ``ids``, and the ids that ``unknown_nodes="add"`` adds after those."""
         if unknown_nodes not in ("error", "drop", "add"):
-            raise InputError(f"unknown_nodes is {quoted(unknown_nodes)}. Use error, drop or add.")
+            raise InputError(f"unknown_nodes is {quote(unknown_nodes)}. Use error, drop or add.")
         found = self.positions(ids)
         name = self.table.name
         strangers = self.names.filter(found < 0) if unknown_nodes == "add" else ids[:0]
@@ -85,12 +85,12 @@ class EdgeList:
             return edges
         mutual = matches(self.table[column], "(?i)^(undirected|mutual)")[rows]
         if edges.directed:
-            return edges + edges.flipped().select(mutual & (edges.source != edges.target))
+            return edges + edges.flip().select(mutual & (edges.source != edges.target))
         if edges.weight is None:
             return edges
         # Here a-b and b-a are parallel edges, not one edge's two directions, so they must add up.
-        is_reverse = (edges.source > edges.target) & edges.flipped().among(edges.select(mutual))
-        return edges.flipped(mutual & is_reverse)
+        is_reverse = (edges.source > edges.target) & edges.flip().among(edges.select(mutual))
+        return edges.flip(mutual & is_reverse)
 
     def unknown(self, ids: pa.ChunkedArray, nodes_name: str, remedy: str) -> InputError:
         """The error for the edges with an end that is none of ``ids``."""
@@ -102,7 +102,7 @@ class EdgeList:
         side = {"~from": "source", "~to": "target"}.get(column, column)
         return self.table.error(
             unknown,
-            f"{side} {quoted(self.table[column][index])} is not an id in {nodes_name}",
+            f"{side} {quote(self.table[column][index])} is not an id in {nodes_name}",
             "No edge joins two known nodes. Check --id, --source and --target."
             if unknown.all()
             else remedy,
@@ -117,7 +117,7 @@ def read_edge_list(table: Table, columns: Columns, directed: bool | None) -> Edg
     del ends
     if _are_floats(senders) != _are_floats(receivers):  # As pandas leaves a column that had a gap.
         senders, receivers = _whole(senders), _whole(receivers)
-    names, codes = _factorize(joined(senders, receivers))
+    names, codes = _factorize(concat_ids(senders, receivers))
     weight = None if columns.weight is None else _weights(table, columns.weight)
     edges = Edges(codes[source], codes[len(senders) :][target], weight)
     edges = replace(edges, directed=_is_directed(table, edges) if directed is None else directed)
@@ -173,15 +173,15 @@ def _weights(table: Table, column: str) -> np.ndarray:
     weight = read_numbers(table, column, remedy, decimal_mark(table, column))
     # In graph files and databases, an edge may go without an attribute that others have.
     if is_export(table) and (absent := mask(table[column].is_null())).any():
-        log.info(f"{table.name}: {absent.sum():,} edges have no {quoted(column)}, and weigh 1.")
+        log.info(f"{table.name}: {absent.sum():,} edges have no {quote(column)}, and weigh 1.")
         weight = np.where(absent, 1, weight)
     if (bad := ~(weight >= 0)).any():
         value = weight[bad][0]
         cause = "blank or NaN" if np.isnan(value) else f"negative ({value:g})"
-        raise table.error(bad, f"the weight in {quoted(column)} is {cause}", remedy)
+        raise table.error(bad, f"the weight in {quote(column)} is {cause}", remedy)
     some = weight[:: len(weight) // SAMPLE + 1]
     usual = np.median(some[some > 0]) if some.any() else np.inf
     if (bad := weight / HEAVIEST > usual).any():
-        cause = f"the weight in {quoted(column)} is {weight[bad][0]:g}, where {usual:g} is usual"
+        cause = f"the weight in {quote(column)} is {weight[bad][0]:g}, where {usual:g} is usual"
         raise table.error(bad, cause, "Correct it, or use the logarithms of the weights.")
     return weight

@@ -13,10 +13,10 @@ from gcnkit.data.cells.table import Part, Table
 from gcnkit.data.io.array_files.numpy_files import as_array
 from gcnkit.data.io.files import as_path, format_of
 from gcnkit.data.io.tables.records import read_json
-from gcnkit.data.matrices import side_by_side, stacked, zeros
+from gcnkit.data.matrices import side_by_side, stack_rows, zeros
 from gcnkit.data.records.columns import Rows
 from gcnkit.data.schema.names import TOKENS
-from gcnkit.errors import InputError, quoted, warn
+from gcnkit.errors import InputError, quote, warn
 
 
 def with_features(rows: Rows, ids: pa.ChunkedArray, source: Any, listed: int | None) -> Rows:
@@ -36,7 +36,7 @@ def with_features(rows: Rows, ids: pa.ChunkedArray, source: Any, listed: int | N
                 f"{name} has {x.shape[0]:,} rows, but there are {listed:,} nodes.\n"
                 "Give it a row for each node, in the same order."
             )
-        x = stacked(x, zeros(len(ids) - listed, x.shape[1])) if len(ids) > listed else x
+        x = stack_rows(x, zeros(len(ids) - listed, x.shape[1])) if len(ids) > listed else x
         return replace(rows, matrix=x if rows.matrix is None else side_by_side([rows.matrix, x]))
 
     tokens = read_json(path) if path is not None and format_of(path) == ".json" else source
@@ -57,15 +57,15 @@ def _token_lists(name: str, tokens: Mapping[Any, Any], ids: pa.ChunkedArray) -> 
             isinstance(v, list | dict) for v in value
         ):
             raise InputError(
-                f"{name}: the value of {quoted(key)} is not a list of tokens.\n"
+                f"{name}: the value of {quote(key)} is not a list of tokens.\n"
                 'Write each as {"a": ["x", "y"]}.'
             )
         lists.append([_to_text(token) for token in value if token is not None])
     found = positions(ids, pa.chunked_array([list(map(_to_text, tokens))], pa.string()))
     if (missing := found < 0).all():
-        raise InputError(f"{name} has none of the ids, such as {quoted(ids[0])}.\nCheck --id.")
+        raise InputError(f"{name} has none of the ids, such as {quote(ids[0])}.\nCheck --id.")
     if missing.any():
-        first = quoted(ids[int(missing.argmax())])
+        first = quote(ids[int(missing.argmax())])
         warn(f"{name} has no tokens for {missing.sum():,} of the nodes, such as {first}.")
     return pa.array(lists, pa.list_(pa.string())).take(pa.array(found, mask=missing))
 

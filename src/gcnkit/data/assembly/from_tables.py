@@ -9,7 +9,14 @@ import pyarrow as pa
 from gcnkit.data import limits
 from gcnkit.data.assembly.edge_table import EdgeList, read_edge_list
 from gcnkit.data.assembly.extra_features import with_features
-from gcnkit.data.cells.ids import as_keys, in_natural_order, joined, numbered, positions, read_ids
+from gcnkit.data.cells.ids import (
+    as_keys,
+    concat_ids,
+    in_natural_order,
+    number_ids,
+    positions,
+    read_ids,
+)
 from gcnkit.data.cells.table import Table
 from gcnkit.data.datasets import (
     LinkDataset,
@@ -59,18 +66,18 @@ def table_graph(found: Gathered, options: Options) -> SingleGraphDataset:
     if any(name and name.isdecimal() and not nodes.find(name) for name in (given.id, *given.label)):
         nodes = without_header(nodes, "node")
     nodes, id_column, keys, listed = _keys_and_edges(nodes, found, options)
-    nodes = nodes.following(options.conventions)
+    nodes = nodes.with_conventions(options.conventions)
     count = len(nodes)
     for_links = options.task == "link"
     sides = find_sides(listed, NodeIds(keys, id_column, nodes.name), options.bipartite)
     listed = keep_apart(listed, sides)
     undescribed = undescribed_ids(listed, sides, keys)
-    keys = joined(keys, undescribed) if len(undescribed) else keys
+    keys = concat_ids(keys, undescribed) if len(undescribed) else keys
     edges, strangers = listed.among(keys, nodes.name, options.unknown_nodes)
     id_column, key_column = nodes.choose(given.id, "--id", ()) or id_column, id_column
     ids = keys[:count] if id_column == key_column else read_ids(nodes, id_column)
-    if len(added := joined(keys[count:], strangers)):
-        ids = joined(ids, added)
+    if len(added := concat_ids(keys[count:], strangers)):
+        ids = concat_ids(ids, added)
         nodes = nodes.with_blank_rows(len(added))
     limits.check_count(nodes.name, len(ids), limits.NODES, "nodes")
     _check_kinds(options, nodes, listed.table)
@@ -177,7 +184,7 @@ def _keys_and_edges(
     column = own or chosen or nodes.columns[0]
     unnamed = nodes.index
     if unnamed is None and any(graph.numbered for graph in found.graphs):
-        unnamed = numbered(0, len(nodes))
+        unnamed = number_ids(0, len(nodes))
     if chosen is None and unnamed is not None:
         is_label = column == nodes.find(*options.given.label, *names.LABELS)
         if is_label or not could_be_ids(nodes, column):
@@ -208,7 +215,7 @@ def _edge_list(
         if nodes is None or not nodes.find(name):
             holder = table if nodes is None or table.find(name) else nodes
             table = table.without([holder.require(name, "named by --ignore")])
-    ends = table = table.following(options.conventions)
+    ends = table = table.with_conventions(options.conventions)
     if options.task == "link":
         label, split_by, split = _link_columns(table, options.given)
         ends = table.without([label, split_by, *split.roles])
@@ -236,7 +243,7 @@ def _edge_graph(found: Gathered, options: Options) -> SingleGraphDataset:
     edges, _ = listed.among(ids, name, "error")
     rows = Rows()
     if options.features is not None:
-        counted = (positions(ids, numbered(0, len(ids))) >= 0).all()
+        counted = (positions(ids, number_ids(0, len(ids))) >= 0).all()
         rows = with_features(rows, ids, options.features, len(ids) if counted else None)
     columns = replace(listed.columns, label=())
     graph = NodeDataset(

@@ -14,7 +14,7 @@ from gcnkit.data.assembly.arrays import Arrays, label_table, validate_edges, val
 from gcnkit.data.assembly.edge_table import EdgeList, UnknownNodes, read_edge_list
 from gcnkit.data.assembly.extra_features import with_features
 from gcnkit.data.assembly.new_edges import add_edges
-from gcnkit.data.cells.ids import joined, numbered, positions, read_ids
+from gcnkit.data.cells.ids import concat_ids, number_ids, positions, read_ids
 from gcnkit.data.cells.numbers import read_numbers
 from gcnkit.data.cells.table import Table, as_text, mask
 from gcnkit.data.datasets import (
@@ -28,7 +28,7 @@ from gcnkit.data.io.gather import Gathered, gather
 from gcnkit.data.io.graph_files.graph_tables import GraphTables
 from gcnkit.data.io.opening import open_arrays
 from gcnkit.data.io.tables.sources import without_header
-from gcnkit.data.matrices import Matrix, copied, dense, stacked
+from gcnkit.data.matrices import Matrix, concat_dense, dense, stack_rows
 from gcnkit.data.records.columns import Columns, Rows
 from gcnkit.data.records.edges import Edges
 from gcnkit.data.schema import names
@@ -38,7 +38,7 @@ from gcnkit.data.schema.non_links import LINK, link_label, link_states
 from gcnkit.data.schema.sides import keep_apart, prefix_new_ids, undescribed_ids
 from gcnkit.data.schema.split_columns import find_split
 from gcnkit.data.schema.time_columns import read_new_times
-from gcnkit.errors import InputError, quoted, warn
+from gcnkit.errors import InputError, quote, warn
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +77,7 @@ def join(
     labels = given.label or stored.columns.label
     if nodes and arrays is None:
         new_ids, cells = _read_new_nodes(stored, found, given, qualify)
-        cells = cells.following(encoder.conventions)
+        cells = cells.with_conventions(encoder.conventions)
         if relabelling and len(new_ids) and (at := positions(new_ids, ids)).min() >= 0:
             asked = at
             stored = _update_stored_nodes(stored, encoder, at, cells, labels, features)
@@ -95,27 +95,27 @@ def join(
     if nodes and asked is None:
         if features is not None:
             rows = with_features(rows, new_ids, features, len(new_ids))
-        x = stacked(x, encoder.encode(rows, len(new_ids), name))
-        ids = joined(ids, new_ids)
+        x = stack_rows(x, encoder.encode(rows, len(new_ids), name))
+        ids = concat_ids(ids, new_ids)
         name = f"{name} or the model"
         if stored.examples.time:
             new_times = read_new_times(stored.examples.time, cells, len(new_ids))
     described = np.arange(stored.num_nodes if nodes else 0, len(ids))
 
     if found.links:
-        table = found.edge_table(ids, given, qualify).following(encoder.conventions)
+        table = found.edge_table(ids, given, qualify).with_conventions(encoder.conventions)
         listed = _edge_list(stored, table, ids, given)
         undescribed = undescribed_ids(listed, stored.sides, ids)
-        ids = joined(ids, undescribed) if len(undescribed) else ids
+        ids = concat_ids(ids, undescribed) if len(undescribed) else ids
         more, strangers = listed.among(ids, name, unknown_nodes)
         if isinstance(stored, LinkDataset):
             states = link_states(listed, link_label(table, ()))
             more = more.select(states[listed.rows_among(ids, unknown_nodes)] == LINK)
         described = np.append(described, len(ids) + np.arange(len(strangers)))
-        ids = joined(ids, strangers) if len(strangers) else ids
+        ids = concat_ids(ids, strangers) if len(strangers) else ids
         all_edges = add_edges(stored, all_edges, more, len(ids), table.name)
         if added := len(undescribed) + len(strangers):
-            x = stacked(x, encoder.blanks(added))
+            x = stack_rows(x, encoder.blanks(added))
         # As in training, the other side's nodes have no time. A stranger is taken to be new.
         new_times = np.concatenate(
             [new_times, [np.nan] * len(undescribed), [np.inf] * len(strangers)]
@@ -186,7 +186,7 @@ def _update_stored_nodes(
 def _replace_block(x: Matrix, rows: np.ndarray, columns: np.ndarray, block: Matrix) -> Matrix:
     """A copy of ``x`` with ``block`` in these rows and columns."""
     if isinstance(x, np.ndarray):
-        x = copied([x], axis=0)
+        x = concat_dense([x], axis=0)
         x[np.ix_(rows, columns)] = dense(block)
         return x
     old = x.tocoo()
@@ -238,7 +238,7 @@ def _only_new(
     if clash.any():
         raise table.error(
             clash,
-            f"the id {quoted(ids[int(clash.argmax())])} is in the model already",
+            f"the id {quote(ids[int(clash.argmax())])} is in the model already",
             "List only new nodes. To score the stored ones, predict without a node table.",
         )
     return ids, table
@@ -300,4 +300,4 @@ def _from_arrays(stored: SingleGraphDataset, arrays: Arrays) -> tuple[pa.Chunked
             f"{name}: no edge touches a new node.\n"
             f"Number the new nodes from {first:,}, after the stored ones."
         )
-    return numbered(first, count), Rows(matrix=x), edges
+    return number_ids(first, count), Rows(matrix=x), edges

@@ -8,14 +8,14 @@ import pandas as pd
 import pyarrow as pa
 
 from gcnkit.data.assembly.arrays import tabulate_labels
-from gcnkit.data.cells.ids import numbered
+from gcnkit.data.cells.ids import number_ids
 from gcnkit.data.cells.table import Part, Table
 from gcnkit.data.io.array_files.numpy_files import as_array
 from gcnkit.data.io.files import as_list, as_path, format_of
 from gcnkit.data.io.gather import Gathered
 from gcnkit.data.options import Options
 from gcnkit.data.schema.names import KEY
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 NAME = "the array of labels"
 
@@ -26,7 +26,7 @@ def read_label_array(label: Any, sources: list[Any], has_columns: bool) -> np.nd
     if format_of(given) == ".npy" or (not has_columns and as_path(given)):
         if (stored := as_array(given)) is None:
             raise InputError(
-                f"An array has no column {quoted(given)}.\n"
+                f"An array has no column {quote(given)}.\n"
                 'Give the labels as an .npy file, or in an .npz beside x as "y".'
             )
         return _plain(stored)
@@ -59,7 +59,9 @@ def attach_to_nodes(found: Gathered, y: np.ndarray, options: Options) -> tuple[G
         links = [replace(graph, nodes=nodes) if link is graph else link for link in found.links]
         return replace(found, links=links), options
     part = Part(f"{NAME}, whose nodes count from 0", np.arange(len(y)), "node")
-    nodes, options = attach_labels(Table(pa.table({KEY: numbered(0, len(y))}), (part,)), y, options)
+    nodes, options = attach_labels(
+        Table(pa.table({KEY: number_ids(0, len(y))}), (part,)), y, options
+    )
     return replace(found, tables=[nodes]), options
 
 
@@ -75,7 +77,7 @@ def attach_labels(table: Table, y: np.ndarray, options: Options) -> tuple[Table,
     for name, column in zip(names, labels.columns, strict=True):
         if table.find(name):
             raise InputError(
-                f"{table.name} has a column {quoted(name)}, and labels are given as an array too."
+                f"{table.name} has a column {quote(name)}, and labels are given as an array too."
                 "\nRemove or rename the column."
             )
         table = table.with_column(name, labels[column])

@@ -11,7 +11,7 @@ from gcnkit.data.datasets import (
 )
 from gcnkit.data.records.edges import Edges
 from gcnkit.data.splits.pairs import orient_like
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +62,6 @@ def _check_weights(stored: SingleGraphDataset, more: Edges, name: str) -> None:
         raise InputError(f"{name} has weights, but the model's edges have none.\nLeave them out.")
     if stored.edges.weight is not None and more.weight is None and len(more.source):
         raise InputError(
-            f"{name} has no column {quoted(stored.columns.weight or 'weight')}, but the model's "
+            f"{name} has no column {quote(stored.columns.weight or 'weight')}, but the model's "
             "edges have weights.\nAdd it, or name it with --weight."
         )

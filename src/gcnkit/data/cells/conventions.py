@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gcnkit.data.schema.names import plain
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 Kind = Literal["number", "category", "flag", "date", "text", "list", "vector"]
 DateOrder = Literal["day", "month"]  # Which comes first in 01/02/2024.
@@ -31,15 +31,15 @@ class Conventions:
         for name, kind in self.kinds.items():
             if kind not in get_args(Kind):
                 raise InputError(
-                    f"--column calls {quoted(name)} a {quoted(kind)}.\n"
+                    f"--column calls {quote(name)} a {quote(kind)}.\n"
                     f"Write NAME=KIND, with one of these kinds: {', '.join(get_args(Kind))}."
                 )
         if self.decimal not in (None, ".", ","):
-            raise InputError(f'--decimal is {quoted(self.decimal)}. Use "." or ",".')
+            raise InputError(f'--decimal is {quote(self.decimal)}. Use "." or ",".')
         if self.date_order not in (None, *get_args(DateOrder)):
-            raise InputError(f"--date-order is {quoted(self.date_order)}. Use day or month.")
+            raise InputError(f"--date-order is {quote(self.date_order)}. Use day or month.")
         for text in set(self.na_values) & set(self.classes):
-            raise InputError(f"--na-values and --class both name {quoted(text)}.\nLeave one out.")
+            raise InputError(f"--na-values and --class both name {quote(text)}.\nLeave one out.")
 
     def kind_of(self, column: str) -> Kind | None:
         """What ``--column`` calls the column, whatever the name's letter case and spacing."""
@@ -51,7 +51,7 @@ class Conventions:
     def with_sql_null(self) -> Conventions:
         return replace(self, na_values=tuple(dict.fromkeys([*self.na_values, SQL_NULL])))
 
-    def blanked(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    def blank_cells(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
         """The cells, with null for each of ``na_values``."""
         if not self.na_values:
             return cells

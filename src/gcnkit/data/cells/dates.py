@@ -11,7 +11,7 @@ from gcnkit.data.cells.conventions import DateOrder
 from gcnkit.data.cells.date_numbers import Numbering, as_days, bare_numbers, choose_numbering
 from gcnkit.data.cells.numbers import ask_about_rows, filled_cells, without_blanks
 from gcnkit.data.cells.table import Table, mask, matches
-from gcnkit.errors import quoted
+from gcnkit.errors import quote
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY, _YEAR = r"\d\d?(st|nd|rd|th)?", r"\d\d(\d\d)?"
@@ -68,8 +68,8 @@ def date_order(table: Table, column: str, known: DateOrder | None = None) -> Dat
     orders = _Orders.of(cells)
     if orders.day.any() and orders.month.any():
         rarer = min(orders.day, orders.month, key=np.sum)
-        value = quoted(cells[int(rarer.argmax())])
-        cause = f"{value} in {quoted(column)} has the day and the month in another order"
+        value = quote(cells[int(rarer.argmax())])
+        cause = f"{value} in {quote(column)} has the day and the month in another order"
         raise table.error(rarer, cause, _REMEDY)
     if order := orders.shown or said:
         return order
@@ -156,8 +156,8 @@ class _Orders:
 
 
 def _doubt(table: Table, column: str, unclear: np.ndarray) -> str:
-    value = quoted(table[column][int(unclear.argmax())])
-    return f"{value} in {quoted(column)} could have the day or the month first"
+    value = quote(table[column][int(unclear.argmax())])
+    return f"{value} in {quote(column)} could have the day or the month first"
 
 
 def _ask_about_centuries(table: Table, column: str) -> None:
@@ -166,13 +166,13 @@ def _ask_about_centuries(table: Table, column: str) -> None:
     thirties = matches(text, _SHORT_YEAR.format("3"))
     torn = thirties.any() and matches(text, _SHORT_YEAR.format("4")).any()
     if torn and not table.conventions.kind_of(column):
-        value = quoted(table[column][int(thirties.argmax())])
+        value = quote(table[column][int(thirties.argmax())])
         ask_about_rows(
             table,
             thirties,
-            f"{value} in {quoted(column)} could be in the 1930s or the 2030s",
+            f"{value} in {quote(column)} could be in the 1930s or the 2030s",
             "Write the years with four digits. If they run from 1940 to 2039, pass "
-            f"--column {quoted(f'{column}=date')}.",
+            f"--column {quote(f'{column}=date')}.",
         )
 
 

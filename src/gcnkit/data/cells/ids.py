@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gcnkit.data.cells.table import Table, as_text, mask, matches
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 _FORMULA_START = "[-=+@]"
 
@@ -25,7 +25,7 @@ def as_keys(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         return as_text(cells)
 
 
-def numbered(start: int, stop: int) -> pa.ChunkedArray:
+def number_ids(start: int, stop: int) -> pa.ChunkedArray:
     return pa.chunked_array([np.arange(start, stop)], pa.int64())
 
 
@@ -64,12 +64,12 @@ def position_of(key: str | int, ids: pa.ChunkedArray, place: str) -> int:
     (found,) = positions(pa.chunked_array([[str(key).strip()]]), ids)
     if found < 0:
         raise InputError(
-            f"{quoted(key)} is not an id in {place}.\nIts ids look like {quoted(ids[0])}."
+            f"{quote(key)} is not an id in {place}.\nIts ids look like {quote(ids[0])}."
         )
     return int(found)
 
 
-def joined(first: pa.ChunkedArray, second: pa.ChunkedArray) -> pa.ChunkedArray:
+def concat_ids(first: pa.ChunkedArray, second: pa.ChunkedArray) -> pa.ChunkedArray:
     first, second = _comparable(first, second)
     return pa.chunked_array([*first.chunks, *second.chunks], first.type)
 
@@ -78,7 +78,7 @@ def filled_keys(table: Table, column: str) -> pa.ChunkedArray:
     keys = as_keys(table[column])
     if keys.null_count:
         blank = mask(keys.is_null())
-        raise table.error(blank, f"{quoted(column)} is blank", "Fill it in, or remove the row.")
+        raise table.error(blank, f"{quote(column)} is blank", "Fill it in, or remove the row.")
     return keys
 
 
@@ -95,8 +95,8 @@ def read_ids(table: Table, column: str) -> pa.ChunkedArray:
         index = int(repeated.argmax())
         raise table.error(
             repeated,
-            f"the id {quoted(ids[index])} is also at {table.place(first[index])}",
-            f"Give each node one row. If {quoted(column)} is not the id column, name it with --id.",
+            f"the id {quote(ids[index])} is also at {table.place(first[index])}",
+            f"Give each node one row. If {quote(column)} is not the id column, name it with --id.",
         )
     return ids
 

@@ -13,7 +13,7 @@ from gcnkit.data.cells.numbers import (
     read_each_number,
 )
 from gcnkit.data.cells.table import Table, matches
-from gcnkit.errors import quoted
+from gcnkit.errors import quote
 
 HEAD = 1000
 _NAMES = {".": "point", ",": "comma"}
@@ -47,8 +47,8 @@ def decimal_mark(
     if matches(unclear, "[$£]").all():
         return "."
     if points and known is None and _could_be_thousands(cells.filter(~marked), len(unclear)):
-        value = quoted(unclear[0])
-        cause = f"the point in {value} of {quoted(column)} could mark decimals or thousands"
+        value = quote(unclear[0])
+        cause = f"the point in {value} of {quote(column)} could mark decimals or thousands"
         remedy = 'Pass --decimal "." for decimals, or --decimal "," for thousands.'
         ask_about_rows(table, marked, cause, remedy)
     return known or ("." if points else None)
@@ -103,8 +103,8 @@ def read_as_trained(
 
 def _refuse(table: Table, column: str, unclear: np.ndarray, why: str) -> None:
     if unclear.any():
-        value = quoted(table[column][int(unclear.argmax())])
-        cause = f"{value} in {quoted(column)} could have decimals or thousands, and {why}"
+        value = quote(table[column][int(unclear.argmax())])
+        cause = f"{value} in {quote(column)} could have decimals or thousands, and {why}"
         raise table.error(
             unclear,
             cause,

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from gcnkit.data.cells.table import Table, as_text, mask, matches
 from gcnkit.data.questions import ask
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 _WORDS_FOR_BLANK = r"na n/a nan nat null none unknown missing - ? \n <na>"
 _SPREADSHEET_ERRORS = "#n/a #div/0! #value! #ref! #num!"
@@ -36,7 +36,7 @@ _HEXADECIMAL = r"^[-+]?0x[\da-f]\.?[\da-f]*p[-+]?\d{1,3}$"
 
 def filled_cells(table: Table, column: str) -> pa.ChunkedArray:
     """The column, with null for each of the user's spellings of a blank."""
-    return table.conventions.blanked(table[column])
+    return table.conventions.blank_cells(table[column])
 
 
 def with_cells(table: Table, column: str, cells: pa.ChunkedArray) -> Table:
@@ -133,7 +133,7 @@ def _typed_or_plain(cells: pa.ChunkedArray, mark: str | None) -> pa.ChunkedArray
 def _to_finite_array(table: Table, column: str, parsed: pa.ChunkedArray, remedy: str) -> np.ndarray:
     values = np.asarray(parsed, float)
     if (huge := np.abs(values) > LARGEST).any():
-        cause = f"{quoted(column)} is {values[huge][0]}, which is too large to compute with"
+        cause = f"{quote(column)} is {values[huge][0]}, which is too large to compute with"
         raise table.error(huge, cause, remedy)
     return values
 
@@ -148,16 +148,16 @@ def _parse_text(table: Table, column: str, remedy: str, mark: str | None) -> pa.
     if not_point.any() or (mark == "," and not not_comma.any()):
         text = _with_point(text)
     elif mark is None and not not_comma.any() and (unclear := matches(text, ",")).any():
-        value = quoted(text[int(unclear.argmax())])
-        cause = f"the comma in {value} of {quoted(column)} could mark decimals or thousands"
+        value = quote(text[int(unclear.argmax())])
+        cause = f"the comma in {value} of {quote(column)} could mark decimals or thousands"
         remedy = 'Pass --decimal "," for decimals, or --decimal "." for thousands.'
         ask_about_rows(table, unclear, cause, remedy)
     return _parse_plain(text)
 
 
 def _no_number(table: Table, column: str, bad: np.ndarray, remedy: str) -> InputError:
-    value = quoted(table[column][int(bad.argmax())])
-    return table.error(bad, f"{quoted(column)} holds numbers, but this cell is {value}", remedy)
+    value = quote(table[column][int(bad.argmax())])
+    return table.error(bad, f"{quote(column)} holds numbers, but this cell is {value}", remedy)
 
 
 def _with_point(text: pa.ChunkedArray) -> pa.ChunkedArray:

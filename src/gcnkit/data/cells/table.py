@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from gcnkit.data.cells.conventions import Conventions
 from gcnkit.data.questions import ask
 from gcnkit.data.schema.names import LABELS, plain
-from gcnkit.errors import InputError, counted, listed, quoted, warn
+from gcnkit.errors import InputError, pluralise, quote, quote_all, warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +89,7 @@ class Table:
                 return name
             if len(matches) > 1:
                 raise InputError(
-                    f"{self.name}: {listed(matches)} could each be the column {quoted(name)}.\n"
+                    f"{self.name}: {quote_all(matches)} could each be the column {quote(name)}.\n"
                     "Rename one of them."
                 )
             if matches:
@@ -99,8 +99,8 @@ class Table:
     def require(self, name: str, purpose: str) -> str:
         if (column := self.find(name)) is None:
             raise InputError(
-                f"{self.name} has no column {quoted(name)} ({purpose}).\n"
-                + (f"Its columns are {listed(self.columns, 12)}." if self.columns else "Add it.")
+                f"{self.name} has no column {quote(name)} ({purpose}).\n"
+                + (f"Its columns are {quote_all(self.columns, 12)}." if self.columns else "Add it.")
             )
         return column
 
@@ -111,7 +111,7 @@ class Table:
     def is_declared_text(self, column: str) -> bool:
         return any(column in part.declared_text for part in self.parts)
 
-    def following(self, conventions: Conventions) -> Table:
+    def with_conventions(self, conventions: Conventions) -> Table:
         return replace(self, conventions=conventions)
 
     def without(self, columns: Sequence[str | None]) -> Table:
@@ -142,7 +142,7 @@ class Table:
     def error(self, bad: np.ndarray, cause: str, remedy: str) -> InputError:
         """An error at the first row of the mask ``bad``, which counts the others."""
         others = int(bad.sum()) - 1
-        more = f" (and {counted(others, 'more row')})" if others else ""
+        more = f" (and {pluralise(others, 'more row')})" if others else ""
         return InputError(f"{self.place(int(bad.argmax()))}: {cause}{more}.\n{remedy}")
 
 
@@ -166,18 +166,20 @@ def concatenate(tables: Sequence[Table], varied: bool = False) -> Table:
     partial = [name for name, found in pieces.items() if len(found) < len(tables)]
     if partial and len(partial) == len(pieces):
         raise InputError(
-            f"{listed([table.name for table in tables])} have no column in common.\n"
+            f"{quote_all([table.name for table in tables])} have no column in common.\n"
             "Give each file a header, with the same names."
         )
     if not varied and (renamed := _find_renamed({name: set(pieces[name]) for name in partial})):
-        first, second = (f"{quoted(n)} in {tables[min(pieces[n])].name}" for n in renamed)
+        first, second = (f"{quote(n)} in {tables[min(pieces[n])].name}" for n in renamed)
         ask(
             f"{first} and {second} could be one column.",
             "If so, give them one name. If not, add each to the other's file, with blank cells.",
         )
     elif partial and not varied:
         lacking = next(t for k, t in enumerate(tables) if k not in pieces[partial[0]])
-        warn(f"{lacking.name} lacks columns of the others, so they are blank: {listed(partial)}.")
+        warn(
+            f"{lacking.name} lacks columns of the others, so they are blank: {quote_all(partial)}."
+        )
     columns = {name: _stack_columns(found, tables) for name, found in pieces.items()}
     parts = tuple(part for table in tables for part in table.parts)
     return Table(pa.table(columns), parts, tables[0].conventions)

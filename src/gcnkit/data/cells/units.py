@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from gcnkit.data.cells.numbers import filled_cells, words_among_numbers
 from gcnkit.data.cells.table import Table, as_text, mask, matches
-from gcnkit.errors import quoted
+from gcnkit.errors import quote
 
 _WITH_UNIT = (
     r"^(?P<number>[-+\x{2212}]?[.,]?\d(?:[\d.,' ]*\d)?(?:[eE][-+]?\d+)?)\p{Zs}?"
@@ -44,8 +44,8 @@ def without_unit(table: Table, column: str, unit: str, remedy: str) -> pa.Chunke
         return cells
     units = _units(cells)
     if (other := mask(pc.not_equal(units, unit))).any():
-        value = quoted(cells[int(other.argmax())])
-        cause = f"{quoted(column)} is in {quoted(unit)}, but this cell is {value}"
+        value = quote(cells[int(other.argmax())])
+        cause = f"{quote(column)} is in {quote(unit)}, but this cell is {value}"
         raise table.error(other, cause, remedy)
     return pc.replace_substring_regex(cells, _WITH_UNIT, r"\1")
 

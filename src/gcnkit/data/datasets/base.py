@@ -19,7 +19,7 @@ from gcnkit.data.records.examples import Examples
 from gcnkit.data.records.labels import Labels
 from gcnkit.data.schema.label_columns import label_candidates
 from gcnkit.data.splits.holdout import SHARES, Holdout
-from gcnkit.errors import InputError, listed
+from gcnkit.errors import InputError, quote_all
 from gcnkit.graph import Adjacency
 from gcnkit.runtime import resources
 
@@ -97,7 +97,7 @@ class Dataset(Graph):
             return self.examples.label
         remedy = "Give a node table with a column to predict."
         if self.features.table and (candidates := label_candidates(self.features.table)):
-            remedy = f"Name the column to predict with --label, from {listed(candidates, 12)}."
+            remedy = f"Name the column to predict with --label, from {quote_all(candidates, 12)}."
         raise InputError(f"{self.name} has no labels.\n{remedy}")
 
     @property

@@ -12,7 +12,7 @@ from gcnkit.data.matrices import Matrix
 from gcnkit.data.records.labels import Labels
 from gcnkit.data.records.segments import Segments
 from gcnkit.data.splits.causality import fitted_mask
-from gcnkit.errors import counted
+from gcnkit.errors import pluralise
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -64,4 +64,4 @@ class Collection(Dataset):
 
     def __repr__(self) -> str:
         sizes = f"{self.num_nodes:,} nodes, {self.adjacency.num_edges:,} edges"
-        return f"Graph({self.name!r}, {counted(len(self.ids), self.unit)}, {sizes})"
+        return f"Graph({self.name!r}, {pluralise(len(self.ids), self.unit)}, {sizes})"

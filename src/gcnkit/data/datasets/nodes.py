@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from gcnkit.data.cells.ids import numbered
+from gcnkit.data.cells.ids import number_ids
 from gcnkit.data.datasets.base import FittingRows
 from gcnkit.data.datasets.single_graph import SingleGraphDataset
 from gcnkit.data.matrices import Matrix, compact
@@ -21,7 +21,7 @@ from gcnkit.data.records.edges import Edges
 from gcnkit.data.records.examples import Examples, Groups
 from gcnkit.data.records.labels import Labels
 from gcnkit.data.splits.causality import examples_up_to, fitted_mask
-from gcnkit.errors import quoted
+from gcnkit.errors import quote
 from gcnkit.graph import Adjacency
 from gcnkit.graph.causal import CausalAdjacency
 
@@ -40,7 +40,7 @@ class NodeDataset(SingleGraphDataset):
         none = np.zeros(0, np.int32)
         return NodeDataset(
             name=name,
-            ids=numbered(0, count),
+            ids=number_ids(0, count),
             edges=Edges(none, none),
             features=Rows(matrix=features),
             examples=Examples.of_each(count),
@@ -58,7 +58,7 @@ class NodeDataset(SingleGraphDataset):
             return self
         if self.transductive:
             return self.with_examples(time=None)
-        column = quoted(times.column)
+        column = quote(times.column)
         if examples.split is None and examples.group is None:
             ask(
                 f"{self.name}: the rows are the same things at several values of {column}. In a "

@@ -8,7 +8,7 @@ import numpy as np
 from gcnkit.data.datasets.collection import Collection
 from gcnkit.data.matrices import Matrix, dense
 from gcnkit.data.records.columns import Rows
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -31,5 +31,5 @@ class SignalDataset(Collection):
     def stand_in_features(self, past: np.ndarray | None) -> Matrix:
         raise InputError(
             f"{self.name}: the graphs share their edges, and no column tells them apart.\n"
-            f"Add the nodes' values, or the column {quoted(self.columns.graph)} to the edges."
+            f"Add the nodes' values, or the column {quote(self.columns.graph)} to the edges."
         )

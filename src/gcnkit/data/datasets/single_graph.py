@@ -13,7 +13,7 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from gcnkit.data.datasets.base import Dataset
-from gcnkit.data.matrices import Matrix, dense, stacked
+from gcnkit.data.matrices import Matrix, dense, stack_rows
 from gcnkit.data.records.columns import Rows, Sides
 from gcnkit.data.records.edges import Edges
 from gcnkit.graph import Adjacency
@@ -38,7 +38,9 @@ class SingleGraphDataset(Dataset):
         own = super().feature_matrix
         if self.base is None:
             return own
-        return stacked(self.base.feature_matrix, own) if own.shape[0] else self.base.feature_matrix
+        return (
+            stack_rows(self.base.feature_matrix, own) if own.shape[0] else self.base.feature_matrix
+        )
 
     def features_of(self, nodes: np.ndarray) -> Matrix:
         """``feature_matrix[nodes]``, without joining the new rows to all the stored ones."""
@@ -54,7 +56,7 @@ class SingleGraphDataset(Dataset):
             return rows
         order = np.arange(len(nodes))
         order[new] = len(nodes) + np.arange(len(new))
-        return stacked(rows, new_rows)[order]
+        return stack_rows(rows, new_rows)[order]
 
     @property
     def adjacency_parts(self) -> list[Adjacency]:

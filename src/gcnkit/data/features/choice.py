@@ -27,7 +27,7 @@ from gcnkit.data.features.scale import fit_scale
 from gcnkit.data.features.terms import Category, Text, Tokens
 from gcnkit.data.questions import ask
 from gcnkit.data.schema.names import TOKENS
-from gcnkit.errors import InputError, quoted, warn
+from gcnkit.errors import InputError, quote, warn
 
 Column: TypeAlias = Number | Date | Vector | Category | Tokens | Text
 # A fitted column and its cells as its `read` gives them; or the reason for leaving it out.
@@ -89,7 +89,7 @@ class Chooser:
         is_list = lists.is_list(cells) and is_plain(cells.type.value_type)
         if not is_plain(cells.type) and not (is_list and kind in ("list", "vector")):
             raise InputError(
-                f"{self.table.name}: {quoted(name)} holds {cells.type} values, which are no "
+                f"{self.table.name}: {quote(name)} holds {cells.type} values, which are no "
                 f"{kind}.\nGive --column another kind, or leave the column out with --ignore."
             )
         if kind in ("list", "vector"):
@@ -151,11 +151,11 @@ class Chooser:
             return
         words, _ = non_numbers(cells)
         first = int(words.argmax())
-        cause = f"{quoted(name)} mixes numbers with other text, as in {quoted(cells[first])}"
+        cause = f"{quote(name)} mixes numbers with other text, as in {quote(cells[first])}"
         if numbers >= MOSTLY:
             remedy = (
                 "For a quantity, correct those cells or make them blank with --na-values. "
-                f"Otherwise pass --column {quoted(f'{name}=category')}, or --ignore it."
+                f"Otherwise pass --column {quote(f'{name}=category')}, or --ignore it."
             )
             ask_about_rows(self.table, words, cause, remedy)
             return
@@ -166,7 +166,7 @@ class Chooser:
         )
 
     def _leave_out(self, name: str, reason: str) -> str:
-        warn(f"{self.table.name}: {quoted(name)} is left out, as {reason}.")
+        warn(f"{self.table.name}: {quote(name)} is left out, as {reason}.")
         return reason
 
     @cached_property
@@ -179,7 +179,7 @@ class Chooser:
         values = read_numbers(digits, name, remedy)
         bad = (values != 0) & (values != 1) & ~np.isnan(values)
         if bad.any():
-            raise self.table.error(bad, f"{quoted(name)} is {values[bad][0]:g}", remedy)
+            raise self.table.error(bad, f"{quote(name)} is {values[bad][0]:g}", remedy)
         return self._fit_readings(
             name, Readings(values, quantities.no_words(len(values))), None, None
         )
@@ -227,7 +227,7 @@ class Chooser:
         if slips.any():
             first = int(slips.argmax())
             warn(
-                f"{self.table.place(first)}: {quoted(self.table[name][first])} in {quoted(name)} "
+                f"{self.table.place(first)}: {quote(self.table[name][first])} in {quote(name)} "
                 "is no number, and gets a feature of its own. If it is a slip, correct it."
             )
 
@@ -247,9 +247,9 @@ class Chooser:
             return self._fit_tokens(name, separator)
         if fault := _fault_of_vectors(rows, values):
             ask(
-                f"{self.table.name}: the vectors in {quoted(name)} {fault}.",
+                f"{self.table.name}: the vectors in {quote(name)} {fault}.",
                 "Save every number of each, in lists of one length. Or pass --ignore "
-                f"{quoted(name)}, or --column {quoted(f'{name}=list')} if the numbers are names.",
+                f"{quote(name)}, or --column {quote(f'{name}=list')} if the numbers are names.",
             )
             return f"its vectors {fault}"
         length = _usual_length(rows) if kind else _vector_length(name, rows, values)

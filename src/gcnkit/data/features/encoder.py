@@ -24,7 +24,7 @@ from gcnkit.data.questions import ask
 from gcnkit.data.records.columns import Rows
 from gcnkit.data.records.labels import Labels
 from gcnkit.data.schema.names import TOKENS, plain
-from gcnkit.errors import InputError, counted, listed, quoted, warn
+from gcnkit.errors import InputError, pluralise, quote, quote_all, warn
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ class Encoder:
                 f"{name} comes with a matrix of {width:,} features, but the model was trained with "
                 f"one of {self.matrix_width:,}.\nGive --features as it was given in training."
             )
-        table = (rows.table or blank_table([], count)).following(self.conventions)
+        table = (rows.table or blank_table([], count)).with_conventions(self.conventions)
         blocks = []
         for column in self.columns:
             if column.name == TOKENS and TOKENS not in table.columns:
@@ -124,13 +124,13 @@ def fit_encoder(
     if not dataset.needs_encoding and matrix is not None:
         return Encoded(Encoder([], matrix.shape[1], conventions=conventions), matrix, {}, [])
     fitting = dataset.fitting_rows(train, labels, past)
-    table = (table or blank_table([], 0)).following(conventions)
+    table = (table or blank_table([], 0)).with_conventions(conventions)
     _check_named_columns(dataset, table)
     checks = [] if fitting.labels is None else make_leak_checks(fitting.labels, fitting.checked)
     chooser = Chooser(table, fitting.train, past is not None)
     columns, blocks, uses, leaks = _fit_columns(chooser, checks)
     if leaks and _labels_are_node_types(dataset):
-        warn(f"{table.name}: the label is each node's type, which {listed(leaks)} give away.")
+        warn(f"{table.name}: the label is each node's type, which {quote_all(leaks)} give away.")
     else:
         for column in columns:
             if column.name in leaks:
@@ -152,8 +152,8 @@ def _check_named_columns(dataset: Dataset, table: Table) -> None:
     for name in table.conventions.kinds:
         if plain(name) not in known:
             raise InputError(
-                f"{dataset.name} has no column {quoted(name)} (named by --column).\n"
-                f"Its columns are {listed(columns, 12)}."
+                f"{dataset.name} has no column {quote(name)} (named by --column).\n"
+                f"Its columns are {quote_all(columns, 12)}."
             )
 
 
@@ -183,7 +183,7 @@ def _fit_columns(
             uses[name] += f"; blanks imputed: {blanks:,}"
             names_by_use[_IMPUTED].append(name)
         if isinstance(column, Category) and (rare := len(_find_unseen_rows(cells, block))):
-            uses[name] += f"; rarer values, in {counted(rare, 'row')}, count as blanks"
+            uses[name] += f"; rarer values, in {pluralise(rare, 'row')}, count as blanks"
         if any(_gives_away(check, column, cells, block) for check in checks):
             uses[name] += "; it gives the label away"
             leaks.append(name)
@@ -194,7 +194,7 @@ def _fit_columns(
 def _log_uses(names_by_use: dict[str, list[str]]) -> None:
     for use, names in names_by_use.items():
         in_full = use.startswith("Left out") and not use.endswith((CONSTANT, EMPTY))
-        log.info(f"{use}: {listed(names, len(names)) if in_full else listed(names)}.")
+        log.info(f"{use}: {quote_all(names, len(names)) if in_full else quote_all(names)}.")
 
 
 def _labels_are_node_types(dataset: Dataset) -> bool:
@@ -222,11 +222,11 @@ def _ask_about_leak(table: Table, column: Column) -> None:
     if table.conventions.kind_of(name):
         return
     kind = "list" if isinstance(column, Tokens) else column.kind
-    drop = "leave out --features" if name == TOKENS else f"pass --ignore {quoted(name)}"
+    drop = "leave out --features" if name == TOKENS else f"pass --ignore {quote(name)}"
     ask(
-        f"{table.name}: the column {quoted(name)} gives the label away.",
+        f"{table.name}: the column {quote(name)} gives the label away.",
         f"If it won't be known when you predict, {drop}. "
-        f"If it will, keep it with --column {quoted(f'{name}={kind}')}.",
+        f"If it will, keep it with --column {quote(f'{name}={kind}')}.",
     )
 
 
@@ -256,7 +256,7 @@ def _warn_of_unseen(table: Table, column: str, cells: Any, block: Matrix) -> Non
     unseen = _find_unseen_rows(cells, block)
     if len(unseen):
         warn(
-            f"{table.place(unseen[0])}: the model doesn't know the {quoted(column)} "
-            f"{quoted(table[column][int(unseen[0])])}. Such values, {len(unseen):,} in all, count "
+            f"{table.place(unseen[0])}: the model doesn't know the {quote(column)} "
+            f"{quote(table[column][int(unseen[0])])}. Such values, {len(unseen):,} in all, count "
             "as blanks."
         )

@@ -25,7 +25,7 @@ from gcnkit.data.cells.table import Part, Table, as_text, mask
 from gcnkit.data.features.scale import Scale, fit_scale
 from gcnkit.data.features.terms import Found, unify_spelling
 from gcnkit.data.matrices import Matrix, by_columns, side_by_side
-from gcnkit.errors import listed, quoted, warn
+from gcnkit.errors import quote, quote_all, warn
 
 REMEDY = "Correct the cell or leave it blank, or leave the column out with --ignore."
 SUSPECT = 8  # As a feature. Without the taming of far values, this is 24 deviations.
@@ -78,9 +78,9 @@ class Number:
         if self.scale.unit is not None:
             use += ", with its heavy tails tamed"
         if self.unit:
-            use += f"; in {quoted(self.unit)}"
+            use += f"; in {quote(self.unit)}"
         if self.words:
-            use += f"; a feature each for {listed(self.words)}"
+            use += f"; a feature each for {quote_all(self.words)}"
         return use
 
     def read(self, table: Table, column: str) -> Readings:
@@ -98,7 +98,7 @@ class Number:
         far = np.abs(self.scale(values)) > SUSPECT
         if far.any():
             warn(
-                f"{table.place(int(far.argmax()))}: {values[far][0]:g} in {quoted(column)} is far "
+                f"{table.place(int(far.argmax()))}: {values[far][0]:g} in {quote(column)} is far "
                 "from the values in training. Check that its unit and spelling are the same."
             )
         return Readings(values, words)
@@ -153,7 +153,7 @@ class Date:
         days, strays = dates.read_as_trained(table, column, self.order, self.numbering)
         if strays.any():
             first = int(strays.argmax())
-            cause = f"{quoted(table[column][first])} in {quoted(column)} is no date"
+            cause = f"{quote(table[column][first])} in {quote(column)} is no date"
             if not self.has_words:
                 raise table.error(strays, cause, f"{_DATE_REMEDY} Or leave it blank.")
             warn(f"{table.place(first)}: {cause}. Such cells, {strays.sum():,} in all, are blanks.")
@@ -217,7 +217,7 @@ def warn_of_unseen_words(table: Table, column: str, words: Found, known: list[st
     rows = words.rows[unseen]
     if len(rows):
         warn(
-            f"{table.place(rows[0])}: {quoted(table[column][int(rows[0])])} in {quoted(column)} is "
+            f"{table.place(rows[0])}: {quote(table[column][int(rows[0])])} in {quote(column)} is "
             f"no number, and wasn't in training. Such cells, {len(rows):,} in all, have no feature."
         )
 
@@ -226,9 +226,9 @@ def read_days(table: Table, column: str, order: DateOrder | None) -> np.ndarray:
     """Days since 1970, with NaN for a blank. A cell that is no date is a question."""
     days, strays = dates.read_dates(table, column, order)
     if strays.any():
-        value = quoted(table[column][int(strays.argmax())])
+        value = quote(table[column][int(strays.argmax())])
         remedy = f"{_DATE_REMEDY} If it stands for a blank, pass --na-values {value}."
-        ask_about_rows(table, strays, f"{value} in {quoted(column)} is no date", remedy)
+        ask_about_rows(table, strays, f"{value} in {quote(column)} is no date", remedy)
     return days
 
 
@@ -238,7 +238,7 @@ def read_vectors(table: Table, column: str, length: int, separator: str) -> np.n
     lengths = np.bincount(rows, minlength=len(table))
     odd = (lengths != 0) & (lengths != length)
     if odd.any():
-        cause = f"{quoted(column)} has {lengths[odd][0]:,} values, where {length:,} are usual"
+        cause = f"{quote(column)} has {lengths[odd][0]:,} values, where {length:,} are usual"
         raise table.error(odd, cause, REMEDY)
     places = []
     start = 0

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from gcnkit.data.cells import lists
-from gcnkit.data.cells.ids import as_keys, joined, positions
+from gcnkit.data.cells.ids import as_keys, concat_ids, positions
 from gcnkit.data.cells.numbers import filled_cells
 from gcnkit.data.cells.table import Table, as_text, mask, matches
-from gcnkit.errors import counted, quoted, warn
+from gcnkit.errors import pluralise, quote, warn
 
 # The commonest of a column. The others count as unseen.
 MAX_CATEGORIES = 1000
@@ -73,7 +73,7 @@ class Category:
 
     @property
     def use(self) -> str:
-        return f"category: {counted(len(self.terms), 'value')}, each a feature"
+        return f"category: {pluralise(len(self.terms), 'value')}, each a feature"
 
     def read(self, table: Table, column: str) -> Found:
         return find_categories(filled_cells(table, column))
@@ -96,7 +96,7 @@ class Tokens:
 
     @property
     def use(self) -> str:
-        return f"tokens: {counted(len(self.terms), 'value')}, each a feature"
+        return f"tokens: {pluralise(len(self.terms), 'value')}, each a feature"
 
     def read(self, table: Table, column: str) -> Found:
         cells = filled_cells(table, column)
@@ -108,7 +108,7 @@ class Tokens:
             found = find_tokens(cells, self.separator)
             self._refuse_other_separators(table, column, self._count_known(found))
         if len(found.rows) and not self._count_known(found).any():
-            warn(f"{table.name}: the model knows none of the tokens in {quoted(column)}.")
+            warn(f"{table.name}: the model knows none of the tokens in {quote(column)}.")
         return found
 
     def _count_known(self, found: Found) -> np.ndarray:
@@ -123,7 +123,7 @@ class Tokens:
         kept = [best[way.rows] == k for k, way in enumerate(ways)]
         rows = np.concatenate([way.rows[keep] for way, keep in zip(ways, kept, strict=True)])
         terms = [way.terms.filter(keep) for way, keep in zip(ways, kept, strict=True)]
-        return Found(len(cells), rows, reduce(joined, terms))
+        return Found(len(cells), rows, reduce(concat_ids, terms))
 
     def _refuse_other_separators(self, table: Table, column: str, known: np.ndarray) -> None:
         cells = filled_cells(table, column)
@@ -137,8 +137,8 @@ class Tokens:
             if may_separate and bad.any():
                 raise table.error(
                     bad,
-                    f"{quoted(cells[int(bad.argmax())])} in {quoted(column)} has {quoted(mark)} "
-                    f"between its values, but training had {quoted(self.separator)}",
+                    f"{quote(cells[int(bad.argmax())])} in {quote(column)} has {quote(mark)} "
+                    f"between its values, but training had {quote(self.separator)}",
                     'Write the list as in training, or with quotes, as in ["a", "b"].',
                 )
 
@@ -171,7 +171,7 @@ class Text:
 
     @property
     def use(self) -> str:
-        return f"text: TF-IDF of {counted(len(self.terms), 'word')}"
+        return f"text: TF-IDF of {pluralise(len(self.terms), 'word')}"
 
     def read(self, table: Table, column: str) -> Found:
         return find_words(filled_cells(table, column))
@@ -202,7 +202,7 @@ def find_words(cells: pa.ChunkedArray) -> Found:
     letters = matches(terms, f"^{UNSPACED}")
     firsts = np.flatnonzero(letters[:-1] & letters[1:] & (rows[:-1] == rows[1:]))
     pairs = pc.binary_join_element_wise(terms.take(firsts), terms.take(firsts + 1), "")
-    return Found(len(cells), np.append(rows, rows[firsts]), joined(terms, pairs))
+    return Found(len(cells), np.append(rows, rows[firsts]), concat_ids(terms, pairs))
 
 
 def unify_spelling(cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from gcnkit.atomic import expand_home
 from gcnkit.data import limits
-from gcnkit.errors import InputError, quoted, warn
+from gcnkit.errors import InputError, quote, warn
 from gcnkit.keywords import keep_verbatim
 from gcnkit.runtime import resources
 
@@ -96,7 +96,7 @@ def read_text(path: Path, room: int = PARSING_ROOM) -> str:
     if not encoding.startswith("utf") and (odd := re.search(r"[^\0-\x7f]", text)):
         sample = text[max(odd.start() - 10, 0) : odd.end() + 10]
         warn(
-            f"{path} is not Unicode, and is read as {encoding}. If {quoted(sample)} looks wrong, "
+            f"{path} is not Unicode, and is read as {encoding}. If {quote(sample)} looks wrong, "
             "save the file as UTF-8."
         )
     return text

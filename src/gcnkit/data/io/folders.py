@@ -13,7 +13,7 @@ from gcnkit.data.io.tables.sources import SUFFIXES
 from gcnkit.errors import InputError
 
 
-def existing(source: Any) -> Any:
+def resolve_source(source: Any) -> Any:
     """The source, after downloading a named data set. A file of that name comes first."""
     path = as_path(source)
     if path is None or path.exists():

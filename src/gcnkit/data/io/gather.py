@@ -21,7 +21,7 @@ from gcnkit.data.io.tables.sources import combine, read_table, read_under_header
 from gcnkit.data.records.columns import Columns
 from gcnkit.data.schema.edge_columns import usual_pair, with_all_rows
 from gcnkit.data.schema.names import KEY
-from gcnkit.errors import listed, warn
+from gcnkit.errors import quote_all, warn
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class Gathered:
             if unused := graph.nodes.without([KEY]).columns:
                 warn(
                     f"The nodes come from {nodes.name}, so their attributes in {graph.nodes.name} "
-                    f"are not used: {listed(unused)}."
+                    f"are not used: {quote_all(unused)}."
                 )
         return nodes
 
@@ -81,7 +81,7 @@ def gather(
         if (graph := open_graph(source)) is not None:
             found.links.append(graph)
             continue
-        table = _read(source, header_file, "node").following(conventions)
+        table = _read(source, header_file, "node").with_conventions(conventions)
         halves = graph_exports.split_apoc(table)
         if edges:
             found.tables.append(halves[0] if halves else table)
@@ -100,7 +100,7 @@ def gather(
             found.tables.append(table)
     for source, header_file in multipart.pair_with_headers(edges):
         if (link := open_graph(source)) is None:
-            link = _read(source, header_file, "edge").following(conventions)
+            link = _read(source, header_file, "edge").with_conventions(conventions)
             link = halves[1] if (halves := graph_exports.split_apoc(link)) else link
             link = link if given.source or given.target else from_square(link) or link
         found.links.append(link)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gcnkit.data.cells.table import Table
 from gcnkit.data.matrices import Matrix
-from gcnkit.errors import listed
+from gcnkit.errors import quote_all
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Columns:
 
     def __str__(self) -> str:
         return ", ".join(
-            f"{role.replace('_', ' ')} {listed([name] if isinstance(name, str) else name)}"
+            f"{role.replace('_', ' ')} {quote_all([name] if isinstance(name, str) else name)}"
             for role, name in vars(self).items()
             if name
         )

@@ -42,14 +42,14 @@ class Edges:
     def adjacency(self, count: int) -> Adjacency:
         return Adjacency.from_edges(self.source, self.target, count, self.weight, self.directed)
 
-    def flipped(self, where: np.ndarray | bool = True) -> Edges:
+    def flip(self, where: np.ndarray | bool = True) -> Edges:
         source = np.where(where, self.target, self.source)
         target = np.where(where, self.source, self.target)
         return replace(self, source=source, target=target)
 
     def keys(self, ordered: bool = True) -> np.ndarray:
         """One number for each pair of ends; unless ``ordered``, whichever way it is listed."""
-        edges = self if ordered else self.flipped(self.source > self.target)
+        edges = self if ordered else self.flip(self.source > self.target)
         return edges.source.astype(np.int64) << 32 | edges.target
 
     def among(self, others: Edges) -> np.ndarray:

@@ -36,7 +36,7 @@ class Classes:
         classes = self.classes[: self.learned]
         return Classes(np.where(self.codes < len(classes), self.codes, -1), classes)
 
-    def spelled(self, predictions: np.ndarray | None = None) -> np.ndarray:
+    def spell(self, predictions: np.ndarray | None = None) -> np.ndarray:
         """A model's answers, or else these labels where they are known, as the user wrote them."""
         classes = np.array(self.classes, object if isinstance(self.classes[0], str) else None)
         return classes[self.codes if predictions is None else predictions]
@@ -66,7 +66,7 @@ class Quantities:
     def take(self, rows: np.ndarray) -> Quantities:
         return Quantities(self.values[rows], self.names)
 
-    def spelled(self, predictions: np.ndarray | None = None) -> np.ndarray:
+    def spell(self, predictions: np.ndarray | None = None) -> np.ndarray:
         return self.values if predictions is None else predictions
 
     def matrix(self) -> np.ndarray:
@@ -94,7 +94,7 @@ class Flags:
     def take(self, rows: np.ndarray) -> Flags:
         return type(self)(self.values[rows], self.names)
 
-    def spelled(self, predictions: np.ndarray | None = None) -> np.ndarray:
+    def spell(self, predictions: np.ndarray | None = None) -> np.ndarray:
         """The names of the flags that are set, joined by semicolons."""
         names = np.array(self.names, object)
         rows = self.values == 1 if predictions is None else predictions

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gcnkit.data.cells.ids import as_keys, joined, numbered, positions
+from gcnkit.data.cells.ids import as_keys, concat_ids, number_ids, positions
 from gcnkit.data.cells.numbers import non_numbers
 from gcnkit.data.cells.table import Table, as_text, is_plain, matches
 from gcnkit.data.io.files import format_of
@@ -18,7 +18,7 @@ from gcnkit.data.io.tables.sources import without_header
 from gcnkit.data.questions import ask
 from gcnkit.data.records.columns import Columns
 from gcnkit.data.schema import names
-from gcnkit.errors import InputError, listed, quoted, warn
+from gcnkit.errors import InputError, quote, quote_all, warn
 
 log = logging.getLogger(__name__)
 
@@ -52,13 +52,13 @@ def with_all_rows(table: Table, ids: pa.ChunkedArray | None, given: Columns) -> 
         return table
     if (first := table.columns[:2])[0] == "column 1":  # pandas leaves its index without a name.
         return table
-    nodes = joined(*(as_text(table[column]) for column in first)) if ids is None else ids
+    nodes = concat_ids(*(as_text(table[column]) for column in first)) if ids is None else ids
     if (given.source or "").isdecimal() or (positions(pa.chunked_array([first]), nodes) >= 0).any():
         return without_header(table, "edge")
     if ids is None and _could_be_an_edge(table):
         ask(
-            f"{table.parts[0].name}: {listed(first)} could be column names, or the first edge.",
-            f"For names, pass --source {quoted(first[0])} --target {quoted(first[1])}. For an "
+            f"{table.parts[0].name}: {quote_all(first)} could be column names, or the first edge.",
+            f"For names, pass --source {quote(first[0])} --target {quote(first[1])}. For an "
             "edge, pass --source 1 --target 2.",
         )
     return table
@@ -141,7 +141,7 @@ def edge_columns(
         source, target = source or spare.pop(0), target or spare.pop(0)
     if source is None or target is None or source == target:
         raise InputError(
-            f"{table.name}: which of {listed(table.columns)} are the edges' two ends is not clear."
+            f"{table.name}: which of {quote_all(table.columns)} are the edges' two ends is not clear."
             "\nName them with --source and --target."
         )
     return replace(given, source=source, target=target, weight=weight)
@@ -164,7 +164,7 @@ def edge_roles(table: Table, columns: Columns) -> dict[str, str]:
         advice = "" if columns.weight else " If one holds weights, name it with --weight."
         # Without a header, nothing tells a weight from a time.
         say = warn if advice and unused[0] == "3" else log.info
-        say(f"{table.name}: edge columns that are not used: {listed(unused)}.{advice}")
+        say(f"{table.name}: edge columns that are not used: {quote_all(unused)}.{advice}")
     return {column: roles.get(column, "not used") for column in table.columns}
 
 
@@ -199,7 +199,7 @@ def _likely_ends(table: Table, spare: list[str], ids: pa.ChunkedArray | None) ->
     samples = [table[column][:SAMPLE] for column in spare]
     samples = [as_keys(cells) for cells in samples if is_plain(cells.type)]
     if spare[:2] == ["1", "2"]:  # Unless the first only counts the rows.
-        numbers = positions(samples[0], numbered(0, SAMPLE + 1))
+        numbers = positions(samples[0], number_ids(0, SAMPLE + 1))
         whole = matches(as_text(table[spare[2]][:SAMPLE]), r"^\d+$").all()
         counts = len(numbers) > 20 and (np.diff(numbers) == 1).all() and whole
         return spare if counts else spare[:2]

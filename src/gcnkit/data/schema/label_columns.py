@@ -31,7 +31,7 @@ from gcnkit.data.schema.label_doubts import (
     refuse_outliers,
 )
 from gcnkit.data.schema.label_lists import holds_lists, lists_like, read_lists
-from gcnkit.errors import InputError, counted, listed, quoted, warn
+from gcnkit.errors import InputError, pluralise, quote, quote_all, warn
 
 log = logging.getLogger(__name__)
 
@@ -47,11 +47,11 @@ _OBJECTIVES: dict[str, TaskName] = {
 
 
 def read_labels(table: Table, columns: list[str], task: TaskName | None) -> Labels:
-    table = table.following(table.conventions.with_sql_null())
+    table = table.with_conventions(table.conventions.with_sql_null())
     if len(columns) == 1 and _is_several(table, columns[0], task):
         flags = read_lists(table, columns[0], filled_cells(table, columns[0]))
         log.info(
-            f"Task: multi-label, since {quoted(columns[0])} holds lists of {len(flags.names):,} "
+            f"Task: multi-label, since {quote(columns[0])} holds lists of {len(flags.names):,} "
             "labels. To take each cell for one class, pass --task classify."
         )
         return flags
@@ -96,7 +96,7 @@ def read_flags(table: Table, columns: list[str]) -> Flags:
     for k, column in enumerate(columns):
         values = read_numbers(table, column, remedy)
         if (bad := (values != 0) & (values != 1) & ~np.isnan(values)).any():
-            raise table.error(bad, f"{quoted(column)} is {values[bad][0]:g}", remedy)
+            raise table.error(bad, f"{quote(column)} is {values[bad][0]:g}", remedy)
         flags[:, k] = np.nan_to_num(values, nan=-1)
     return Flags(flags, columns)
 
@@ -105,11 +105,11 @@ def labels_like(stored: Labels, table: Table, names: Sequence[str]) -> Labels:
     """More labels for a fitted model. Classes that it doesn't know come after its own."""
     columns = [table.require(name, "for the labels; --label names another") for name in names]
     if SQL_NULL not in stored.names:
-        table = table.following(table.conventions.with_sql_null())
+        table = table.with_conventions(table.conventions.with_sql_null())
     if isinstance(stored, Flags) and len(columns) == 1 and columns[0] not in stored.names:
         return lists_like(stored, table, columns[0], filled_cells(table, columns[0]))
     if len(columns) != (count := len(stored.names) if isinstance(stored, Flags) else 1):
-        raise InputError(f"The model predicts {counted(count, 'label')}.\nPass --label for each.")
+        raise InputError(f"The model predicts {pluralise(count, 'label')}.\nPass --label for each.")
     if not isinstance(stored, Classes):
         found = read_flags(table, columns) if count > 1 else read_quantities(table, columns[0])
         return replace(found, names=stored.names)
@@ -129,11 +129,11 @@ def labels_like(stored: Labels, table: Table, names: Sequence[str]) -> Labels:
     if blanks := [name for name in blank_like([*stored.names, *others]) if name in others]:
         raise table.error(
             mask(pc.equal(as_text(keys), blanks[0])),
-            f"the model has no class {quoted(blanks[0])}, which may mean no label",
+            f"the model has no class {quote(blanks[0])}, which may mean no label",
             "Leave such cells blank, or give the class another name.",
         )
     warn(
-        f"{table.place(int(unseen.argmax()))}: the model has no class {listed(others)}. Such rows, "
+        f"{table.place(int(unseen.argmax()))}: the model has no class {quote_all(others)}. Such rows, "
         f"{unseen.sum():,} in all, count as mistakes."
     )
     codes[unseen] = len(stored.classes) + positions(text, pa.chunked_array([others]))
@@ -180,7 +180,7 @@ def _ask_about_ticks(table: Table, flags: Flags) -> None:
         if is_ticked and not table.conventions.kind_of(column):
             ask(
                 f"{_place(table, column)} is 1 or blank, and a blank could mean no, or unknown.",
-                f"For no, write 0. For unknown, pass --column {quoted(f'{column}=flag')}.",
+                f"For no, write 0. For unknown, pass --column {quote(f'{column}=flag')}.",
             )
 
 
@@ -212,7 +212,7 @@ def _infer_task(table: Table, column: str) -> TaskName:
             reason = f"has {len(kinds):,} different numbers"
         other = "regress" if task == "classify" else "classify"
         reason += f". To change that, pass --task {other}"
-    log.info(f"Task: {task}, since {quoted(column)} {reason}.")
+    log.info(f"Task: {task}, since {quote(column)} {reason}.")
     return task
 
 
@@ -249,4 +249,4 @@ def _with_one_spelling(keys: pa.ChunkedArray, are_text: bool) -> pa.ChunkedArray
 
 
 def _place(table: Table, column: str) -> str:
-    return f"{table.name}, {quoted(column)}"
+    return f"{table.name}, {quote(column)}"

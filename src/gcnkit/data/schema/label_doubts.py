@@ -12,7 +12,7 @@ from gcnkit.data.cells.conventions import is_among
 from gcnkit.data.cells.numbers import BLANKS, ask_about_rows
 from gcnkit.data.cells.table import Table, mask
 from gcnkit.data.questions import ask
-from gcnkit.errors import listed, quoted
+from gcnkit.errors import quote, quote_all
 
 SENTINELS = -1, -99, -100, -999, -9999  # Numbers that programs write for "no label".
 FAR = 1e6  # Beside a value this many times as far out, float32 loses the others' errors.
@@ -57,19 +57,19 @@ def blank_like(classes: Sequence[str | int]) -> list[str | int]:
 
 
 def ask_about_classes(table: Table, column: str, classes: Sequence[str | int]) -> None:
-    place = f"{table.name}, {quoted(column)}"
+    place = f"{table.name}, {quote(column)}"
     for name in blank_like(classes):
         if not is_kept(table, name) and not _is_a_code(table[column], name, classes):
-            ask(f"{place}: {quoted(name)} could be a class, or mean no label.", _either(name))
+            ask(f"{place}: {quote(name)} could be a class, or mean no label.", _either(name))
     folded = [_fold_spelling(str(name)) for name in classes]
     counts = Counter(folded)
     for twin in (spelling for spelling, count in counts.items() if count > 1):
         alike = [name for name, one in zip(classes, folded, strict=True) if one == twin]
         if twin not in _LIKE_BLANKS and not any(is_kept(table, name) for name in alike):
             ask(
-                f"{place}: {listed(alike)} differ only in letter case or form.",
+                f"{place}: {quote_all(alike)} differ only in letter case or form.",
                 "If they are one class, spell them alike. If they are separate classes, pass "
-                f"--class {quoted(alike[0])}.",
+                f"--class {quote(alike[0])}.",
             )
 
 
@@ -83,7 +83,7 @@ def ask_about_sentinel(table: Table, column: str, values: np.ndarray) -> None:
     else:
         is_apart = distinct[1] > lowest / 2
     if is_apart and not is_kept(table, lowest):
-        cause = f"{lowest:g} in {quoted(column)} could be a value, or mean no label"
+        cause = f"{lowest:g} in {quote(column)} could be a value, or mean no label"
         ask_about_rows(table, values == lowest, cause, _either(f"{lowest:g}"))
 
 
@@ -100,7 +100,7 @@ def refuse_outliers(table: Table, column: str, values: np.ndarray) -> None:
         if far.sum() <= max(1, 0.1 * np.count_nonzero(distances > 0)) or sizes[gap + 1] > 1e18:
             raise table.error(
                 far,
-                f"{quoted(column)} is {values[far][0]:g}, over a million times as far from the "
+                f"{quote(column)} is {values[far][0]:g}, over a million times as far from the "
                 "median as the other labels",
                 "Correct the cell, or make it blank with --na-values. If it is right, train on "
                 "the labels' logarithm.",
@@ -120,6 +120,4 @@ def _is_a_code(cells: pa.ChunkedArray, name: str | int, classes: Sequence[str | 
 
 
 def _either(name: str | int) -> str:
-    return (
-        f"Pass --na-values {quoted(name)} to make it blank, or --class {quoted(name)} to keep it."
-    )
+    return f"Pass --na-values {quote(name)} to make it blank, or --class {quote(name)} to keep it."

@@ -11,7 +11,7 @@ from gcnkit.data.cells.numbers import non_numbers
 from gcnkit.data.cells.table import Table, as_text, mask, matches
 from gcnkit.data.records.labels import Flags
 from gcnkit.data.schema.label_doubts import ask_about_classes
-from gcnkit.errors import InputError, listed, quoted
+from gcnkit.errors import InputError, quote, quote_all
 
 _RANGE = r"^[\[(][-+.\deinf]+, ?[-+.\deinf]+[\])]$"  # As pandas.cut names its bins.
 
@@ -51,7 +51,7 @@ def read_lists(table: Table, column: str, cells: pa.ChunkedArray) -> Flags:
     is_vector = set(names) <= {"0", "1"} or matches(labels, r"^-?\d*\.\d+$").any()
     if len(names) < 2 or (is_vector and not non_numbers(labels)[0].any()):
         raise InputError(
-            f"{table.name}, {quoted(column)} holds lists, but not of several labels' names.\n"
+            f"{table.name}, {quote(column)} holds lists, but not of several labels' names.\n"
             "Give each node one class or number, a list of names, or a --label column of 0 and 1 "
             "for each of several labels."
         )
@@ -71,8 +71,8 @@ def lists_like(stored: Flags, table: Table, column: str, cells: pa.ChunkedArray)
     if (unseen := places < 0).any():
         raise table.error(
             np.isin(np.arange(len(cells)), rows[unseen]),
-            f"{quoted(labels[int(unseen.argmax())])} in {quoted(column)} is none of the model's "
-            f"labels, {listed(stored.names)}",
+            f"{quote(labels[int(unseen.argmax())])} in {quote(column)} is none of the model's "
+            f"labels, {quote_all(stored.names)}",
             "List only those, or pass a --label column of 0 and 1 for each.",
         )
     return _flags(cells, rows, places, stored.names)
@@ -87,7 +87,7 @@ def _split(
         bracketed = pc.binary_join_element_wise("[", cells, "]", "")
         cells = pc.if_else(lists.is_bracketed(cells), cells, bracketed)
     rows, values = lists.items(cells, separator)
-    labels = table.conventions.blanked(as_text(as_keys(values)))
+    labels = table.conventions.blank_cells(as_text(as_keys(values)))
     return rows[mask(labels.is_valid())], labels.drop_null()
 
 

@@ -15,7 +15,7 @@ from gcnkit.data.questions import ask, collecting_questions
 from gcnkit.data.records.columns import Columns
 from gcnkit.data.schema import names
 from gcnkit.data.splits.parts import names_parts
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ def confirm_ids(nodes: Table, column: str, named: bool, listed: EdgeList) -> Non
             if (other >= 0).sum() >= needed and (other != found).any():
                 how = "better than" if named else "at least as well as"
                 raise InputError(
-                    f"{nodes.name}: the edges fit {quoted(name)} {how} {quoted(column)}.\n"
+                    f"{nodes.name}: the edges fit {quote(name)} {how} {quote(column)}.\n"
                     "Name the id column with --id."
                 )
 
@@ -66,7 +66,7 @@ def without_totals(nodes: Table, column: str, listed: EdgeList | None) -> Table:
         log.info(f"{place} holds the sums of the rows above it, and is no node.")
     else:
         ask(
-            f"{place}: {quoted(last[0])} could be a node, or a row of sums.",
+            f"{place}: {quote(last[0])} could be a node, or a row of sums.",
             "If it is a node, move it up. If not, remove the row.",
         )
     return nodes.filter(np.arange(len(nodes)) < len(nodes) - 1)
@@ -94,7 +94,7 @@ def with_label_and_split(
         labels = [column for column in usual if not _is_caption(rest, column)][:1]
     if columns.id in labels:
         raise InputError(
-            f"{nodes.name}: {quoted(columns.id)} can't be both the id and the label.\n"
+            f"{nodes.name}: {quote(columns.id)} can't be both the id and the label.\n"
             "Name the id column with --id."
         )
     split = nodes.choose(given.split, "--split", ())

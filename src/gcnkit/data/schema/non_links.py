@@ -8,7 +8,7 @@ from gcnkit.data.assembly.edge_table import EdgeList
 from gcnkit.data.cells.numbers import non_numbers, read_numbers
 from gcnkit.data.cells.table import Table, is_plain
 from gcnkit.data.schema.names import LINK_LABELS
-from gcnkit.errors import quoted
+from gcnkit.errors import quote
 
 LINK, NON_LINK, UNKNOWN = 1, 0, -1
 _REMEDY = "Label a link 1 and a pair without one 0, or leave the cell blank."
@@ -36,5 +36,5 @@ def link_states(listed: EdgeList, label: str | None) -> np.ndarray:
     values = read_numbers(table, label, _REMEDY)
     no = 0 if (values == 0).any() else -1
     if (odd := (values != 1) & (values != no) & ~np.isnan(values)).any():
-        raise table.error(odd, f"{quoted(label)} is {values[odd][0]:g}", _REMEDY)
+        raise table.error(odd, f"{quote(label)} is {values[odd][0]:g}", _REMEDY)
     return np.select([values == 1, values == no], [LINK, NON_LINK], UNKNOWN).astype(np.int8)

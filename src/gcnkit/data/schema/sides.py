@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gcnkit.data.assembly.edge_table import EdgeList
-from gcnkit.data.cells.ids import joined, positions
+from gcnkit.data.cells.ids import concat_ids, positions
 from gcnkit.data.cells.table import Table, as_text, mask, matches
 from gcnkit.data.questions import ask
 from gcnkit.data.records.columns import Sides
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 
 def _word_set(text: str) -> frozenset[str]:
@@ -77,7 +77,7 @@ def keep_apart(listed: EdgeList, sides: Sides | None) -> EdgeList:
         return listed
     sources, source = np.unique(listed.edges.source, return_inverse=True)
     targets, target = np.unique(listed.edges.target, return_inverse=True)
-    names = joined(
+    names = concat_ids(
         _add_prefix(listed.names.take(sources), sides.source),
         _add_prefix(listed.names.take(targets), sides.target),
     )
@@ -107,7 +107,7 @@ def prefix_new_ids(
     if not (starts_with(ids, sides.source) | starts_with(ids, sides.target)).all():
         raise InputError(
             f"{table.name} doesn't say which side of the edges its nodes are on.\n"
-            f"Call its id column {quoted(sides.source[:-1])} or {quoted(sides.target[:-1])}."
+            f"Call its id column {quote(sides.source[:-1])} or {quote(sides.target[:-1])}."
         )
     return ids
 
@@ -128,12 +128,12 @@ def _add_prefix(ids: pa.ChunkedArray, prefix: str) -> pa.ChunkedArray:
 def _ask_about(listed: EdgeList, clashing: pa.ChunkedArray) -> None:
     if not len(clashing) or not matches(as_text(clashing), r"^\d+(\.0)?$").all():
         return
-    if listed.edges.flipped().among(listed.edges).mean() > 0.9:
+    if listed.edges.flip().among(listed.edges).mean() > 0.9:
         return  # Only edges within one kind of thing are listed both ways.
-    source, target = quoted(listed.columns.source), quoted(listed.columns.target)
+    source, target = quote(listed.columns.source), quote(listed.columns.target)
     ask(
         f"{listed.table.name}: {source} and {target} seem to name different things, but their ids "
-        f"overlap: {len(clashing):,} in all, such as {quoted(clashing[0])}.",
+        f"overlap: {len(clashing):,} in all, such as {quote(clashing[0])}.",
         "Pass --bipartite if equal ids are different nodes, or --no-bipartite if they are one.",
     )
 

@@ -64,7 +64,7 @@ def _are_chained(moments: np.ndarray, edges: Edges) -> bool:
     crossing = (gaps != 0) & (moments[edges.source] >= 0) & (moments[edges.target] >= 0)
     if not crossing.any() or np.mean(np.abs(gaps[crossing]) == 1) < 0.9:
         return False
-    forward = edges.flipped(gaps < 0).select(crossing)
+    forward = edges.flip(gaps < 0).select(crossing)
     steps = len(np.unique(forward.keys()))
     ends = min(len(np.unique(end)) for end in (forward.source, forward.target))
     is_one_to_one = ends >= 0.95 * steps

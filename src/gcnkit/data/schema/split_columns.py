@@ -19,7 +19,7 @@ from gcnkit.data.splits.parts import (
     names_parts,
     split_from_column,
 )
-from gcnkit.errors import quoted
+from gcnkit.errors import quote
 
 _REMEDY = "Mark each row for one part at most, with true and false or 1 and 0."
 _MASK = re.compile(
@@ -104,7 +104,7 @@ def _split_from_masks(table: Table, columns: dict[int, str]) -> np.ndarray:
         marked = read_numbers(table, column, _REMEDY) == 1
         if (twice := marked & (split != NO_PART)).any():
             other = PARTS[split[twice][0]]
-            raise table.error(twice, f"{quoted(column)} marks a row that is in {other}", _REMEDY)
+            raise table.error(twice, f"{quote(column)} marks a row that is in {other}", _REMEDY)
         split[marked] = part
     if TRAIN not in columns:
         split[split == NO_PART] = TRAIN

@@ -13,7 +13,7 @@ from gcnkit.data.records.examples import Examples, Groups
 from gcnkit.data.records.labels import Classes, Flags, Labels
 from gcnkit.data.schema.time_columns import read_times
 from gcnkit.data.splits.parts import NO_PART, TEST, TRAIN, VALID
-from gcnkit.errors import InputError, check_number, listed, quoted, warn
+from gcnkit.errors import InputError, check_number, quote, quote_all, warn
 
 log = logging.getLogger(__name__)
 
@@ -101,7 +101,7 @@ class Holdout:
                 f"The labelled {self.unit}s are split {how} at random, keeping the labels' balance."
             )
         rule = "the latest are tested" if self.groups.ordered else "equal values stay together"
-        return f"The labelled {self.unit}s are split {how} by {quoted(self.groups.column)}: {rule}."
+        return f"The labelled {self.unit}s are split {how} by {quote(self.groups.column)}: {rule}."
 
     def _for_rows(self, rows: np.ndarray) -> "Holdout":
         """Without the groups, if these rows are all in one and so can't be split by them."""
@@ -113,7 +113,7 @@ class Holdout:
         usable = self.labels.known
         if self.groups and (blank := usable & np.isnan(self.groups.keys)).any():
             warn(
-                f"{self.place}: {quoted(self.groups.column)} is blank in {blank.sum():,} labelled "
+                f"{self.place}: {quote(self.groups.column)} is blank in {blank.sum():,} labelled "
                 "rows, which are so in no part of the split."
             )
             usable = usable & ~blank
@@ -147,7 +147,7 @@ class Holdout:
         _, group, sizes = np.unique(self.groups.keys[rows], return_inverse=True, return_counts=True)
         if len(sizes) < len(shares):
             raise InputError(
-                f"{self.place}: {quoted(self.groups.column)} has too few different values in the "
+                f"{self.place}: {quote(self.groups.column)} has too few different values in the "
                 "labelled rows to fill each part.\nName another --split-by, or use fewer --folds."
             )
         order = np.arange(len(sizes)) if self.groups.ordered else rng.permutation(len(sizes))
@@ -168,12 +168,12 @@ class Holdout:
             if not np.ptp(train.codes):
                 raise InputError(
                     f"{place}: the training rows have only the class "
-                    f"{quoted(train.classes[train.codes[0]])}.\n"
+                    f"{quote(train.classes[train.codes[0]])}.\n"
                     f"Label training {self.unit}s of at least two classes."
                 )
         elif not _find_varying(train.values, isinstance(train, Flags)).any():
             raise InputError(
-                f"{place}: {listed(train.names)} is the same in all training rows.\n"
+                f"{place}: {quote_all(train.names)} is the same in all training rows.\n"
                 "Name another column with --label."
             )
         if not (labels.known & (split == VALID)).any():
@@ -183,7 +183,7 @@ class Holdout:
             )
         for doubt, found in _doubts(labels, train).items():
             if found.any():
-                warn(f"{place}: {doubt}: {listed(np.array(labels.names)[found].tolist())}.")
+                warn(f"{place}: {doubt}: {quote_all(np.array(labels.names)[found].tolist())}.")
         return split
 
 

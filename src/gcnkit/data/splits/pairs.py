@@ -156,4 +156,4 @@ def orient_like(stored: Edges, more: Edges, count: int) -> Edges | None:
     _, leading, group = np.unique(groups, return_index=True, return_inverse=True)
     is_anchored = groups == min(as_source[count], as_target[count])
     wanted = np.where(is_anchored, as_source[count], as_source[ends[0][leading]][group])
-    return more.flipped(as_source[ends[0]] != wanted)
+    return more.flip(as_source[ends[0]] != wanted)

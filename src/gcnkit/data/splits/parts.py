@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from gcnkit.data.cells.numbers import without_blanks
 from gcnkit.data.cells.table import Table, as_text, mask
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 PARTS = "train", "valid", "test"
 TRAIN, VALID, TEST, NO_PART = 0, 1, 2, -1
@@ -26,7 +26,7 @@ def names_parts(table: Table, column: str) -> bool:
 def split_from_column(table: Table, column: str) -> np.ndarray:
     split = _parts(table, column)
     if (bad := (split == NO_PART) & mask(without_blanks(table[column]).is_valid())).any():
-        cause = f"{quoted(column)} is {quoted(table[column][int(bad.argmax())])}"
+        cause = f"{quote(column)} is {quote(table[column][int(bad.argmax())])}"
         raise table.error(bad, cause, "Write train, valid or test, or leave the cell blank.")
     return split
 

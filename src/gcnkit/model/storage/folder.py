@@ -32,7 +32,7 @@ from gcnkit.model.storage.stored_dataset import (
 )
 from gcnkit.objectives import objective_for
 from gcnkit.runtime import resources
-from gcnkit.runtime.seeding import seeded
+from gcnkit.runtime.seeding import seed_weights
 from gcnkit.training.storage.schema import Json, Unknown
 
 WEIGHTS = "model.safetensors"
@@ -209,7 +209,7 @@ def _write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
 
 
 def _read_dataset(folder: Path, facts: ModelFacts) -> Dataset:
-    with parquet.opened(folder / NODES) as file:
+    with parquet.open_file(folder / NODES) as file:
         ids = file.read()
     arrays = safetensors.numpy.load_file(folder / ARRAYS)
     arrays["x"] = as_array(folder / FEATURES)
@@ -219,7 +219,7 @@ def _read_dataset(folder: Path, facts: ModelFacts) -> Dataset:
 def _read_state(folder: Path, facts: ModelFacts, device: torch.device) -> State:
     dataset = _read_dataset(folder, facts)
     inference = inference_for(dataset, objective_for(dataset.examples), device)
-    with seeded(facts.seed):
+    with seed_weights(facts.seed):
         network = inference.build_network(facts.recipe.architecture).float()
     weights = safetensors.numpy.load_file(folder / WEIGHTS)  # PyTorch's needs a name in UTF-8.
     network.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})

@@ -58,7 +58,8 @@ def _matches_stored_data(state: State, dataset: Dataset, folds: int | None) -> b
             found = _encode_as_stored(state, dataset, folds)
     except InputError:
         return False
-    arrays, stored = stored_arrays(found), state.dataset
+    arrays = stored_arrays(found)
+    stored = state.dataset
     return (
         stored_ids(found).equals(stored_ids(stored))
         and found.labels.names == stored.labels.names

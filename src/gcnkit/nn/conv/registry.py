@@ -6,7 +6,7 @@ from functools import cache
 from importlib import import_module
 from typing import TypeVar
 
-from gcnkit.errors import InputError, listed, quoted
+from gcnkit.errors import InputError, quote, quote_all
 from gcnkit.nn import conv
 from gcnkit.nn.conv.protocol import Convolution
 
@@ -33,8 +33,8 @@ def find_convolution(name: str) -> type[Convolution]:
     _import_own_convolutions()
     if name not in _CONVOLUTIONS:
         raise InputError(
-            f"There is no convolution called {quoted(name)}.\n"
-            f"Use {listed(sorted(_CONVOLUTIONS))}, or import the module that registers it."
+            f"There is no convolution called {quote(name)}.\n"
+            f"Use {quote_all(sorted(_CONVOLUTIONS))}, or import the module that registers it."
         )
     return _CONVOLUTIONS[name]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import nn
 
-from gcnkit.errors import InputError, check_number, quoted
+from gcnkit.errors import InputError, check_number, quote
 from gcnkit.graph.normalization import NORMALIZATIONS, Normalization
 from gcnkit.nn.conv.registry import find_convolution
 from gcnkit.nn.models.network import Network
@@ -39,7 +39,7 @@ class Architecture:
         find_convolution(self.layer)
         if self.normalization not in NORMALIZATIONS:
             raise InputError(
-                f"--normalization is {quoted(self.normalization)}. Use symmetric, mean or sum."
+                f"--normalization is {quote(self.normalization)}. Use symmetric, mean or sum."
             )
 
     def build_network(self, features: int, outputs: int) -> Network:

@@ -9,7 +9,7 @@ import optuna
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
-from gcnkit.errors import GcnkitError, counted
+from gcnkit.errors import GcnkitError, pluralise
 from gcnkit.graph.normalization import NORMALIZATIONS
 from gcnkit.metrics.scores import orient_score
 from gcnkit.runtime import resources
@@ -74,7 +74,7 @@ class Tuner:
         features_only = trials.train_features_only(lambda epoch: time.monotonic() > until)
         baselines = list(trials.tried)
         if study.records:
-            log.info(f"Resuming the study, after {counted(len(study.records), 'trial')}.")
+            log.info(f"Resuming the study, after {pluralise(len(study.records), 'trial')}.")
         if not study.started:
             recipe = Search(self._task, self._overrides, self._attempt).find_recipe()
             self._attempt(recipe)
@@ -85,7 +85,7 @@ class Tuner:
             raise KeyboardInterrupt
         if study.best is None:
             raise GcnkitError("The loss overflowed in every trial.\nTry a smaller --lr.")
-        log.info(f"The best of {counted(len(study.records), 'trial')}: {study.best.recipe}.")
+        log.info(f"The best of {pluralise(len(study.records), 'trial')}: {study.best.recipe}.")
         tried = [record.shown for record in study.records if record.shown] + baselines
         trial = self._task.postprocess(
             study.best, None if shapes_network(self._overrides) else features_only

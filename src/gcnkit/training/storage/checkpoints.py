@@ -213,7 +213,9 @@ def _unpack_train_state(snapshot: Snapshot[CheckpointFacts]) -> TrainState:
     for key, value in snapshot.tensors.items():
         part, name = key.split("/", 1)
         parts.setdefault(part, {})[name] = value
-    means, squares, steps = parts["0"], parts["1"], parts["2"]
+    means = parts["0"]
+    squares = parts["1"]
+    steps = parts["2"]
     return TrainState(
         history=snapshot.facts.history,
         best_epoch=snapshot.facts.best_epoch,

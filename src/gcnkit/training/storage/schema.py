@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
-from gcnkit.errors import InputError, listed, quoted
+from gcnkit.errors import InputError, quote, quote_all
 
 Json = dict[str, Any]
 Value = TypeVar("Value")
@@ -18,14 +18,14 @@ class Mismatch(ValueError):
     """A stored value is missing, or has another type than the schema gives it."""
 
     def __init__(self, place: str, fault: str) -> None:
-        super().__init__(f"{quoted(place.lstrip('.'))} {fault}")
+        super().__init__(f"{quote(place.lstrip('.'))} {fault}")
 
 
 class Unknown(Exception):
     """Sound keys or words that this gcnkit lacks. To pass over them might change predictions."""
 
     def __init__(self, *words: str) -> None:
-        super().__init__(listed(words))
+        super().__init__(quote_all(words))
 
     def explain(self, path: Path, otherwise: str = "") -> InputError:
         """``otherwise`` continues the remedy with a second one."""

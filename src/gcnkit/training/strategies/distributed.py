@@ -10,7 +10,7 @@ from itertools import islice
 
 import torch
 
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 from gcnkit.nn.conv.protocol import has_inner_batch_norm
 from gcnkit.runtime.process_group import ProcessGroup
 from gcnkit.training.loop import Diverged, train
@@ -23,7 +23,7 @@ def lead(processes: ProcessGroup, order: Order, shards: Iterator[Shard]) -> Full
     """Set the others to work, and return the leader's own strategy."""
     if has_inner_batch_norm(order.network):
         raise InputError(
-            f"The {quoted(order.recipe.architecture.layer)} layer has a BatchNorm of its own, "
+            f"The {quote(order.recipe.architecture.layer)} layer has a BatchNorm of its own, "
             "which would see only one process's nodes.\nTrain it in one process."
         )
     processes.hand_out(pack_order(order, shard) for shard in islice(shards, processes.size - 1))

@@ -115,5 +115,5 @@ class FullBatch:
         if self._label_features is None:
             return None, None
         dropout = Dropout(HIDDEN_LABELS, self._keys[-1])
-        is_shown = reference.kept(dropout, self._nodes, torch.zeros_like(self._nodes[:1]))
+        is_shown = reference.keep_mask(dropout, self._nodes, torch.zeros_like(self._nodes[:1]))
         return self._label_features * torch.where(is_shown, dropout.gain, 0.0)[:, None], is_shown

@@ -29,7 +29,7 @@ from gcnkit.metrics.scores import Predictions, Scores, scores, squared_errors
 from gcnkit.nn.models.architecture import DEFAULT_LAYER
 from gcnkit.objectives import Objective
 from gcnkit.runtime import resources, scratch
-from gcnkit.runtime.seeding import seeded
+from gcnkit.runtime.seeding import seed_weights
 from gcnkit.training.context import RunContext
 from gcnkit.training.loop import Strategy, TrainState
 from gcnkit.training.recipe import Recipe, Settings
@@ -143,7 +143,7 @@ class Task(ABC, Generic[Kind]):
 
     def build_network(self, recipe: Recipe) -> nn.Module:
         """With seeded weights, on the CPU."""
-        with seeded(self.seed):
+        with seed_weights(self.seed):
             return self.inference.build_network(recipe.architecture).float()
 
     @abstractmethod

@@ -43,7 +43,7 @@ def common_neighbours(adjacency: Adjacency, pairs: Edges) -> Predictions:
     links = links + links.T
     degrees = np.diff(links.indptr)
     # The neighbours of the end that has fewer are looked up at the other, so a hub costs nothing.
-    pairs = pairs.flipped(degrees[pairs.source] > degrees[pairs.target])
+    pairs = pairs.flip(degrees[pairs.source] > degrees[pairs.target])
     keys = np.sort(Edges(*links.nonzero()).keys())
     work = np.cumsum(degrees[pairs.source], dtype=np.int64) // GATHERED
     counts = np.zeros(len(work))

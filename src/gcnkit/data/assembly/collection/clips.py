@@ -23,7 +23,7 @@ from gcnkit.data.datasets import (
 from gcnkit.data.records.segments import starts_of
 from gcnkit.data.schema import names
 from gcnkit.data.splits.holdout import read_groups
-from gcnkit.errors import InputError, counted, listed, quoted, warn
+from gcnkit.errors import InputError, pluralise, quote, quote_all, warn
 from gcnkit.graph.skeletons import SKELETONS, central_joint
 from gcnkit.runtime import resources
 
@@ -87,9 +87,9 @@ def motion_of(
         joint = SKELETONS[shared.skeleton].center
     else:
         joint = central_joint(shared.edges.adjacency(len(shared.nodes)))
-    centre = f"The skeleton's centre is {quoted(shared.nodes[joint])}."
+    centre = f"The skeleton's centre is {quote(shared.nodes[joint])}."
     if coordinates:
-        position = listed(channels[:coordinates])
+        position = quote_all(channels[:coordinates])
         log.info(f"{centre} Each clip is centred and scaled, with {position} as the position.")
     else:
         log.info(f"{centre} No channel is taken as a position. For that, call them x, y and z.")
@@ -110,11 +110,11 @@ def blank_unseen_joints(clips: ClipDataset) -> None:
     seen = np.add.reduceat((~missing).ravel(), clips.segments.starts[:-1], dtype=np.int64)
     if not seen.all():
         raise InputError(
-            f"{clips.name}: the clip {quoted(clips.ids[int(seen.argmin())])} has only blanks and "
+            f"{clips.name}: the clip {quote(clips.ids[int(seen.argmin())])} has only blanks and "
             "zeros.\nRemove it."
         )
     if gaps := int(missing[~missing.all(1)].sum()):
-        log.info(f"{counted(gaps, 'missing joint')} will be filled in from the frames around.")
+        log.info(f"{pluralise(gaps, 'missing joint')} will be filled in from the frames around.")
 
 
 def _times(table: Table, column: str) -> np.ndarray:
@@ -124,7 +124,7 @@ def _times(table: Table, column: str) -> np.ndarray:
     if not groups.ordered:
         return positions(keys, in_natural_order(pa.chunked_array([pc.unique(keys)]))).astype(float)
     if (blank := np.isnan(groups.keys)).any():
-        raise table.error(blank, f"{quoted(column)} is no time", "Fill it in, or remove the row.")
+        raise table.error(blank, f"{quote(column)} is no time", "Fill it in, or remove the row.")
     return groups.keys
 
 
@@ -145,7 +145,7 @@ def _channels(listing: Listing, rest: Table, uses: dict[str, str]) -> list[str]:
         if reason := _reason_to_leave_out(listing, rest, name):
             uses[name] = f"left out: {reason}"
     if left_out := [name for name in rest.columns if name in uses]:
-        warn(f"{rest.name}: {listed(left_out)} can't be channels of a joint, and are left out.")
+        warn(f"{rest.name}: {quote_all(left_out)} can't be channels of a joint, and are left out.")
     channels = [name for name in rest.columns if name not in uses]
     if not channels:
         raise InputError(f"{rest.name} has no column of numbers.\nAdd each joint's x and y.")
@@ -161,7 +161,7 @@ def _reason_to_leave_out(listing: Listing, rest: Table, name: str) -> str | None
     cells = rest[name]
     if not is_plain(cells.type):
         return "it holds no numbers"
-    words, filled = non_numbers(rest.conventions.blanked(cells))
+    words, filled = non_numbers(rest.conventions.blank_cells(cells))
     if words.sum() >= (filled if _AXIS.fullmatch(names.plain(name)) else filled / 2):
         return "it holds no numbers"
     if listing.is_constant(name):

@@ -22,7 +22,7 @@ from gcnkit.data.schema.label_columns import read_labels
 from gcnkit.data.schema.node_columns import with_label_and_split
 from gcnkit.data.splits.holdout import read_groups
 from gcnkit.data.splits.parts import split_from_column
-from gcnkit.errors import InputError, listed, quoted
+from gcnkit.errors import InputError, quote, quote_all
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class Listing:
             for name in heads.without([column]).columns:
                 if table.find(name):
                     raise InputError(
-                        f"{table.name} and {heads.name} both have {quoted(name)}.\nRename one."
+                        f"{table.name} and {heads.name} both have {quote(name)}.\nRename one."
                     )
                 table = table.with_column(name, heads[name].take(owner))
             text = {name for name in heads.columns if heads.is_declared_text(name)}
@@ -115,9 +115,9 @@ class Listing:
                 member = int(self.owner[row])
                 raise self.table.error(
                     differs,
-                    f"{quoted(column)} is {quoted(self.table[column][row])}, but another row of "
-                    f"{quoted(self.ids[member])} has {quoted(cells[member])}",
-                    f"Give all rows with one {quoted(self.columns.graph)} the same value. To "
+                    f"{quote(column)} is {quote(self.table[column][row])}, but another row of "
+                    f"{quote(self.ids[member])} has {quote(cells[member])}",
+                    f"Give all rows with one {quote(self.columns.graph)} the same value. To "
                     "predict something of each node, leave out --graph.",
                 )
             heads = heads.with_column(column, cells)
@@ -132,7 +132,7 @@ class Listing:
             keys = [name for name in (columns.graph, columns.time, columns.id) if name]
             raise self.table.error(
                 again,
-                f"{listed(keys)} are the same as at {self.table.place(first[group[row]])}",
+                f"{quote_all(keys)} are the same as at {self.table.place(first[group[row]])}",
                 f"Give each node one row. {remedy}".strip(),
             )
 
@@ -179,9 +179,9 @@ def _node_column(table: Table, given: Columns, known: Columns, usual: list[str])
 def _owners(table: Table, keys: pa.ChunkedArray, heads: Table, ids: pa.ChunkedArray) -> np.ndarray:
     owner = positions(keys, ids)
     if (unknown := owner < 0).any():
-        cause = f"the graph {quoted(keys[int(unknown.argmax())])} is not in {heads.name}"
+        cause = f"the graph {quote(keys[int(unknown.argmax())])} is not in {heads.name}"
         raise table.error(unknown, cause, "Add it there, or remove its rows.")
     if (empty := np.bincount(owner, minlength=len(ids)) == 0).any():
-        cause = f"the graph {quoted(ids[int(empty.argmax())])} has no node in {table.name}"
+        cause = f"the graph {quote(ids[int(empty.argmax())])} has no node in {table.name}"
         raise heads.error(empty, cause, "Add its nodes, or remove the row.")
     return owner

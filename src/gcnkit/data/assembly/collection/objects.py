@@ -15,11 +15,11 @@ from gcnkit.data.io.array_files.pyg import holds_graphs, name_unused, take_array
 from gcnkit.data.io.graph_files.graph_tables import node_table
 from gcnkit.data.io.graph_files.networkx_graphs import from_objects, list_elements
 from gcnkit.data.io.opening import is_networkx, is_pyg
-from gcnkit.data.matrices import Matrix, copied
+from gcnkit.data.matrices import Matrix, concat_dense
 from gcnkit.data.records.columns import Columns
 from gcnkit.data.records.segments import ranges
 from gcnkit.data.schema import names
-from gcnkit.errors import InputError, listed
+from gcnkit.errors import InputError, quote_all
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ def _from_networkx(graphs: list[Any], given: Columns) -> Objects:
     # Any other attribute of a whole graph may be another target, so it is no feature.
     used = [key for key in held if key in (*label, given.split or "split", given.split_by)]
     if unused := [str(key) for key in held if key not in used]:
-        log.info(f"Attributes of whole graphs that are not used: {listed(unused)}.")
+        log.info(f"Attributes of whole graphs that are not used: {quote_all(unused)}.")
     nodes = []
     edges = []
     heads = []
@@ -161,7 +161,7 @@ def _stack_features(graphs: list[Arrays]) -> Matrix | None:
     ]
     if any(map(sp.issparse, blocks)):
         return sp.csr_array(sp.vstack(list(map(sp.csr_array, blocks))))
-    return copied(blocks, axis=0) if blocks else None
+    return concat_dense(blocks, axis=0) if blocks else None
 
 
 def _table(cells: dict[str, np.ndarray], unit: str) -> Table:

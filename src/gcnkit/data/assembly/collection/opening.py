@@ -26,7 +26,7 @@ from gcnkit.data.options import Options
 from gcnkit.data.questions import ask
 from gcnkit.data.records.columns import Columns
 from gcnkit.data.schema.names import KEY
-from gcnkit.errors import InputError, listed
+from gcnkit.errors import InputError, quote_all
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +70,7 @@ def read_collection(
         tables, links, options = _open_tu(path, links, options, like)
     else:
         tables, links, options = _open_tables(sources, links, options, like)
-    tables = [table.following(options.conventions) for table in tables]
+    tables = [table.with_conventions(options.conventions) for table in tables]
     listing = Listing.of(tables, options, like.columns if like else Columns())
     if options.center and not listing.columns.time:
         raise InputError("--center describes clips.\nName the column of frames with --time.")
@@ -133,13 +133,13 @@ def _open_tu(path: Path, links: list[Any], options: Options, like: Collection | 
     named = given.label or (like.columns.label if like else ["label"])
     chosen = [name for name in map(graphs.find, named) if name]
     if not (chosen or given.label or like):
-        ask(f"{path} has several targets: {listed(targets, 12)}.", "Choose with --label.")
+        ask(f"{path} has several targets: {quote_all(targets, 12)}.", "Choose with --label.")
         chosen = targets[:1]
         given = replace(given, label=chosen)
     # One target tells much of another, and a new graph has neither. A model knows its own features.
     others = [name for name in targets if name not in chosen]
     if others and not like:
-        log.info(f"Other targets, which are left out: {listed(others)}.")
+        log.info(f"Other targets, which are left out: {quote_all(others)}.")
         options = replace(options, ignore=[*options.ignore, *others])
     are_classes = "graph_labels" in tu_files(path) and not any(ATTRIBUTE in c for c in chosen)
     task = options.task or ("classify" if are_classes else "regress")

@@ -7,14 +7,14 @@ import pyarrow as pa
 
 from gcnkit.data.assembly.collection.listing import Listing
 from gcnkit.data.assembly.edge_table import EdgeList, UnknownNodes
-from gcnkit.data.cells.ids import filled_keys, joined, positions
+from gcnkit.data.cells.ids import concat_ids, filled_keys, positions
 from gcnkit.data.datasets import (
     GraphDataset,
 )
 from gcnkit.data.records.columns import Rows
 from gcnkit.data.records.examples import Examples
 from gcnkit.data.records.segments import Segments, starts_of
-from gcnkit.errors import quoted
+from gcnkit.errors import quote
 
 
 def read_separate_graphs(
@@ -25,7 +25,7 @@ def read_separate_graphs(
     Nodes that only the edges name follow the listed ones in `Segments.places`.
     """
     found = listed.positions(listing.names)
-    names = joined(listing.names, listed.names.filter(found < 0))
+    names = concat_ids(listing.names, listed.names.filter(found < 0))
     found = np.where(found < 0, len(listing.names) + np.cumsum(found < 0) - 1, found)
     ends = found[listed.edges.source], found[listed.edges.target]
     if column is None:
@@ -68,7 +68,7 @@ def _owner_by_ends(
     owners[listing.node] = listing.owner
     source, target = owners[ends[0]], owners[ends[1]]
     if (crossing := (source != target) & (source >= 0) & (target >= 0)).any():
-        a, b = (quoted(listing.ids[int(side[crossing][0])]) for side in (source, target))
+        a, b = (quote(listing.ids[int(side[crossing][0])]) for side in (source, target))
         raise listed.table.error(
             crossing,
             f"this edge joins the graphs {a} and {b}",

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from gcnkit.data.assembly.collection.listing import Listing
 from gcnkit.data.assembly.edge_table import EdgeList, UnknownNodes
-from gcnkit.data.cells.ids import joined, numbered, positions
+from gcnkit.data.cells.ids import concat_ids, number_ids, positions
 from gcnkit.data.cells.table import as_text
 from gcnkit.data.datasets import (
     ClipDataset,
@@ -21,7 +21,7 @@ from gcnkit.data.records.columns import Rows
 from gcnkit.data.records.edges import Edges
 from gcnkit.data.records.examples import Examples
 from gcnkit.data.records.segments import Segments, starts_of
-from gcnkit.errors import InputError, listed, quoted, warn
+from gcnkit.errors import InputError, quote, quote_all, warn
 from gcnkit.graph.skeletons import SKELETONS
 
 
@@ -34,9 +34,11 @@ class Shared:
     @staticmethod
     def of_edges(listing: Listing, edge_list: EdgeList, unknown_nodes: UnknownNodes) -> "Shared":
         edges, strangers = edge_list.among(listing.names, listing.table.name, unknown_nodes)
-        nodes = joined(listing.names, strangers)
+        nodes = concat_ids(listing.names, strangers)
         if len(alone := np.setdiff1d(np.arange(len(nodes)), [edges.source, edges.target])):
-            warn(f"{edge_list.table.name} has no edge at {listed(nodes.take(alone).to_pylist())}.")
+            warn(
+                f"{edge_list.table.name} has no edge at {quote_all(nodes.take(alone).to_pylist())}."
+            )
         return Shared(nodes, edges)
 
     @staticmethod
@@ -45,14 +47,18 @@ class Shared:
         skeleton = SKELETONS[name]
         count = len(skeleton.joints)
         source, target = np.array(skeleton.edges, np.int32).T
-        forms = [numbered(0, count), numbered(1, count + 1), pa.chunked_array([skeleton.joints])]
+        forms = [
+            number_ids(0, count),
+            number_ids(1, count + 1),
+            pa.chunked_array([skeleton.joints]),
+        ]
         fits = [0 if given is None else (positions(given, form) >= 0).sum() for form in forms]
         nodes = forms[int(np.argmax(fits))]
         if given is not None and fits[0] == fits[1] == len(given):
             ask(
                 f"The joints of {name} could be numbered from 0 or from 1, as neither 0 nor "
                 f"{count} is among them.",
-                f"Call the joints by their names, such as {quoted(skeleton.joints[0])}; or add one "
+                f"Call the joints by their names, such as {quote(skeleton.joints[0])}; or add one "
                 f"row with blank values, for joint 0 or for joint {count}.",
             )
         is_text = given is not None and given.type == pa.string()
@@ -104,9 +110,9 @@ class Shared:
         if (unknown := found < 0).any():
             raise listing.table.error(
                 unknown,
-                f"{quoted(listing.names[int(listing.node[unknown][0])])} is not one of the "
+                f"{quote(listing.names[int(listing.node[unknown][0])])} is not one of the "
                 f"{len(self.nodes):,} nodes of {self.skeleton or 'the shared graph'}",
-                f"Those are {listed(self.nodes.to_pylist())}. Correct the id, or remove the row.",
+                f"Those are {quote_all(self.nodes.to_pylist())}. Correct the id, or remove the row.",
             )
         return found
 
@@ -125,7 +131,7 @@ def read_signals(listing: Listing, shared: Shared) -> SignalDataset:
         raise InputError(
             f"{listing.table.name}: the edges name no graph, so all {count:,} graphs would share "
             f"them, but each lists few of their {size:,} nodes.\n"
-            f"Add the column {quoted(listing.columns.graph)} to the edge table."
+            f"Add the column {quote(listing.columns.graph)} to the edge table."
         )
     if absent := count * size - len(places):
         warn(f"{listing.table.name}: {absent:,} nodes of the signals have no row, and are blank.")

@@ -12,7 +12,7 @@ from gcnkit.data.assembly.collection.clips import blank_unseen_joints, motion_of
 from gcnkit.data.assembly.collection.coordinates import count_coordinates
 from gcnkit.data.assembly.collection.shared import Shared, skeleton_name
 from gcnkit.data.assembly.edge_table import read_edge_list
-from gcnkit.data.cells.ids import numbered
+from gcnkit.data.cells.ids import number_ids
 from gcnkit.data.cells.numbers import LARGEST
 from gcnkit.data.datasets import (
     ClipDataset,
@@ -56,7 +56,7 @@ def read_stacked_collection(
     collection: Collection
     if x.ndim == 3:
         values = validate_features(name, x.reshape(-1, channels), arrays.borrowed)
-        collection = shared.with_signals(name, numbered(0, len(x)), Rows(matrix=values))
+        collection = shared.with_signals(name, number_ids(0, len(x)), Rows(matrix=values))
     else:
         collection = _clips(name, x, shared, options.center, like)
     labels, split = labels_and_split(arrays, len(x), options)
@@ -73,7 +73,7 @@ def _read_shared_graph(
         return Shared.of_model(like)
     if skeleton := skeleton_name(links):
         return Shared.of_skeleton(skeleton)
-    nodes = numbered(0, count)
+    nodes = number_ids(0, count)
     shape = np.asarray(arrays.x).shape
     if arrays.edges is not None:
         if arrays.edges.size and arrays.edges.dtype.kind in "iu":
@@ -90,7 +90,7 @@ def _read_shared_graph(
     columns = edge_columns(table, nodes, options.given, Columns(), find_weight=True)
     place = f"{arrays.name}, whose nodes are 0 to {count - 1:,}"
     listed = read_edge_list(table, columns, options.directed)
-    ends = listed.positions(numbered(0, max(shape[1:])))
+    ends = listed.positions(number_ids(0, max(shape[1:])))
     if len(ends) and ends.min() >= 0:
         check_node_axis(arrays.name, shape, int(ends.max()) + 1)
     edges, _ = listed.among(nodes, place, "error")
@@ -121,7 +121,7 @@ def _clips(
         names = [*"xyz"[:coordinates], *(f"channel {k}" for k in range(coordinates, channels))]
         motion = motion_of(shared, names, coordinates, center, people)
     found = shared.with_clips(
-        name, numbered(0, len(x)), values, motion, sizes, frames.astype(float)
+        name, number_ids(0, len(x)), values, motion, sizes, frames.astype(float)
     )
     blank_unseen_joints(found)
     return found

@@ -12,7 +12,7 @@ from gcnkit.data.assembly.collection.separate import read_separate_graphs
 from gcnkit.data.assembly.collection.shared import Shared, read_signals, skeleton_name
 from gcnkit.data.assembly.edge_table import EdgeList, read_edge_list
 from gcnkit.data.assembly.extra_features import with_features
-from gcnkit.data.cells.ids import as_keys, numbered, positions
+from gcnkit.data.cells.ids import as_keys, number_ids, positions
 from gcnkit.data.cells.table import Table, is_plain
 from gcnkit.data.datasets import (
     ClipDataset,
@@ -25,7 +25,7 @@ from gcnkit.data.options import Options
 from gcnkit.data.questions import ask
 from gcnkit.data.records.columns import Columns, Rows
 from gcnkit.data.schema.edge_columns import edge_columns, edge_roles
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def read_listed_collection(
         if column is None and repeating and like:
             raise InputError(
                 f"{edge_list.table.name} doesn't say which graph each edge is in.\n"
-                f"Add the column {quoted(listing.columns.graph)}."
+                f"Add the column {quote(listing.columns.graph)}."
             )
         if column is None and repeating and not listing.columns.time:
             _doubt_sharing(listing, edge_list)
@@ -95,11 +95,13 @@ def _edge_list(
     given = options.given
     tables = all(isinstance(link, Table) for link in links)
     found = Gathered([], links) if tables else gather([], links, given, options.conventions)
-    table = found.edge_table(listing.names, given, qualify=False).following(options.conventions)
+    table = found.edge_table(listing.names, given, qualify=False).with_conventions(
+        options.conventions
+    )
     column = table.find(str(listing.columns.graph))
     if column and listing.columns.time:
         raise InputError(
-            f"{table.name} has the column {quoted(column)}, but all clips share one skeleton.\n"
+            f"{table.name} has the column {quote(column)}, but all clips share one skeleton.\n"
             "List each bone once, without that column."
         )
     known = like.columns if like else Columns()
@@ -121,8 +123,8 @@ def _doubt_sharing(listing: Listing, edge_list: EdgeList) -> None:
             owners = positions(as_keys(table[name]), listing.ids)
             if 0 <= owners.min() < owners.max():
                 ask(
-                    f"{table.name}: {quoted(name)} seems to say which graph each edge is in.",
-                    f"If it does, call it {quoted(listing.columns.graph)}, as among the nodes. If "
+                    f"{table.name}: {quote(name)} seems to say which graph each edge is in.",
+                    f"If it does, call it {quote(listing.columns.graph)}, as among the nodes. If "
                     "all graphs share these edges, remove it.",
                 )
 
@@ -139,5 +141,7 @@ def _rows(listing: Listing, count: int, keys: list[str], features: Any) -> Rows:
     table = listing.table.without([*listing.roles, *keys])
     rows = Rows(table.with_blank_rows(count - len(table)) if count > len(table) else table)
     return (
-        rows if features is None else with_features(rows, numbered(0, count), features, len(table))
+        rows
+        if features is None
+        else with_features(rows, number_ids(0, count), features, len(table))
     )

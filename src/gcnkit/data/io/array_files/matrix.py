@@ -10,14 +10,14 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from gcnkit.data import limits
-from gcnkit.data.cells.ids import as_keys, numbered, positions
+from gcnkit.data.cells.ids import as_keys, number_ids, positions
 from gcnkit.data.cells.marks import shared_mark
 from gcnkit.data.cells.numbers import non_numbers, read_numbers
 from gcnkit.data.cells.table import Part, Table, as_text
 from gcnkit.data.io.graph_files.graph_tables import GraphTables
 from gcnkit.data.questions import ask
 from gcnkit.data.schema.names import FROM, KEY, TO
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 from gcnkit.runtime import resources
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ def from_matrix(name: str, matrix: Any, first: int = 0) -> GraphTables:
         raise InputError(f"{name} holds {matrix.dtype} values.\nUse real numbers as weights.")
     rows = Part(name, np.arange(matrix.shape[0]) + first)
     entries = sp.coo_array(matrix if sp.issparse(matrix) else matrix.astype(np.float64))
-    return replace(_tables(rows, numbered(first, first + len(rows.rows)), entries), numbered=True)
+    return replace(_tables(rows, number_ids(first, first + len(rows.rows)), entries), numbered=True)
 
 
 def from_square(table: Table) -> GraphTables | None:
@@ -67,7 +67,7 @@ def from_square(table: Table) -> GraphTables | None:
     elif table.index is not None and (positions(across, table.index) >= 0).all():
         down = (
             table.index
-            if (positions(table.index, numbered(0, count)) != range(count)).any()
+            if (positions(table.index, number_ids(0, count)) != range(count)).any()
             else None
         )
     made_up = across.to_pylist() in ([f"{mark}{k + 1}" for k in range(count)] for mark in "VX")
@@ -78,7 +78,7 @@ def from_square(table: Table) -> GraphTables | None:
         order = positions(*(pc.utf8_lower(as_text(names)) for names in (across, ids)))
     if across.null_count or not np.array_equal(np.sort(order), np.arange(len(ids))):
         if down is not None and (order >= 0).mean() > 0.5 and not headless:
-            odd = quoted(across[int(order.argmin())])
+            odd = quote(across[int(order.argmin())])
             raise InputError(
                 f"{table.name} looks like an adjacency matrix, but the column {odd} has no row."
                 "\nGive the rows and the columns the same names."
@@ -103,7 +103,7 @@ def from_square(table: Table) -> GraphTables | None:
         and rest is table
         and (headless or made_up or table.columns == list(map(str, range(width))))
     ):
-        return replace(_tables(part, numbered(0, count), entries), numbered=True)
+        return replace(_tables(part, number_ids(0, count), entries), numbered=True)
     return _tables(rest.parts[0], ids, entries)
 
 
@@ -112,9 +112,9 @@ def numbered_like(graph: GraphTables, ids: pa.ChunkedArray, nodes_name: str) -> 
     count = len(graph.nodes)
     first = graph.nodes[KEY][0].as_py()
     for start in first, 1 - first:
-        found = positions(ids, numbered(start, start + count))
+        found = positions(ids, number_ids(start, start + count))
         if (found >= 0).all() and (start == first or len(ids) == count):
-            keys = numbered(start, start + count)
+            keys = number_ids(start, start + count)
             is_spelled_out = start == first == 1  # Matrix Market writes each row's number.
             if len(ids) == count and (found != np.arange(count)).any() and not is_spelled_out:
                 ask(

@@ -13,7 +13,7 @@ from gcnkit.data.io.array_files.matrix import check_size, from_matrix
 from gcnkit.data.io.files import read_bytes, reading
 from gcnkit.data.io.graph_files.graph_tables import GraphTables, spell_direction
 from gcnkit.data.schema.names import DIRECTION
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 _HEADER = re.compile(rb"(?:\s*+%.*+)*+\s*+.*\n")  # Up to the line of sizes.
 _INTEGER = re.compile(rb"(?i)(unsigned-)?integer")
@@ -64,6 +64,6 @@ def _check_entries(path: Path, body: bytes, header_lines: int, layout: str, fiel
     place = ["a row, a column"] if indices else []
     expected = " and ".join(place + ["a number"] * values)
     raise InputError(
-        f"{path}, line {number:,}: {quoted(line.decode(errors='replace').strip())} is no entry of "
+        f"{path}, line {number:,}: {quote(line.decode(errors='replace').strip())} is no entry of "
         f"a {field} matrix, which has only {expected}.\nCorrect the line, or the header."
     )

@@ -13,7 +13,7 @@ from gcnkit.data.assembly.arrays import Arrays
 from gcnkit.data.io.array_files.numpy_files import open_npz, validate_sparse
 from gcnkit.data.questions import ask
 from gcnkit.data.splits.parts import SPELLINGS
-from gcnkit.errors import InputError, listed, warn
+from gcnkit.errors import InputError, quote_all, warn
 
 log = logging.getLogger(__name__)
 
@@ -52,17 +52,17 @@ def read_npz(path: Path) -> Arrays:
     unused = [name for name in members.names if name not in members.taken]
     if not parts and (splits := [name for name in unused if _SPLIT.search(name)]):
         ask(
-            f"{path}: {listed(splits)} may hold a split, whose test nodes would be trained on.",
+            f"{path}: {quote_all(splits)} may hold a split, whose test nodes would be trained on.",
             'Call its parts "train", "valid" and "test"; or remove it, for a random split.',
         )
     if unused:
         # The files with a sparse adjacency also hold pickled descriptions, as a rule.
         say = warn if adjacency is None else log.info
         if found["edges"] is not None or found["x"] is not None:
-            say(f"{path}: the arrays {listed(unused)} have no meaning here, and are not used.")
+            say(f"{path}: the arrays {quote_all(unused)} have no meaning here, and are not used.")
     if found["edges"] is None and found["x"] is None:
         raise InputError(
-            f'{path} has no array "edges" or "x"; it has {listed(members.names) or "none"}.\n'
+            f'{path} has no array "edges" or "x"; it has {quote_all(members.names) or "none"}.\n'
             'Save it with the arrays "edges", "x" and "y".'
         )
     return Arrays(str(path), parts=parts, unused=unused, **found)

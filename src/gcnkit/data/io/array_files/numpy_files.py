@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gcnkit.data.io.files import as_path, check_archive, format_of, reading
-from gcnkit.errors import InputError, listed
+from gcnkit.errors import InputError, quote_all
 from gcnkit.runtime import scratch
 
 SUFFIXES = ".npy", ".npz"
@@ -104,6 +104,6 @@ def _load(path: Path) -> Any:
         if len(archive) == 1:
             return np.asarray(next(iter(archive.values())))
         raise InputError(
-            f"{path} holds the arrays {listed(list(archive))}, where one matrix is needed.\n"
+            f"{path} holds the arrays {quote_all(list(archive))}, where one matrix is needed.\n"
             "Save it with numpy.save or scipy.sparse.save_npz."
         )

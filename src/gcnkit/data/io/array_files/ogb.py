@@ -10,7 +10,7 @@ import pandas as pd
 from gcnkit.data.assembly.arrays import Arrays
 from gcnkit.data.io.array_files.numpy_files import open_npz
 from gcnkit.data.splits.parts import PARTS
-from gcnkit.errors import InputError, listed
+from gcnkit.errors import InputError, quote_all
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ def read_ogb(folder: Path, split: str | None) -> Arrays:
             "Use a node-property data set: one graph, with a label for each node."
         )
     if unused:
-        log.info(f"Not used from {folder}: {listed(unused)}.")
+        log.info(f"Not used from {folder}: {quote_all(unused)}.")
     return Arrays(
         str(folder),
         edges,
@@ -85,7 +85,9 @@ def _check_kind(folder: Path) -> None:
 def _parts(folder: Path, name: str | None) -> dict[int, np.ndarray]:
     found = {path.name: path for path in sorted(folder.glob("split/*/"))}
     if name is not None and name not in found:
-        raise InputError(f"{folder} has no split {listed([name])}.\nIt has {listed(list(found))}.")
+        raise InputError(
+            f"{folder} has no split {quote_all([name])}.\nIt has {quote_all(list(found))}."
+        )
     if not found:
         return {}
     chosen = found[name or next(iter(found))]

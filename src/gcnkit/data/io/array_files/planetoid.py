@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from gcnkit.data.assembly.arrays import Arrays
 from gcnkit.data.splits.parts import TEST, TRAIN, VALID
-from gcnkit.errors import InputError, listed
+from gcnkit.errors import InputError, quote_all
 
 VALIDATION_NODES = 500  # They follow the training nodes. The files don't list them.
 
@@ -24,7 +24,7 @@ def read_planetoid(folder: Path) -> Arrays:
     graph_file, *others = files = planetoid_files(folder)
     if others:
         raise InputError(
-            f"{folder} holds several data sets: {listed([file.stem for file in files])}.\n"
+            f"{folder} holds several data sets: {quote_all([file.stem for file in files])}.\n"
             "Put each in a folder of its own."
         )
     allx, tx, ally, ty, y = (

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from gcnkit.data.assembly.arrays import Arrays
 from gcnkit.data.io.array_files.numpy_files import as_array
 from gcnkit.data.splits.parts import SPELLINGS
-from gcnkit.errors import InputError, listed
+from gcnkit.errors import InputError, quote_all
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def from_pyg(data: Any) -> Arrays:
 
 def name_unused(name: str, unused: list[str]) -> None:
     if unused:
-        log.info(f"Not used from {name}: {listed(unused)}. Weights come from edge_weight.")
+        log.info(f"Not used from {name}: {quote_all(unused)}. Weights come from edge_weight.")
 
 
 def take_arrays(data: Any, name: str) -> Arrays:

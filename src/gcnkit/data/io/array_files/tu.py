@@ -12,7 +12,7 @@ from gcnkit.data.cells.table import Table
 from gcnkit.data.io.files import check_archive, read_text, reading
 from gcnkit.data.io.tables.delimited import read_delimited
 from gcnkit.data.io.tables.sources import tidy
-from gcnkit.errors import InputError, listed
+from gcnkit.errors import InputError, quote_all
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,9 @@ def tu_files(path: Path) -> dict[str, str]:
         return {}
     stems = [name.removesuffix(MARK) for name in names if name.endswith(MARK)]
     if len(stems) > 1:
-        raise InputError(f"{path} holds the data sets {listed(stems)}.\nPut one in a folder alone.")
+        raise InputError(
+            f"{path} holds the data sets {quote_all(stems)}.\nPut one in a folder alone."
+        )
     return {
         name.removeprefix(f"{stem}_").removesuffix(".txt"): name
         for stem in stems
@@ -48,7 +50,7 @@ def read_tu(path: Path) -> tuple[Table, Table | None, Table]:
     if "A" not in files:
         raise InputError(f"{path} has no file of edges, whose name ends in _A.txt.\nAdd it.")
     if unused := [PurePosixPath(name).name for kind, name in files.items() if kind not in _USED]:
-        log.info(f"Not used: {listed(unused)}.")
+        log.info(f"Not used: {quote_all(unused)}.")
     found = {kind: _table(path, name) for kind, name in files.items() if kind in _USED}
     nodes = _name_columns(found["graph_indicator"], ["graph"])
     nodes = nodes.with_column("id", pa.array(np.arange(1, len(nodes) + 1)))

@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from gcnkit.data.io.graph_files.xml_tree import line
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 _TEXT_TYPES = "string", "char", "anyuri"
 _NUMBER_TYPES = "byte", "short", "int", "integer", "long", "biginteger", "float", "double"
@@ -43,7 +43,7 @@ class Attributes:
             if own.setdefault(key, value) != value:
                 raise InputError(
                     f"{self._path}, line {line(element):,}: this {element.tag} has two values of "
-                    f"{quoted(self.names.get(key, key))}.\nKeep one of them."
+                    f"{quote(self.names.get(key, key))}.\nKeep one of them."
                 )
         values = {}
         for key, value in [*self._defaults.items(), *own.items()]:

@@ -18,10 +18,8 @@ _TIMED = "node", "edge", "attvalue", "spell", "slice"
 def from_gexf(path: Path, root: Element) -> GraphTables:
     graph = only_graph(path, root)
     _refuse_times(path, graph)
-    of_nodes, of_edges = (
-        _read_declarations(path, graph, "node"),
-        _read_declarations(path, graph, "edge"),
-    )
+    of_nodes = _read_declarations(path, graph, "node")
+    of_edges = _read_declarations(path, graph, "edge")
     nodes, edges = [], []
     listed = list(graph.iter("node"))
     for node, label in zip(listed, _labels(listed), strict=True):

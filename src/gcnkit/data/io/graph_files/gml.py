@@ -18,7 +18,7 @@ from gcnkit.data.io.graph_files.graph_tables import (
 )
 from gcnkit.data.io.tables.records import OBJECT_ROOM
 from gcnkit.data.schema.names import DIRECTION, FROM, KEY, TO
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 _TOKEN = re.compile(r'"[^"]*"?|#[^\r\n]*|[\[\]]|[^\s\[\]"]+|\r\n?|\n')
 _ENTITY = re.compile(r"&#?\w{1,10};")
@@ -47,7 +47,7 @@ def read_gml(path: Path) -> GraphTables:
             key = edge.pop(end, None)
             if names and str(key) not in names:
                 raise InputError(
-                    f"{path}, line {line:,}: no node has the id {quoted(key)}, which is this "
+                    f"{path}, line {line:,}: no node has the id {quote(key)}, which is this "
                     f"edge's {end}.\nAdd the node, or remove the edge."
                 )
             edge[column] = names.get(str(key), key)
@@ -119,7 +119,7 @@ def _parse(path: Path) -> Block:
             key, key_line = token, line
         elif key is None or token == "]" or token.count('"') == 1:
             raise InputError(
-                f"{path}, line {line:,}: {quoted(token)} is out of place in GML.\n"
+                f"{path}, line {line:,}: {quote(token)} is out of place in GML.\n"
                 "Check the brackets and quotes there, or export the graph again."
             )
         else:

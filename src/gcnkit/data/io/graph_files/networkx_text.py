@@ -10,7 +10,7 @@ import networkx as nx
 from gcnkit.data.cells.table import Table
 from gcnkit.data.io.graph_files.graph_tables import Element, GraphTables, edge_table, node_table
 from gcnkit.data.schema.names import FROM, KEY, TO
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 Line = tuple[int, str]
 
@@ -106,7 +106,7 @@ def _without_comments(path: Path, lines: list[Line]) -> Iterator[Line]:
         line = re.sub(r"(^|\s)#+(\s.*)?$", "", line)
         if found := re.search(r"(?<!\S)#\S*", line):
             raise InputError(
-                f"{path}, line {number:,}: {quoted(found[0])} could be an id or start a comment.\n"
+                f"{path}, line {number:,}: {quote(found[0])} could be an id or start a comment.\n"
                 "Put a space after a comment's #. For such ids, use an edge table."
             )
         if line:
@@ -126,7 +126,7 @@ def _as_literals(path: Path, lines: list[Line]) -> Iterator[Line]:
 
 def _unreadable(path: Path, line: Line) -> InputError:
     return InputError(
-        f"{path}, line {line[0]:,}: {quoted(line[1])} is not an edge as NetworkX writes one, such "
+        f"{path}, line {line[0]:,}: {quote(line[1])} is not an edge as NetworkX writes one, such "
         "as a b {'weight': 2}.\nGive ids without spaces, and finite numbers or text as values; or "
         "save the graph as GraphML."
     )

@@ -21,7 +21,7 @@ from gcnkit.data.io.graph_files.graph_tables import (
 )
 from gcnkit.data.io.graph_files.networkx_text import Line, number_lines, record
 from gcnkit.data.schema.names import DIRECTION, FROM, KEY, TO
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 from gcnkit.runtime import resources
 
 VERTEX_BYTES = 1000
@@ -124,4 +124,4 @@ def _read_edges(path: Path, lines: list[Line]) -> list[Element]:
 
 
 def _error(path: Path, line: Line, cause: str, remedy: str) -> InputError:
-    return InputError(f"{path}, line {line[0]:,}: {quoted(line[1])} {cause}.\n{remedy}")
+    return InputError(f"{path}, line {line[0]:,}: {quote(line[1])} {cause}.\n{remedy}")

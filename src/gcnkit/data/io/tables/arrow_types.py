@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from gcnkit.data import limits
 from gcnkit.data.cells.table import Part, mask, matches
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 from gcnkit.runtime import resources
 
 _SPARK_FIELDS = "type", "size", "indices", "values"
@@ -83,8 +83,8 @@ def _densify(fields: dict[str, pa.ChunkedArray], name: str, part: Part) -> pa.Ch
     sizes = np.asarray(fields["size"].cast(pa.int64()).fill_null(-1))
     sizes = np.where(is_sparse, sizes, lengths)
     _check_vectors((sizes < 0) | (listed != lengths * is_sparse), name, part)
-    resources.check_memory(f"Reading {quoted(name)} of {part.name}", 16 * sizes.sum(dtype=float))
-    limits.check_count(part.name, int(sizes.sum()), limits.EDGES, f"numbers in {quoted(name)}")
+    resources.check_memory(f"Reading {quote(name)} of {part.name}", 16 * sizes.sum(dtype=float))
+    limits.check_count(part.name, int(sizes.sum()), limits.EDGES, f"numbers in {quote(name)}")
     rows = np.arange(count).repeat(lengths)
     places = np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
     places[is_sparse[rows]] = np.asarray(pc.list_flatten(indices).fill_null(-1))
@@ -100,6 +100,6 @@ def _densify(fields: dict[str, pa.ChunkedArray], name: str, part: Part) -> pa.Ch
 def _check_vectors(bad: np.ndarray, name: str, part: Part) -> None:
     if bad.any():
         raise InputError(
-            f"{part.place(int(bad.argmax()))}: the indices of the sparse vector {quoted(name)} "
+            f"{part.place(int(bad.argmax()))}: the indices of the sparse vector {quote(name)} "
             "don't fit its size or its values.\nExport it again."
         )

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gcnkit.data.cells.table import mask, matches
 from gcnkit.data.io.tables.layout import COMMENT, SAMPLE_ROWS, Layout, is_filled, is_number
 from gcnkit.data.questions import ask
-from gcnkit.errors import counted, quoted
+from gcnkit.errors import pluralise, quote
 
 
 def could_be_data(line: str, separator: str, cells: pa.Table) -> bool:
@@ -55,9 +55,9 @@ def find_comments(path: Path, cells: pa.Table, rows: np.ndarray, layout: Layout)
         is_comment = ~is_data & (is_among_numbers | on_top) & ~numbers.any(axis=1)
     if (doubtful := ~is_data & ~is_comment).any():
         first, count = int(doubtful.argmax()), int(doubtful.sum())
-        more = f" (and {counted(count - 1, 'more row')})" if count > 1 else ""
+        more = f" (and {pluralise(count - 1, 'more row')})" if count > 1 else ""
         ask(
-            f"{path}, row {rows[marked][first]:,}: {quoted(suspects[0][first])} could start a "
+            f"{path}, row {rows[marked][first]:,}: {quote(suspects[0][first])} could start a "
             f"comment or a row of data{more}.",
             "Remove the comment, or put the cell in quotes.",
         )

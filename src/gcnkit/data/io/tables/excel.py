@@ -13,7 +13,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from gcnkit.data.io.files import check_archive, reading
 from gcnkit.data.questions import ask
 from gcnkit.data.schema.names import plain
-from gcnkit.errors import listed, quoted, warn
+from gcnkit.errors import quote, quote_all, warn
 from gcnkit.runtime import resources
 
 log = logging.getLogger(__name__)
@@ -68,14 +68,14 @@ def _account_for_sheets(path: Path, role: str, sheets: list[CalamineSheet], larg
     ]
     if baselines:
         ask(
-            f"{path}: the sheets {listed([chosen.name, *baselines])} could each hold the {role}s.",
+            f"{path}: the sheets {quote_all([chosen.name, *baselines])} could each hold the {role}s.",
             f'Call the right one "{role}s", or put all the rows in one sheet.',
         )
         return
     say = log.info if all(_is_cover(sheet, largest) for sheet in others) else warn
     say(
-        f"{path}: the {role}s are read from the sheet {quoted(chosen.name)}, and not from "
-        f'{listed([sheet.name for sheet in others])}. To use another, call it "{role}s".'
+        f"{path}: the {role}s are read from the sheet {quote(chosen.name)}, and not from "
+        f'{quote_all([sheet.name for sheet in others])}. To use another, call it "{role}s".'
     )
 
 

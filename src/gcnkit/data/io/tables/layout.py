@@ -13,7 +13,7 @@ from gcnkit.data import limits
 from gcnkit.data.cells.numbers import BLANKS
 from gcnkit.data.questions import ask
 from gcnkit.data.schema import names
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 log = logging.getLogger(__name__)
 
@@ -131,7 +131,7 @@ def _find_first_data(path: Path, rows: list[Row], first_full: int, separator: st
     for k in (k for k in shaped if k < gap and rows[k][0].strip()):
         if len(set(ids)) == len(ids) and is_number(rows[k][0]) == all(map(is_number, ids)):
             ask(
-                f"{path}, row {k + 1}: {quoted(rows[k][0])} could be a title or a row of data.",
+                f"{path}, row {k + 1}: {quote(rows[k][0])} could be a title or a row of data.",
                 "Put a row of column names above the data.",
             )
     first = next(k for k in shaped if k >= gap)

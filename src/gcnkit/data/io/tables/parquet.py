@@ -12,7 +12,7 @@ SUFFIXES = ".parquet", ".pq"
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Any]:
+def open_file(path: Path) -> Iterator[Any]:
     from pyarrow.parquet import ParquetFile
 
     with pa.OSFile(os.fsencode(path)) as file:  # Arrow takes a str only if it is valid UTF-8.

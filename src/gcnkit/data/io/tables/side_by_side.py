@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gcnkit.data.cells.ids import as_keys, joined, positions, read_ids
+from gcnkit.data.cells.ids import as_keys, concat_ids, positions, read_ids
 from gcnkit.data.cells.table import Part, Table, as_text, concatenate, mask, matches
 from gcnkit.data.io.tables.graph_exports import is_export
 from gcnkit.data.questions import ask
 from gcnkit.data.schema import names
-from gcnkit.errors import quoted
+from gcnkit.errors import quote
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ def join_on_ids(tables: Sequence[Table], id_column: str | None) -> Table | None:
     whole = sides[0]
     for side in sides[1:]:
         whole = _join_two(whole, side, name)
-    log.info(f"{whole.name} are joined on {quoted(name)}.")
+    log.info(f"{whole.name} are joined on {quote(name)}.")
     return whole
 
 
@@ -70,7 +70,7 @@ def _share_ids(sides: list[Table], key: str) -> bool:
         ids = as_keys(side[key])
         if (positions(ids.drop_null(), seen) >= 0).any():
             return True
-        seen = joined(seen, ids)
+        seen = concat_ids(seen, ids)
     return False
 
 
@@ -85,8 +85,8 @@ def _ask_if_different_things(sides: list[Table], key: str) -> None:
         if are_counted and not only_labels and 0 < shared < AGREEING * len(first):
             ask(
                 f"{first.name} and {other.name} may list different things: only {shared:,} of "
-                f"the {len(first):,} numbers in {quoted(key)} are in both.",
-                f"If equal ids are one node, pass --id {quoted(key)}. If not, give each table's "
+                f"the {len(first):,} numbers in {quote(key)} are in both.",
+                f"If equal ids are one node, pass --id {quote(key)}. If not, give each table's "
                 "ids a prefix of their own, in the edges too.",
             )
 
@@ -98,7 +98,7 @@ def _holds_only_labels(table: Table, key: str) -> bool:
 def _join_two(left: Table, right: Table, key: str) -> Table:
     left_ids, right_ids = read_ids(left, key), read_ids(right, key)
     is_new = positions(right_ids, left_ids) < 0
-    ids = joined(left_ids, right_ids.filter(is_new))
+    ids = concat_ids(left_ids, right_ids.filter(is_new))
     left_rows, right_rows = positions(ids, left_ids), positions(ids, right_ids)
     for side, rows in (left, left_rows), (right, right_rows):
         if lacking := int(np.count_nonzero(rows < 0)):
@@ -131,7 +131,7 @@ def _merge(
     cells = zip(left.to_pylist(), right.to_pylist(), strict=True)
     differs = np.array([a != b for a, b in cells], bool) & ~_is_blank(left) & ~_is_blank(right)
     if differs.any():
-        cause = f"the two files differ in {quoted(column)}"
+        cause = f"the two files differ in {quote(column)}"
         raise whole.error(differs, cause, "Correct one of them, or rename its column.")
     return pc.coalesce(left, right)
 

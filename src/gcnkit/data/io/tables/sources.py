@@ -18,7 +18,7 @@ from gcnkit.data.io.tables import arrow_types, excel, graph_exports, multipart, 
 from gcnkit.data.io.tables.delimited import read_delimited
 from gcnkit.data.io.tables.frames import from_frame
 from gcnkit.data.schema.names import USUAL, plain
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 from gcnkit.runtime import resources
 
 SUFFIXES = ".csv", ".tsv", ".txt", *parquet.SUFFIXES, *excel.SUFFIXES, *records.SUFFIXES
@@ -79,7 +79,7 @@ def without_header(table: Table, role: str) -> Table:
 
 
 def _read_parquet(path: Path) -> tuple[pa.Table, Part]:
-    with reading(path, LookupError, TypeError, ValueError), parquet.opened(path) as file:
+    with reading(path, LookupError, TypeError, ValueError), parquet.open_file(path) as file:
         facts = file.metadata
         limits.check_count(str(path), facts.num_columns, limits.COLUMNS, "columns")
         stored = sum(facts.row_group(k).total_byte_size for k in range(facts.num_row_groups))
@@ -119,7 +119,7 @@ def tidy(cells: pa.Table, part: Part, role: str = "node") -> Table:
             column = _tidy_column(column)
         except pa.ArrowException:
             raise InputError(
-                f"{name}: the values of {quoted(title)} are of an unusual type.\n"
+                f"{name}: the values of {quote(title)} are of an unusual type.\n"
                 "Convert them to numbers or text."
             ) from None
         if title.strip() or column.null_count < len(column):
@@ -129,7 +129,7 @@ def tidy(cells: pa.Table, part: Part, role: str = "node") -> Table:
     columns = _with_distinct_ends(columns, role)
     title, count = Counter(title for title, _ in columns).most_common(1)[0]
     if count > 1:
-        raise InputError(f"{name} has {count} columns called {quoted(title)}.\nRename all but one.")
+        raise InputError(f"{name} has {count} columns called {quote(title)}.\nRename all but one.")
 
     table = Table(pa.table(dict(columns)), (part,))
     if all(column.null_count for _, column in columns):
