@@ -86,7 +86,8 @@ class Request:
             raise listed.unknown(dataset.ids, "the model", remedy)
         if not keep.all():
             warn(
-                f"{table.name}: dropped {pluralise(int((~keep).sum()), 'pair')} with an unknown end."
+                f"{table.name}: dropped {pluralise(int((~keep).sum()), 'pair')} with an "
+                "unknown end."
             )
         states = link_states(listed, label)[keep] if find_states else None
         return dataset.with_pairs(pairs.select(keep)), states

@@ -141,7 +141,8 @@ def edge_columns(
         source, target = source or spare.pop(0), target or spare.pop(0)
     if source is None or target is None or source == target:
         raise InputError(
-            f"{table.name}: which of {quote_all(table.columns)} are the edges' two ends is not clear."
+            f"{table.name}: which of {quote_all(table.columns)} are the edges' two ends is "
+            "not clear."
             "\nName them with --source and --target."
         )
     return replace(given, source=source, target=target, weight=weight)

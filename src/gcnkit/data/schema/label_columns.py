@@ -133,7 +133,8 @@ def labels_like(stored: Labels, table: Table, names: Sequence[str]) -> Labels:
             "Leave such cells blank, or give the class another name.",
         )
     warn(
-        f"{table.place(int(unseen.argmax()))}: the model has no class {quote_all(others)}. Such rows, "
+        f"{table.place(int(unseen.argmax()))}: the model has no class {quote_all(others)}. "
+        "Such rows, "
         f"{unseen.sum():,} in all, count as mistakes."
     )
     codes[unseen] = len(stored.classes) + positions(text, pa.chunked_array([others]))

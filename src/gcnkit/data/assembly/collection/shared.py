@@ -112,7 +112,8 @@ class Shared:
                 unknown,
                 f"{quote(listing.names[int(listing.node[unknown][0])])} is not one of the "
                 f"{len(self.nodes):,} nodes of {self.skeleton or 'the shared graph'}",
-                f"Those are {quote_all(self.nodes.to_pylist())}. Correct the id, or remove the row.",
+                f"Those are {quote_all(self.nodes.to_pylist())}. Correct the id, or remove "
+                "the row.",
             )
         return found
 

@@ -68,7 +68,8 @@ def _account_for_sheets(path: Path, role: str, sheets: list[CalamineSheet], larg
     ]
     if baselines:
         ask(
-            f"{path}: the sheets {quote_all([chosen.name, *baselines])} could each hold the {role}s.",
+            f"{path}: the sheets {quote_all([chosen.name, *baselines])} could each hold the "
+            f"{role}s.",
             f'Call the right one "{role}s", or put all the rows in one sheet.',
         )
         return
