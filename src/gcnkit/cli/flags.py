@@ -133,7 +133,9 @@ Unknown = Annotated[
 ]
 
 Preset = Annotated[PresetName, _option("preset", "Recipe", "The flags below override it.")]
-Layer = Annotated[str | None, _option("layer", "Recipe", "The convolution: gcn.", "NAME")]
+Layer = Annotated[
+    str | None, _option("layer", "Recipe", "The convolution; gcn by default.", "NAME")
+]
 Layers = Annotated[int | None, _option("layers", "Recipe", "Graph convolutions.", "N")]
 Hidden = Annotated[int | None, _option("hidden", "Recipe", "Width of the hidden layers.", "N")]
 Dropout = Annotated[float | None, _option("dropout", "Recipe", "Share of values dropped.", "P")]

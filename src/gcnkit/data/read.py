@@ -129,8 +129,8 @@ def _read_dataset(arguments: ReadArguments) -> Dataset:
         raise InputError(f"--task is {quote(arguments.task)}. Use classify, regress or link.")
     if arguments.split is not None and arguments.split_by is not None:
         raise InputError("--split and --split-by would each decide the split.\nPass one of them.")
-    sources, links = as_list(arguments.data), as_list(arguments.edges)
-    if not sources and not links:
+    sources, edge_sources = as_list(arguments.data), as_list(arguments.edges)
+    if not sources and not edge_sources:
         raise InputError("No data is given.\nName a node table, a graph file or a data set.")
     arrays = None
     if len(sources) == 1:
@@ -139,7 +139,7 @@ def _read_dataset(arguments: ReadArguments) -> Dataset:
     y = read_label_array(arguments.label, sources, has_columns=not (arrays and arrays.is_stacked))
     options = arguments.to_options(has_label_array=y is not None)
     with asking_together():
-        dataset = _read_by_kind(sources, arrays, links, y, options)
+        dataset = _read_by_kind(sources, arrays, edge_sources, y, options)
     pa.default_memory_pool().release_unused()  # The edges' text is no longer needed.
     return replace(
         dataset,
@@ -152,7 +152,7 @@ def _read_dataset(arguments: ReadArguments) -> Dataset:
 def _read_by_kind(
     sources: list[Any],
     arrays: Arrays | None,
-    links: list[Any],
+    edge_sources: list[Any],
     y: np.ndarray | None,
     options: Options,
 ) -> Dataset:
@@ -161,8 +161,8 @@ def _read_by_kind(
     if is_collection(sources, arrays, given, y):
         if options.task == "link":
             raise InputError("Links are predicted in one graph, not in many.\nLeave out --task.")
-        return read_collection(sources, arrays, links, options, y=y)[0]
-    if skeleton := skeleton_name(links):
+        return read_collection(sources, arrays, edge_sources, options, y=y)[0]
+    if skeleton := skeleton_name(edge_sources):
         raise InputError(
             f"{skeleton} names a skeleton, but the data is not read as clips."
             "\nGive a table with a row for each joint in each frame, and name its columns with "
@@ -171,15 +171,15 @@ def _read_by_kind(
     if given.time or options.center:
         raise InputError("--time and --center describe clips.\nName their column with --graph.")
     if arrays is not None:
-        return _read_whole_graph(arrays, links, y, options)
+        return _read_whole_graph(arrays, edge_sources, y, options)
     if len(sources) == 1 and (folder := as_path(sources[0])) is not None and folder.is_dir():
         if is_ogb(folder) and not folders.table_in(folder, "nodes"):
             arrays = read_ogb(folder, given.split)
-            return _read_whole_graph(arrays, links, y, options, is_split_chosen=True)
+            return _read_whole_graph(arrays, edge_sources, y, options, is_split_chosen=True)
         if planetoid_files(folder) and not folders.table_in(folder, "nodes"):
-            return _read_whole_graph(read_planetoid(folder), links, y, options)
-        sources, links = folders.tables_of(folder, links)
-    found = gather(sources, links, given, options.conventions)
+            return _read_whole_graph(read_planetoid(folder), edge_sources, y, options)
+        sources, edge_sources = folders.tables_of(folder, edge_sources)
+    found = gather(sources, edge_sources, given, options.conventions)
     if y is not None:
         found, options = attach_to_nodes(found, y, options)
     return table_graph(found, options)
@@ -187,7 +187,7 @@ def _read_by_kind(
 
 def _read_whole_graph(
     arrays: Arrays,
-    links: list[Any],
+    edge_sources: list[Any],
     y: np.ndarray | None,
     options: Options,
     is_split_chosen: bool = False,
@@ -195,7 +195,7 @@ def _read_whole_graph(
     """The graph of a file or folder that holds its own edges, labels and split."""
     for_links = options.task == "link"
     allowed = () if for_links else ("split",)
-    options.refuse(f"{arrays.name} is a whole graph, not a table", allowed, edges=links)
+    options.refuse(f"{arrays.name} is a whole graph, not a table", allowed, edges=edge_sources)
     if y is not None:
         arrays = replace(arrays, y=y)
     if is_split_chosen:

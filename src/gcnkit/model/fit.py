@@ -150,6 +150,7 @@ def train_model(
         raise InputError(f"--preset is {quote(preset)}. Use auto, kipf or arxiv.")
     call = record_call(fit, options, options.overrides, execution)
     settings = overrides | {"preset": preset, "folds": call.get("folds")}
+    digest = digest_data(dataset)
 
     def choose_trial(task: Task) -> Choice:
         if store and not context.checkpoints:  # The first fold stands for them all.
@@ -165,7 +166,6 @@ def train_model(
         favour_rare=preset == "auto",
         transductive=preset == "arxiv",  # Its published protocol has messages both ways in time.
     )
-    digest = digest_data(dataset)
     with thread_limit(execution.threads):
         state = experiment.run(options.folds, {"fit": call})
     state.findings.update(call=_record_deciding_arguments(dataset, options), data=digest)

@@ -7,7 +7,7 @@ import jinja2
 
 from gcnkit.metrics.scores import NAMES
 from gcnkit.report.embedding_map import Map
-from gcnkit.report.verdict import BASELINES, SUMMARIES, figure
+from gcnkit.report.verdict import BASELINES, describe_summary, figure
 
 
 def report(metrics: dict[str, Any], findings: dict[str, Any], points: Map) -> str:
@@ -52,7 +52,9 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(NAMES=NAMES, BASELINES=BASELINES, SUMMARIES=SUMMARIES, figure=figure)
+    templates.globals.update(
+        NAMES=NAMES, BASELINES=BASELINES, describe_summary=describe_summary, figure=figure
+    )
     templates.filters["count"] = "{:,}".format
     templates.filters["percent"] = "{:.1%}".format
     templates.filters["shortened"] = _shorten

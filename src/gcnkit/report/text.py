@@ -9,7 +9,6 @@ from gcnkit.metrics.scores import ERRORS, NAMES
 from gcnkit.report.verdict import BASELINES
 
 LISTED, RECALLED = 60, 12
-_MEMBERS = "graphs", "signals", "clips"
 
 
 def summarize(results: dict[str, Any]) -> str:
@@ -101,7 +100,8 @@ def _tabulate_member_effects(found: dict[str, Any]) -> dict[tuple[str, ...], lis
 
 def _format_inspection(found: dict[str, Any]) -> str:
     counts = {field.name: found[field.name] for field in fields(Summary) if field.name in found}
-    members = {unit: count for unit, count in found.items() if unit in _MEMBERS}
+    first = next(iter(found))  # A collection starts with its count, under its own word.
+    members = {} if first == "nodes" else {first: found[first]}
     summary = Summary(**counts, members=members)
     parts = ", ".join(f"{n:,} {part}" for part, n in found["split"].items())
     split = f" Split: {parts}." if parts else ""

@@ -21,6 +21,11 @@ SUMMARIES = {
 FEWEST = 30  # The bootstrap can't be trusted with fewer rows.
 
 
+def describe_summary(unit: str) -> str:
+    """What the baseline without edges knows of an example that is no node."""
+    return SUMMARIES.get(unit, f"a summary of each {unit}")
+
+
 def figure(key: str, value: float) -> str:
     if key in ("accuracy", "hits_at_k"):
         return f"{value:.1%}"
@@ -113,7 +118,9 @@ def _comparisons(metrics: dict[str, Any], key: str, uses_edges: bool) -> list[st
     )
     if (unit := metrics["held_out"]["unit"]) != "node":
         how = "beats" if low > 0 else "is worse than" if high < 0 else "doesn't clearly beat"
-        return [f"It {how} a model on {SUMMARIES[unit]}, without edges, which scores {alone}."]
+        return [
+            f"It {how} a model on {describe_summary(unit)}, without edges, which scores {alone}."
+        ]
     lines = [f"The graph {effect}: a model on the features alone scores {alone}."]
     if gains["label_propagation"][0] <= 0:
         lines.append(f"The network adds nothing clear to label propagation, which scores {spread}.")

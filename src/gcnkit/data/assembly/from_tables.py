@@ -62,19 +62,20 @@ def table_graph(found: Gathered, options: Options) -> SingleGraphDataset:
         )
     given = options.given
     if given.id and any(names_the_id(table, given.id) for table in found.tables):
-        options = replace(options, given=(given := replace(given, id=None)))
+        given = replace(given, id=None)
+        options = replace(options, given=given)
     if any(name and name.isdecimal() and not nodes.find(name) for name in (given.id, *given.label)):
         nodes = without_header(nodes, "node")
-    nodes, id_column, keys, listed = _keys_and_edges(nodes, found, options)
+    nodes, key_column, keys, listed = _keys_and_edges(nodes, found, options)
     nodes = nodes.with_conventions(options.conventions)
     count = len(nodes)
     for_links = options.task == "link"
-    sides = find_sides(listed, NodeIds(keys, id_column, nodes.name), options.bipartite)
+    sides = find_sides(listed, NodeIds(keys, key_column, nodes.name), options.bipartite)
     listed = keep_apart(listed, sides)
     undescribed = undescribed_ids(listed, sides, keys)
     keys = concat_ids(keys, undescribed) if len(undescribed) else keys
     edges, strangers = listed.among(keys, nodes.name, options.unknown_nodes)
-    id_column, key_column = nodes.choose(given.id, "--id", ()) or id_column, id_column
+    id_column = nodes.choose(given.id, "--id", ()) or key_column
     ids = keys[:count] if id_column == key_column else read_ids(nodes, id_column)
     if len(added := concat_ids(keys[count:], strangers)):
         ids = concat_ids(ids, added)

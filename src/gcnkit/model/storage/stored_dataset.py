@@ -83,8 +83,8 @@ def restore_dataset(
         return GraphDataset(**shared)
     if facts.unit == "signal":
         return SignalDataset(**shared)
-    if facts.motion is None:
-        raise ValueError("the clips' channels are not described")
+    if facts.unit != "clip" or facts.motion is None:
+        raise ValueError(f"its {facts.unit}s are not described")
     return ClipDataset(**shared, motion=facts.motion, frame_times=arrays["times"])
 
 
