@@ -1,0 +1,1 @@
+"""Tables with keys and times: reading them, and finding how they hang together."""
