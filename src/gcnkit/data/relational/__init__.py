@@ -1,0 +1,1 @@
+"""Convolution over a database: its examples, and what each can know of the past."""

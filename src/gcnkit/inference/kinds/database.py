@@ -1,0 +1,76 @@
+"""Predicting for a database's examples."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from gcnkit.data.datasets import DatabaseDataset
+from gcnkit.data.records.segments import ranges, starts_of
+from gcnkit.data.relational.encoder import DatabaseEncoder, Sequences
+from gcnkit.inference.inputs import dropout_keys
+from gcnkit.inference.kinds.collection import BatchedInference, Loader
+from gcnkit.kernels.csr import Csr, Pattern
+from gcnkit.nn.models.architecture import Architecture
+from gcnkit.nn.models.relational import (
+    MEMBERS,
+    MOST_EVENTS,
+    PARTITIONS,
+    Events,
+    RelationalNetwork,
+)
+
+TIMING = 2  # An event's features beside its own: how long ago it was, and how long after the last.
+EXAMPLE_ROWS = 8  # What an example counts as, in a batch of bounded size.
+
+
+class DatabaseInference(BatchedInference[DatabaseDataset]):
+    @property
+    def encoder(self) -> DatabaseEncoder:
+        assert self.dataset.encoder is not None
+        return self.dataset.encoder
+
+    def build_network(self, architecture: Architecture) -> nn.Module:
+        return RelationalNetwork(
+            self.encoder.width,
+            [width + TIMING for width in self.encoder.sequence_widths],
+            [architecture.hidden] * (architecture.layers - 1),
+            self.objective.width,
+            architecture.dropout,
+        )
+
+    def loader(self, architecture: Architecture) -> Loader:
+        def collate(examples: np.ndarray, rng: np.random.Generator | None) -> tuple[Any, ...]:
+            keys = dropout_keys(rng, MEMBERS * architecture.layers, self.device)
+            return *self.gather(examples), keys
+
+        sizes = np.full(len(self.dataset.examples), EXAMPLE_ROWS)
+        return Loader(collate, sizes, architecture.hidden)
+
+    def gather(self, examples: np.ndarray) -> tuple[torch.Tensor, list[Events]]:
+        """The network's inputs."""
+        convolved = self.dataset.convolved
+        aggregates = torch.from_numpy(convolved.aggregates[examples]).to(self.device)
+        return aggregates, [self._gather_events(some, examples) for some in convolved.sequences]
+
+    def _gather_events(self, sequences: Sequences, examples: np.ndarray) -> Events:
+        lengths = np.minimum(sequences.lengths[examples], MOST_EVENTS)
+        owners = np.arange(len(examples)).repeat(lengths)
+        recency = ranges(np.zeros_like(lengths), lengths)  # 0 for the latest.
+        slots = sequences.ends[examples][owners] - 1 - recency
+        times = sequences.times[slots]
+        is_first = recency == sequences.lengths[examples][owners] - 1
+        with np.errstate(invalid="ignore"):  # Events without a time are at -inf.
+            ages = self.dataset.moments[examples][owners] - times
+            gaps = np.where(is_first, np.nan, times - sequences.times[slots - 1])
+        timing = np.log1p(np.column_stack([ages, gaps]) * (30 / self.encoder.step))
+        timing[np.isinf(timing)] = np.nan
+        features = np.hstack([sequences.features[slots], timing], dtype=np.float32)
+
+        partitions = owners * len(PARTITIONS) + np.searchsorted(PARTITIONS, recency, "right") - 1
+        sizes = np.bincount(partitions, minlength=len(examples) * len(PARTITIONS))
+        columns = np.arange(len(slots), dtype=np.int32)
+        pattern = Pattern(starts_of(sizes), columns, (len(sizes), len(slots)))
+        weights = torch.from_numpy((1 / sizes[partitions]).astype(np.float32))
+        return Events(torch.from_numpy(features).to(self.device), Csr(pattern, weights))

@@ -1,0 +1,167 @@
+"""Learning something of a database's examples."""
+
+import logging
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from gcnkit.data.datasets import DatabaseDataset
+from gcnkit.data.splits.parts import sample
+from gcnkit.errors import InputError
+from gcnkit.graph.timeline import Timeline
+from gcnkit.inference.kinds.database import DatabaseInference
+from gcnkit.metrics.scores import Predictions
+from gcnkit.nn.models.architecture import Architecture
+from gcnkit.nn.models.forest import Forest
+from gcnkit.nn.models.relational import EVENT_WIDTH, MEMBERS, PARTITIONS, Squash
+from gcnkit.training.cost import DENSE_PRODUCT, LAYER
+from gcnkit.training.loop import TrainState
+from gcnkit.training.recipe import Optimization, Recipe, Settings
+from gcnkit.training.strategies.mini_batch import MiniBatch
+from gcnkit.training.tasks.base import Task, Trial
+from gcnkit.training.tasks.baselines import constant
+from gcnkit.training.tasks.nodes import NodeTask
+from gcnkit.training.tasks.trees import grow_forest
+
+log = logging.getLogger(__name__)
+
+STEPS, EPOCHS = 1200, (4, 60)  # About so many steps, within that range of epochs.
+SCALING_ROWS = 10_000
+BLENDS = 0.5, 0.25, 0.75  # The trees' share. An even blend is kept unless another clearly wins.
+FOREST_ROWS = 4096  # That go through the trees at once.
+
+
+class DatabaseTask(Task[DatabaseDataset]):
+    inference: DatabaseInference
+
+    has_own_layers = True
+    scores_training_in_steps = True
+
+    @cached_property
+    def weight_unit(self) -> float:
+        return 1.0
+
+    def starting_recipes(self) -> list[Recipe]:
+        rows = len(self.objective.rows["train"])
+        batch_size = int(np.clip(2 ** round(np.log2(rows / 24)), 32, 512))
+        epochs = int(np.clip(STEPS * batch_size // rows, *EPOCHS))
+        optimization = Optimization(
+            epochs,
+            by_loss=True,
+            batch_size=batch_size,
+            lr=0.002,
+            cosine=True,
+            weight_decay=0.1,
+            decoupled=True,
+        )
+        return [Recipe(Architecture(layers=3, hidden=96, dropout=0.3), optimization)]
+
+    def adapt_recipe(self, recipe: Recipe, overrides: Settings) -> Recipe:
+        if not recipe.optimization.batch_size or {"layer", "normalization"} & overrides.keys():
+            raise InputError(
+                "A database has a network of its own.\n"
+                "Leave out --preset, --layer and --normalization."
+            )
+        return recipe.replace(**overrides)
+
+    def epoch_cost(self, recipe: Recipe) -> float:
+        rows = len(self.objective.rows["train"])
+        steps = rows / (recipe.optimization.batch_size or 1)
+        return DENSE_PRODUCT * rows * self._count_weights(recipe) + steps * LAYER * MEMBERS * 2
+
+    def memory(self, recipe: Recipe) -> int:
+        return 20 * self._count_weights(recipe)
+
+    def build_network(self, recipe: Recipe) -> nn.Module:
+        network: Any = super().build_network(recipe)
+        aggregates, events = self.inference.gather(sample(self.objective.rows["train"], SCALING_ROWS))
+        network.squash.fit(aggregates.cpu())
+        for squash, some in zip(network.event_squashes, events, strict=True):
+            squash.fit(some.features.cpu())
+        return network
+
+    def make_strategy(self, network: Any, recipe: Recipe, train_state: TrainState) -> MiniBatch:
+        return MiniBatch(network, recipe, self.inference, self.seed)
+
+    def postprocess(self, trial: Trial, features_only: Trial | None) -> Trial:
+        """Boosted trees on the same aggregates err elsewhere, so a blend beats either."""
+        if self._forest is None:
+            return trial
+        rows = self.objective.rows["valid"]
+        own = self.inference.logits(trial.predictor, rows)
+        theirs = self._ask_forest(rows)
+        best, share = None, 0.0
+        for blend in (*BLENDS, 0.0, 1.0):
+            valid = self.validate(own + blend * (theirs - own))
+            if best is None or valid.beats(best, deviations=2):
+                best, share = valid, blend
+        assert best is not None
+        if not share:
+            return trial
+        log.info(f"Predictions are blended with boosted trees, which count {share:.0%}.")
+        network = trial.predictor.frozen_network(torch.device("cpu"))
+        network.forest = self._forest
+        network.blend.fill_(share)
+        predictor = replace(trial.predictor, network=network).with_postprocessing(best.calibration)
+        return replace(trial, predictor=predictor, valid=best)
+
+    @cached_property
+    def without_edges(self) -> Task | None:
+        """On the entity's own columns."""
+        meanings = self.inference.encoder.list_meanings(self.dataset.database.has_dates)
+        own = [k for k, m in enumerate(meanings) if len(m.route) == 1 and m.column != "(season)"]
+        if not own:
+            return None
+        x = torch.from_numpy(self.dataset.feature_matrix[:, own])
+        squash = Squash(len(own))
+        squash.fit(x[sample(self.objective.rows["train"], SCALING_ROWS)])
+        return NodeTask.of_vectors(self, squash(x).numpy(), self.objective)
+
+    def baselines(self, rows: np.ndarray) -> dict[str, Predictions]:
+        baselines = constant(self.objective, len(rows))
+        if (last := self._repeat_last_labels(rows)) is not None:
+            baselines["last_label"] = last
+        if self._forest is not None:
+            calibration = self.validate(self._ask_forest(self.objective.rows["valid"])).calibration
+            baselines["trees"] = self.objective.predictions(self._ask_forest(rows), calibration)
+        return baselines
+
+    @cached_property
+    def _forest(self) -> Forest | None:
+        if self.context.is_interrupted:
+            return None
+        return grow_forest(self.dataset.feature_matrix, self.objective, self.seed)
+
+    def _ask_forest(self, rows: np.ndarray) -> np.ndarray:
+        assert self._forest is not None
+        blocks = np.array_split(rows, len(rows) // FOREST_ROWS + 1)
+        x = self.dataset.feature_matrix
+        return torch.cat([self._forest(torch.from_numpy(x[block])) for block in blocks]).numpy()
+
+    def _repeat_last_labels(self, rows: np.ndarray) -> Predictions | None:
+        """Each entity's latest label whose horizon has passed; or, if it has none, the prior."""
+        dataset, objective = self.dataset, self.objective
+        if dataset.examples.time is None:
+            return None
+        entities, moments = dataset.examples.entity, dataset.moments
+        known_from = np.where(objective.labels.known, moments, np.inf)
+        known_from += dataset.horizon or self.inference.encoder.step
+        timeline = Timeline.of(entities, known_from, len(dataset.ids))
+        ends = timeline.find_ends(entities[rows], moments[rows])
+        has_last = ends > timeline.starts[entities[rows]]
+        if not has_last.any():
+            return None
+        targets = np.tile(objective.prior, (len(rows), 1))
+        last = objective.targets(timeline.events[ends[has_last] - 1])
+        targets[has_last] = np.where(np.isnan(last), objective.prior, last)
+        logits = objective.logits(torch.from_numpy(targets)).numpy()
+        return objective.predictions(logits, objective.default_calibration)
+
+    def _count_weights(self, recipe: Recipe) -> int:
+        encoder, hidden = self.inference.encoder, recipe.architecture.hidden
+        inputs = encoder.width + len(encoder.sequences) * len(PARTITIONS) * EVENT_WIDTH
+        return MEMBERS * hidden * (inputs + max(recipe.architecture.layers - 2, 0) * hidden)
