@@ -48,6 +48,11 @@ class Conventions:
         alike = (kind for name, kind in self.kinds.items() if plain(name) == plain(column))
         return next(alike, None)
 
+    def with_kinds(self, kinds: Mapping[str, Kind]) -> Conventions:
+        """With more kinds of columns. Those that the user gave for this run prevail."""
+        unsaid = {name: kind for name, kind in kinds.items() if self.kind_of(name) is None}
+        return replace(self, kinds={**unsaid, **self.kinds})
+
     def with_sql_null(self) -> Conventions:
         return replace(self, na_values=tuple(dict.fromkeys([*self.na_values, SQL_NULL])))
 

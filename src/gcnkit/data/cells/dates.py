@@ -35,6 +35,7 @@ _ZONES = {
     "hkt": 8, "sgt": 8, "jst": 9, "kst": 9, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13,
 }  # fmt: skip
 MOSTLY = 0.9
+_MICROSECONDS_A_DAY = 864e8
 
 
 def date_share(cells: pa.ChunkedArray) -> float:
@@ -100,13 +101,18 @@ def numbering_of(table: Table, column: str) -> Numbering | None:
     return choose_numbering(bare_numbers(cells))
 
 
-def read_dates(table: Table, column: str, order: DateOrder | None) -> tuple[np.ndarray, np.ndarray]:
-    """Days since 1970 in UTC, with NaN for a blank; and which cells are no date."""
+def read_dates(
+    table: Table, column: str, order: DateOrder | None, unit: float = _MICROSECONDS_A_DAY
+) -> tuple[np.ndarray, np.ndarray]:
+    """Days since 1970 in UTC, with NaN for a blank; and which cells are no date.
+
+    ``unit`` is what to count in place of days, in microseconds.
+    """
     cells = filled_cells(table, column)
     if not _is_typed(cells):
         _ask_about_centuries(table, column)
         order = date_order(table, column, order)
-    return _days(cells, order, numbering_of(table, column))
+    return _days(cells, order, numbering_of(table, column), unit)
 
 
 def read_as_trained(
@@ -177,16 +183,20 @@ def _ask_about_centuries(table: Table, column: str) -> None:
 
 
 def _days(
-    cells: pa.ChunkedArray, order: DateOrder | None, numbering: Numbering | None
+    cells: pa.ChunkedArray,
+    order: DateOrder | None,
+    numbering: Numbering | None,
+    unit: float = _MICROSECONDS_A_DAY,
 ) -> tuple[np.ndarray, np.ndarray]:
     if _is_typed(cells):
         micro = cells.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
-        return np.asarray(micro.cast(pa.float64(), safe=False)) / 864e8, np.zeros(len(cells), bool)
+        return np.asarray(micro.cast(pa.float64(), safe=False)) / unit, np.zeros(len(cells), bool)
     text = without_blanks(cells)
     coded = pc.if_else(matches(text, _NO_DATE), None, text).combine_chunks().dictionary_encode()
-    days = _parse_dates(_with_year_first(coded.dictionary, order))
+    days = _parse_dates(_with_year_first(coded.dictionary, order)) / unit
     if numbering:
-        days = np.where(np.isnan(days), as_days(bare_numbers(coded.dictionary), numbering), days)
+        numbered = as_days(bare_numbers(coded.dictionary), numbering) * (_MICROSECONDS_A_DAY / unit)
+        days = np.where(np.isnan(days), numbered, days)
     days = np.append(days, np.nan)[np.asarray(coded.indices.fill_null(-1))]
     return days, np.isnan(days) & np.asarray(coded.is_valid())
 
@@ -218,13 +228,15 @@ def _with_offsets(text: pa.Array) -> pa.Array:
 
 
 def _parse_dates(text: pa.Array) -> np.ndarray:
+    """Microseconds since 1970."""
     spelled = pc.utf8_upper(_with_offsets(text)).to_pandas()
-    days = np.full(len(text), np.nan)
+    micro = np.full(len(text), np.nan)
     for kind in "ISO8601", "mixed":  # The second is much the slower.
-        rest = np.isnan(days)
+        rest = np.isnan(micro)
         times = pd.to_datetime(spelled[rest], format=kind, utc=True, errors="coerce")
-        days[rest] = (times - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(days=1)
-    return days
+        in_utc = times.dt.tz_localize(None).to_numpy("datetime64[us]")
+        micro[rest] = (in_utc - np.datetime64(0, "us")) / np.timedelta64(1, "us")
+    return micro
 
 
 def _is_typed(cells: pa.ChunkedArray) -> bool:

@@ -1,7 +1,7 @@
 """A database as it was read: rows are nodes, tables are their types, and references are edges."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +24,10 @@ class TableSchema:
     # How the time was spelled, so that a newer copy is read alike.
     date_order: DateOrder | None = None
     decimal: str | None = None
+
+    def within(self, columns: Collection[str]) -> "TableSchema":
+        """For a copy of the table that may lack the columns which are ignored anyway."""
+        return replace(self, ignore=tuple(name for name in self.ignore if name in columns))
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +54,7 @@ class Database:
     name: str  # It holds no password.
     tables: Mapping[str, DatabaseTable]  # In the order of their names.
     has_dates: bool = False  # Otherwise any times are plain numbers.
+    left_out: tuple[str, ...] = ()  # Tables that the schema says to ignore.
 
     @property
     def has_times(self) -> bool:

@@ -1,0 +1,1 @@
+"""Finding keys, references and times from names and values, where none are declared."""

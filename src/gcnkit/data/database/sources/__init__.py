@@ -1,0 +1,1 @@
+"""Where tables come from: a folder, data frames or a SQL database."""
