@@ -4,7 +4,7 @@ import json
 import os
 import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -36,13 +36,20 @@ def root(
 @app.command()
 def example(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write them.")],
+    kind: Annotated[
+        Literal["citations", "shop"],
+        typer.Option(help="A graph in nodes.csv and edges.csv, or a database of four tables."),
+    ] = "citations",
     as_json: flags.Json = False,
 ) -> None:
-    """Write a small generated nodes.csv and edges.csv to train on."""
+    """Write small generated tables to train on."""
     with reporting():
-        nodes, edges = map(str, gcnkit.example(folder))
-    text = f"Wrote {nodes} and {edges}. Next: gcnkit train {folder} --out model"
-    typer.echo(json.dumps({"nodes": nodes, "edges": edges}) if as_json else text)
+        paths = {path.stem: str(path) for path in gcnkit.example(folder, kind)}
+    *others, last = paths.values()
+    question = " --table customers --future any:orders --horizon 30d" if kind == "shop" else ""
+    command = f"gcnkit train {folder}{question} --out model"
+    text = f"Wrote {', '.join(others)} and {last}. Next: {command}"
+    typer.echo(json.dumps(paths) if as_json else text)
 
 
 @app.command()

@@ -1,13 +1,15 @@
-"""A small generated citation graph, in which both the columns and the edges tell the label."""
+"""Small generated data to try gcnkit on: a citation graph, or a shop's database."""
 
 import os
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from gcnkit.atomic import expand_home, new_file
-from gcnkit.errors import InputError
+from gcnkit.data.database.shop import shop_tables
+from gcnkit.errors import InputError, quoted
 
 TOPICS = "biology", "computing", "economics", "physics"
 VENUES = "conference", "journal", "preprint", "workshop"
@@ -16,11 +18,23 @@ ON_TOPIC = 0.6  # The share of citations that are drawn from a paper's own topic
 UNLABELLED = 0.1
 
 
-def example(folder: str | os.PathLike[str]) -> tuple[Path, Path]:
-    """Write a small generated ``nodes.csv`` and ``edges.csv``, and return their paths."""
+def example(
+    folder: str | os.PathLike[str], kind: Literal["citations", "shop"] = "citations"
+) -> tuple[Path, ...]:
+    """Write small generated tables, and return their paths.
+
+    ``citations`` is a graph: ``nodes.csv`` and ``edges.csv``. ``shop`` is a database:
+    ``customers.csv``, ``order_items.csv``, ``orders.csv`` and ``products.csv``.
+    """
+    if kind == "citations":
+        tables = example_tables()
+    elif kind == "shop":
+        tables = {f"{name}.csv": table for name, table in shop_tables().items()}
+    else:
+        raise InputError(f"There is no example of the kind {quoted(kind)}.\nUse citations or shop.")
     contents = {
         expand_home(folder) / name: table.to_csv(index=False, lineterminator="\n").encode()
-        for name, table in example_tables().items()
+        for name, table in tables.items()
     }
     for path, content in contents.items():
         if path.exists() and not (path.is_file() and path.read_bytes() == content):
@@ -28,12 +42,11 @@ def example(folder: str | os.PathLike[str]) -> tuple[Path, Path]:
     for path, content in contents.items():
         with new_file(path) as staged:
             staged.write_bytes(content)
-    nodes, edges = contents
-    return nodes, edges
+    return tuple(contents)
 
 
 def example_tables(papers: int = 1000) -> dict[str, pd.DataFrame]:
-    """The node and the edge table, by file name."""
+    """The node and the edge table, by file name. Both the columns and the edges tell the label."""
     rng = np.random.default_rng(0)
     citations = CITATIONS_EACH * papers
     topic = rng.integers(len(TOPICS), size=papers)
