@@ -10,6 +10,7 @@ _TEXT = r'"[^\n]*?"(?![\w"])'
 # The flags that take a value, and what is taken for that value where it follows in a message.
 _VALUES = dict.fromkeys(
     [
+        "at",
         "batch-size",
         "center",
         "class",
@@ -18,6 +19,7 @@ _VALUES = dict.fromkeys(
         "epochs",
         "features",
         "folds",
+        "future",
         "graph",
         "hidden",
         "id",
@@ -34,16 +36,20 @@ _VALUES = dict.fromkeys(
         "pairs",
         "precision",
         "preset",
+        "schema",
         "seed",
         "source",
         "split",
         "split-by",
+        "table",
         "target",
+        "targets",
         "threads",
         "time",
         "top",
         "weight",
         "weight-decay",
+        "write-schema",
     ],
     f"{_TEXT}|{_NUMBER}",
 ) | {
@@ -51,6 +57,7 @@ _VALUES = dict.fromkeys(
     "date-order": "day|month",
     "device": "cpu",
     "edges": r"[^\n]+?\.csv\.gz(?= --task)",
+    "horizon": r"\d+[a-z]+",
     "task": "classify|regress|link",
     "unknown-nodes": "drop|add",
 }

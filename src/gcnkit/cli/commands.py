@@ -30,7 +30,7 @@ def root(
         bool, typer.Option("--version", help="Show the version.", callback=_show_version)
     ] = False,
 ) -> None:
-    """Train a graph convolutional network on nodes, graphs, movements or links."""
+    """Train a graph convolutional network on nodes, graphs, movements, links or a database."""
 
 
 @app.command()
@@ -194,21 +194,28 @@ def explain(
     folder: flags.ModelFolder,
     node: Annotated[str, typer.Argument(metavar="ID", help="A stored node, graph or clip.")],
     top: flags.Top = 10,
+    at: flags.At = None,
     machine: Machine,
     as_json: flags.Json = False,
 ) -> None:
     """List the nodes and columns that drove one prediction."""
     with reporting():
-        results = machine.load(folder).explain(node, top)
+        results = machine.load(folder).explain(node, top, at=at)
     _print_results(results, as_json)
 
 
 @app.command()
 @with_groups
-def inspect(reading: Reading, seed: flags.Seed = 0, as_json: flags.Json = False) -> None:
+def inspect(
+    reading: Reading,
+    seed: flags.Seed = 0,
+    write_schema: flags.WriteSchema = None,
+    overwrite: flags.OverwriteFile = False,
+    as_json: flags.Json = False,
+) -> None:
     """Show how the data would be read, and what is suspect in it, without training."""
     with reporting():
-        results = gcnkit.inspect(reading.read, seed)
+        results = gcnkit.inspect(reading.read, seed, write_schema=write_schema, overwrite=overwrite)
     if not as_json:
         typer.echo()  # It parts the results from the notes above them.
     _print_results(results, as_json)

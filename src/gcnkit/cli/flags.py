@@ -26,14 +26,16 @@ Data = Annotated[
         metavar="DATA",
         help="A node table, a graph file (GraphML, GEXF, GML, .mtx, .npz), a folder with nodes.csv "
         "and edges.csv, a Planetoid, OGB or TU folder, an array of clips, or a name such as cora. "
-        "May be repeated.",
+        "May be repeated. Or a database: a folder of tables, a SQLite file or a SQLAlchemy URL.",
         show_default=False,
     ),
 ]
 ModelFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The model folder.")]
 Nodes = Annotated[
-    list[Path] | None,
-    typer.Argument(metavar="NODES", help="New nodes, graphs or clips.", show_default=False),
+    list[str] | None,
+    typer.Argument(
+        metavar="NODES", help="New nodes, graphs or clips, or a newer database.", show_default=False
+    ),
 ]
 EdgeTables = Annotated[
     list[Path] | None,
@@ -131,6 +133,27 @@ DateOrder = Annotated[
 Unknown = Annotated[
     UnknownName, _option("unknown-nodes", "Data", "For an edge whose end is not a known node.")
 ]
+
+Table = Annotated[str | None, _option("table", "Database", "Whose rows are predicted.", "NAME")]
+Targets = Annotated[
+    Path | None, _option("targets", "Database", "A row for each example: key, time, label.", "FILE")
+]
+Future = Annotated[
+    str | None,
+    _option(
+        "future", "Database", "Make the examples: any, count, sum or mean.", "KIND:TABLE[.COL]"
+    ),
+]
+Horizon = Annotated[
+    str | None, _option("horizon", "Database", "How far ahead a label looks, as in 30d.", "SPAN")
+]
+Schema = Annotated[
+    Path | None, _option("schema", "Database", "Overrides keys, references and times.", "FILE")
+]
+WriteSchema = Annotated[
+    Path | None, _option("write-schema", "Database", "Write the schema, for editing.", "FILE")
+]
+At = Annotated[str | None, _option("at", "Database", "Predict as of this time.", "TIME")]
 
 Preset = Annotated[PresetName, _option("preset", "Recipe", "The flags below override it.")]
 Layer = Annotated[

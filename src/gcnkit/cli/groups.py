@@ -47,6 +47,11 @@ class Reading:
     date_order: flags.DateOrder = None
     bipartite: flags.Bipartite = None
     transductive: flags.Transductive = False
+    table: flags.Table = None
+    targets: flags.Targets = None
+    future: flags.Future = None
+    horizon: flags.Horizon = None
+    schema: flags.Schema = None
 
     def __post_init__(self) -> None:
         if not all("=" in declaration for declaration in self.columns or ()):
@@ -80,6 +85,11 @@ class Reading:
             date_order=self.date_order,
             bipartite=self.bipartite,
             transductive=self.transductive,
+            table=self.table,
+            targets=expand_to_file(self.targets),
+            future=self.future,
+            horizon=self.horizon,
+            schema=expand_to_file(self.schema),
         )
 
 
@@ -92,6 +102,8 @@ def _parse_kind(declaration: str) -> tuple[str, Any]:
 class NewData:
     nodes: flags.Nodes = None
     tables: Tables
+    at: flags.At = None
+    targets: flags.Targets = None
 
     def predict(
         self, model: "gcnkit.Model", pairs: Path | None, top: int | None, out: Path, overwrite: bool
@@ -107,6 +119,8 @@ class NewData:
             graph=self.tables.graph,
             time=self.tables.time,
             unknown_nodes=self.tables.unknown_nodes,
+            at=self.at,
+            targets=expand_to_file(self.targets),
             pairs=expand_to_file(pairs),
             top=top,
             out=out,
@@ -125,6 +139,8 @@ class NewData:
             graph=self.tables.graph,
             time=self.tables.time,
             unknown_nodes=self.tables.unknown_nodes,
+            at=self.at,
+            targets=expand_to_file(self.targets),
             out=out,
             overwrite=overwrite,
         )
@@ -143,6 +159,8 @@ class NewData:
             graph=self.tables.graph,
             time=self.tables.time,
             unknown_nodes=self.tables.unknown_nodes,
+            at=self.at,
+            targets=expand_to_file(self.targets),
             label=label,
             pairs=expand_to_file(pairs),
         )

@@ -10,6 +10,7 @@ import numpy as np
 
 from gcnkit.data.assembly.edge_table import UnknownNodes
 from gcnkit.data.cells.conventions import Conventions, DateOrder, Kind
+from gcnkit.data.database.sources.urls import without_password
 from gcnkit.data.datasets import Dataset, Graph
 from gcnkit.data.io.files import as_list
 from gcnkit.data.options import Options
@@ -50,6 +51,11 @@ class ReadArguments:
     date_order: DateOrder | None
     bipartite: bool | None
     transductive: bool
+    table: str | None
+    targets: Any
+    future: str | None
+    horizon: Any
+    schema: Any
 
     def to_options(self, has_label_array: bool) -> Options:
         """What the readers take."""
@@ -126,6 +132,6 @@ def _to_json(value: Any) -> Any:
     if isinstance(value, dict) and all(isinstance(item, str) for item in value.values()):
         return {str(key): item for key, item in value.items()}
     if isinstance(value, str | os.PathLike):
-        return os.fsencode(value).decode(errors="replace")
+        return without_password(os.fsencode(value).decode(errors="replace"))
     value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, int | float) else IN_MEMORY

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gcnkit.atomic import expand_home, new_file
 from gcnkit.data.database.shop import shop_tables
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 TOPICS = "biology", "computing", "economics", "physics"
 VENUES = "conference", "journal", "preprint", "workshop"
@@ -31,7 +31,7 @@ def example(
     elif kind == "shop":
         tables = {f"{name}.csv": table for name, table in shop_tables().items()}
     else:
-        raise InputError(f"There is no example of the kind {quoted(kind)}.\nUse citations or shop.")
+        raise InputError(f"There is no example of the kind {quote(kind)}.\nUse citations or shop.")
     contents = {
         expand_home(folder) / name: table.to_csv(index=False, lineterminator="\n").encode()
         for name, table in tables.items()

@@ -11,11 +11,13 @@ from gcnkit.data.arguments import ReadArguments, record_call
 from gcnkit.data.assembly.arrays import Arrays, array_graph
 from gcnkit.data.assembly.collection.opening import is_collection, read_collection
 from gcnkit.data.assembly.collection.shared import skeleton_name
+from gcnkit.data.assembly.database import Question, read_database
 from gcnkit.data.assembly.edge_table import UnknownNodes
 from gcnkit.data.assembly.extra_features import with_features
 from gcnkit.data.assembly.from_tables import table_graph
 from gcnkit.data.assembly.label_arrays import attach_to_nodes, read_label_array
 from gcnkit.data.cells.conventions import DateOrder, Kind
+from gcnkit.data.database.opening import is_database
 from gcnkit.data.datasets import Dataset, Graph, LinkDataset
 from gcnkit.data.io import folders
 from gcnkit.data.io.array_files.ogb import is_ogb, read_ogb
@@ -56,6 +58,11 @@ def read(
     date_order: DateOrder | None = None,
     bipartite: bool | None = None,
     transductive: bool = False,
+    table: str | None = None,
+    targets: Any = None,
+    future: str | None = None,
+    horizon: Any = None,
+    schema: Any = None,
 ) -> Graph:
     """Read a graph for `fit`. The keywords are the flags of ``gcnkit train``.
 
@@ -90,6 +97,12 @@ def read(
         date_order: Whether the ``day`` or the ``month`` comes first, where the dates don't show it.
         bipartite: Whether the two ends of an edge are ids of different things.
         transductive: Dates don't limit which node hears from which.
+        table: In a database, the table whose rows are predicted. ``data`` is then a folder of
+            tables, a SQLite file, a SQLAlchemy URL or a dict of frames.
+        targets: A table with a row for each example: a key of ``table``, a time and the label.
+        future: Makes the examples instead, as in ``any:orders`` or ``sum:orders.total``.
+        horizon: How far ahead a label looks, as in ``30d``.
+        schema: A TOML file or a dict that overrides the database's keys, references and times.
 
     Raises:
         InputError: The data can't be read, or can be read in two ways. The message lists every
@@ -120,6 +133,11 @@ def read(
         date_order=date_order,
         bipartite=bipartite,
         transductive=transductive,
+        table=table,
+        targets=targets,
+        future=future,
+        horizon=horizon,
+        schema=schema,
     )
     return _read_dataset(arguments)
 
@@ -129,17 +147,21 @@ def _read_dataset(arguments: ReadArguments) -> Dataset:
         raise InputError(f"--task is {quote(arguments.task)}. Use classify, regress or link.")
     if arguments.split is not None and arguments.split_by is not None:
         raise InputError("--split and --split-by would each decide the split.\nPass one of them.")
-    sources, edge_sources = as_list(arguments.data), as_list(arguments.edges)
+    question = Question(
+        arguments.table, arguments.targets, arguments.future, arguments.horizon, arguments.schema
+    )
+    sources = [arguments.data] if isinstance(arguments.data, Mapping) else as_list(arguments.data)
+    edge_sources = as_list(arguments.edges)
     if not sources and not edge_sources:
         raise InputError("No data is given.\nName a node table, a graph file or a data set.")
-    arrays = None
-    if len(sources) == 1:
-        sources = [folders.resolve_source(sources[0])]
-        arrays = open_arrays(sources[0])
-    y = read_label_array(arguments.label, sources, has_columns=not (arrays and arrays.is_stacked))
-    options = arguments.to_options(has_label_array=y is not None)
     with asking_together():
-        dataset = _read_by_kind(sources, arrays, edge_sources, y, options)
+        if question.is_asked or (
+            len(sources) == 1 and not edge_sources and is_database(sources[0])
+        ):
+            options = arguments.to_options(has_label_array=False)
+            dataset = _read_as_database(sources, edge_sources, question, options)
+        else:
+            dataset, options = _read_as_graph(sources, edge_sources, arguments)
     pa.default_memory_pool().release_unused()  # The edges' text is no longer needed.
     return replace(
         dataset,
@@ -147,6 +169,29 @@ def _read_dataset(arguments: ReadArguments) -> Dataset:
         arguments=record_call(read, arguments),
         transductive=bool(arguments.transductive),
     )
+
+
+def _read_as_database(
+    sources: list[Any], edge_sources: list[Any], question: Question, options: Options
+) -> Dataset:
+    if len(sources) != 1 or edge_sources:
+        raise InputError(
+            "A database is one folder of tables, one SQLite file or one URL, with its links in its "
+            "tables.\nName only that, or leave out --table, --targets, --future and --schema."
+        )
+    return read_database(sources[0], question, options)
+
+
+def _read_as_graph(
+    sources: list[Any], edge_sources: list[Any], arguments: ReadArguments
+) -> tuple[Dataset, Options]:
+    arrays = None
+    if len(sources) == 1:
+        sources = [folders.resolve_source(sources[0])]
+        arrays = open_arrays(sources[0])
+    y = read_label_array(arguments.label, sources, has_columns=not (arrays and arrays.is_stacked))
+    options = arguments.to_options(has_label_array=y is not None)
+    return _read_by_kind(sources, arrays, edge_sources, y, options), options
 
 
 def _read_by_kind(

@@ -1,6 +1,6 @@
 """Facts about a graph that bear on how well a model can do on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import scipy.sparse as sp
@@ -8,33 +8,37 @@ from scipy.sparse.csgraph import connected_components
 
 from gcnkit.data.datasets import (
     Collection,
+    DatabaseDataset,
     Dataset,
     NodeDataset,
 )
-from gcnkit.data.records.labels import Classes
-from gcnkit.errors import quote
+from gcnkit.data.records.labels import Classes, Labels
+from gcnkit.errors import pluralise, quote
 from gcnkit.graph import Adjacency
 
 SHOWN_CLASSES = 6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Summary:
     nodes: int
     edges: int
     directed: bool
-    weighted: bool
-    repeated_edges: int  # Rows that list an edge again; if it is undirected, in either direction.
-    self_loops: int
-    components: int
-    largest_component: int
-    isolated_nodes: int
+    weighted: bool = False
+    repeated_edges: int = (
+        0  # Rows that list an edge again; if it is undirected, in either direction.
+    )
+    self_loops: int = 0
+    components: int = 0
+    largest_component: int = 0
+    isolated_nodes: int = 0
     classes: dict[str, int]
     unlabelled: int
-    homophily: float | None  # The share of edges between labelled nodes that join one class.
-    homophily_by_chance: float | None
+    homophily: float | None = None  # The share of edges between labelled nodes that join one class.
+    homophily_by_chance: float | None = None
     members: dict[str, int]  # How many graphs, signals or clips there are, under that word.
-    member_sizes: list[int]  # The least, the median and the most nodes, or frames.
+    # The least, the median and the most nodes, or frames.
+    member_sizes: list[int] = field(default_factory=list)
 
     @property
     def labelled(self) -> int:
@@ -61,6 +65,10 @@ class Summary:
             ]
         elif self.members:
             lines = [f"{self.members[unit]:,} {unit} on one graph.", lines[0]]
+        return lines + self._describe_labels(classes, unit)
+
+    def _describe_labels(self, classes: int, unit: str) -> list[str]:
+        lines = []
         if ranked := sorted(self.classes.items(), key=lambda item: -item[1]):
             shares = ", ".join(f"{quote(k)} {n / self.labelled:.1%}" for k, n in ranked[:classes])
             rest = f" and {len(ranked) - classes:,} more" if len(ranked) > classes else ""
@@ -94,19 +102,17 @@ class Summary:
 
 
 def summarise(dataset: Dataset) -> Summary:
+    classes = _count_classes(dataset.examples.label)
+    if isinstance(dataset, DatabaseDataset):
+        return _summarise_database(dataset, classes)
     edges = dataset.edges
     adjacency = dataset.adjacency
     labels = dataset.examples.label
     components = _component_sizes(adjacency)
     loops = int(np.count_nonzero(edges.source == edges.target))
-    classes = {}
-    homophily = None
-    by_chance = None
-    if isinstance(labels, Classes):
-        counts = np.bincount(labels.codes[labels.known], minlength=len(labels.classes))
-        classes = dict(zip(labels.names, counts.tolist(), strict=True))
-        if isinstance(dataset, NodeDataset):
-            homophily, by_chance = _measure_homophily(adjacency, labels)
+    homophily, by_chance = None, None
+    if isinstance(labels, Classes) and isinstance(dataset, NodeDataset):
+        homophily, by_chance = _measure_homophily(adjacency, labels)
     members = {}
     member_sizes = []
     if isinstance(dataset, Collection):
@@ -129,6 +135,40 @@ def summarise(dataset: Dataset) -> Summary:
         members=members,
         member_sizes=member_sizes,
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatabaseSummary(Summary):
+    """Its nodes are the rows of all tables, and its edges their references."""
+
+    num_tables: int = 0
+
+    def lines(self, classes: int = SHOWN_CLASSES) -> list[str]:
+        sizes = f"{self.nodes:,} rows in {pluralise(self.num_tables, 'table')}"
+        lines = [f"{sizes}, with {pluralise(self.edges, 'reference')}."]
+        if examples := self.members["examples"]:
+            lines.append(f"{pluralise(examples, 'example')}.")
+        return lines + self._describe_labels(classes, "examples")
+
+
+def _summarise_database(dataset: DatabaseDataset, classes: dict[str, int]) -> Summary:
+    labels = dataset.examples.label
+    return DatabaseSummary(
+        nodes=dataset.num_nodes,
+        edges=len(dataset.edges.source),
+        directed=True,
+        classes=classes,
+        unlabelled=int(np.count_nonzero(~labels.known)) if labels else len(dataset.examples),
+        members={"examples": len(dataset.examples)},
+        num_tables=len(dataset.database.tables),
+    )
+
+
+def _count_classes(labels: Labels | None) -> dict[str, int]:
+    if not isinstance(labels, Classes):
+        return {}
+    counts = np.bincount(labels.codes[labels.known], minlength=len(labels.classes))
+    return dict(zip(labels.names, counts.tolist(), strict=True))
 
 
 def _component_sizes(adjacency: Adjacency) -> np.ndarray:

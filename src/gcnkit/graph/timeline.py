@@ -14,7 +14,7 @@ from gcnkit.kernels.listed_edges import ListedEdges
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """A *slot* is a place in ``events``. Events of one owner at one time stay as they were listed."""
+    """A *slot* is a place in ``events``. An owner's events of one time stay as they were listed."""
 
     starts: np.ndarray  # Each owner's first slot.
     events: np.ndarray
@@ -64,7 +64,9 @@ class Timeline:
         counts = np.empty_like(sums)
         events_each = len(self.events) // max(len(owners), 1) + 1
         launch(
-            lambda lo, hi: windows.sum_ranges(lo, hi, self.events, x, columns, bounds, sums, counts),
+            lambda lo, hi: windows.sum_ranges(
+                lo, hi, self.events, x, columns, bounds, sums, counts
+            ),
             chunks(len(owners), 8 * len(columns) * events_each),
         )
         return sums, counts

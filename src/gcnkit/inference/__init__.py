@@ -5,6 +5,7 @@ import torch
 from gcnkit.data.datasets import Dataset
 from gcnkit.inference.base import Inference
 from gcnkit.inference.kinds.clips import ClipInference
+from gcnkit.inference.kinds.database import DatabaseInference
 from gcnkit.inference.kinds.graphs import GraphInference
 from gcnkit.inference.kinds.links import LinkInference
 from gcnkit.inference.kinds.nodes import NodeInference
@@ -17,6 +18,7 @@ _KINDS: dict[str, type[Inference]] = {
     "graph": GraphInference,
     "signal": SignalInference,
     "clip": ClipInference,
+    "example": DatabaseInference,
 }
 
 

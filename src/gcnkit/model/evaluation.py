@@ -53,16 +53,23 @@ def _evaluate_listed_rows(
     labels = labels_like(
         objective.labels, table.with_conventions(state.encoder.conventions), columns or usual
     )
+    return score_unfitted(state, table.name, labels, predictions, _find_fitted_rows(state, joined))
+
+
+def score_unfitted(
+    state: State, name: str, labels: Labels, predictions: Predictions, is_fitted: np.ndarray
+) -> dict[str, Any]:
+    """The scores of the labelled rows that were for neither training nor validation."""
     if not labels.known.any():
-        raise InputError(f"{table.name} has no labelled row.\nFill in the labels, or use predict.")
-    is_fitted = _find_fitted_rows(state, joined) & labels.known
+        raise InputError(f"{name} has no labelled row.\nFill in the labels, or use predict.")
+    is_fitted = is_fitted & labels.known
     if not len(rows := np.flatnonzero(labels.known & ~is_fitted)):
         raise InputError(
-            f"{table.name}: the model was fitted to all of these rows, so they can't test it.\n"
+            f"{name}: the model was fitted to all of these rows, so they can't test it.\n"
             "Give other rows, or evaluate without a table."
         )
     predictions = predictions.take(rows)
-    unseen = (0, 0), (0, len(labels.names) - len(objective.labels.names))
+    unseen = (0, 0), (0, len(labels.names) - len(state.objective.labels.names))
     predictions = replace(predictions, values=np.pad(predictions.values, unseen))
     assessment = assess_predictions(state, "given", labels.take(rows), predictions)
     return assessment | {"left_out": int(is_fitted.sum())}

@@ -11,7 +11,8 @@ import torch
 
 from gcnkit.data.arguments import CallRecord
 from gcnkit.data.datasets import Dataset
-from gcnkit.data.features.encoder import Encoded, fit_encoder
+from gcnkit.data.encoding import encode_dataset
+from gcnkit.data.features.encoder import Encoded
 from gcnkit.data.questions import asking_together
 from gcnkit.data.splits.causality import with_past_classes_first
 from gcnkit.data.splits.parts import PARTS
@@ -87,9 +88,9 @@ class Experiment:
         dataset = dataset.prepare_examples(int(self.seed))
         holdout = dataset.holdout(int(self.seed))
         fold_splits, final_split = ([], holdout.split()) if folds is None else holdout.folds(folds)
-        if not dataset.adjacency.num_edges:
-            warn(f"{dataset.name} has no edges between nodes, so the model sees each node alone.")
         summary = summarise(dataset)
+        if not summary.edges:
+            warn(f"{dataset.name} has no edges between nodes, so the model sees each node alone.")
         for line in summary.lines():
             log.info(line)
         examples = with_past_classes_first(dataset.examples, final_split)
@@ -134,13 +135,14 @@ class Experiment:
 
     def _run_split(self, dataset: Dataset, split: np.ndarray, title: str) -> SplitRun:
         past = dataset.past_rows(split)
-        objective = objective_for(replace(dataset.examples, split=split))
+        objective = objective_for(replace(dataset.examples, split=split), dataset.prefers_medians)
         sizes = ", ".join(f"{len(rows):,} {part}" for part, rows in objective.rows.items())
         log.info(f"{title}: {sizes} {dataset.unit}s.")
         check_scoring_fits(objective)
         with asking_together():
-            encoded = fit_encoder(dataset, objective.rows["train"], objective.labels, past)
-        stored = dataset.with_encoding(encoded.matrix, split)
+            stored, encoded = encode_dataset(
+                dataset, split, objective.rows["train"], objective.labels
+            )
         whole = task_type_for(dataset)(
             stored,
             objective,

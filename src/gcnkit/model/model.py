@@ -1,7 +1,7 @@
 """The fitted model."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,12 +12,18 @@ from gcnkit.atomic import expand_home
 from gcnkit.data.arguments import as_names, with_text_names
 from gcnkit.data.assembly.edge_table import UnknownNodes
 from gcnkit.data.cells.ids import position_of
-from gcnkit.data.datasets import Collection, LinkDataset
+from gcnkit.data.datasets import DatabaseDataset, LinkDataset
 from gcnkit.data.io.files import as_list
 from gcnkit.data.records.columns import Columns
-from gcnkit.errors import check_number, pluralise
+from gcnkit.errors import InputError, check_number, pluralise
 from gcnkit.inference.explanation import explain_prediction
 from gcnkit.metrics.scores import NAMES
+from gcnkit.model.database import (
+    embed_examples,
+    evaluate_examples,
+    explain_entity,
+    predict_examples,
+)
 from gcnkit.model.evaluation import evaluate_rows
 from gcnkit.model.frames import embedding_frame, prediction_frame
 from gcnkit.model.links import evaluate_links, predict_links
@@ -41,6 +47,8 @@ class Model:
     to the stored graph with ``edges``, and the answer is for them alone. With ``edges`` alone, it
     is for the stored nodes with those edges added. The model itself never changes. The keywords
     are those of `read`. For a model of graphs or clips, ``nodes`` and ``edges`` describe new ones.
+    For a model of a database, ``nodes`` is a newer copy of it, and ``at`` or ``targets`` says whom
+    to score, and as of when.
     `predict` and `embed` also write their table to ``out``, a CSV or Parquet file.
     """
 
@@ -87,6 +95,8 @@ class Model:
         graph: str | None = None,
         time: str | None = None,
         unknown_nodes: UnknownNodes = "error",
+        at: Any = None,
+        targets: Any = None,
         pairs: Any = None,
         top: int | None = None,
         out: str | os.PathLike[str] | None = None,
@@ -100,7 +110,9 @@ class Model:
             id=id, source=source, target=target, weight=weight, graph=graph, time=time
         )
         request = Request(
-            nodes=as_list(nodes),
+            nodes=_as_sources(nodes),
+            at=at,
+            targets=targets,
             edges=as_list(edges),
             features=features,
             given=with_text_names(columns),
@@ -126,6 +138,8 @@ class Model:
         graph: str | None = None,
         time: str | None = None,
         unknown_nodes: UnknownNodes = "error",
+        at: Any = None,
+        targets: Any = None,
         out: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
     ) -> pd.DataFrame:
@@ -134,7 +148,9 @@ class Model:
             id=id, source=source, target=target, weight=weight, graph=graph, time=time
         )
         request = Request(
-            nodes=as_list(nodes),
+            nodes=_as_sources(nodes),
+            at=at,
+            targets=targets,
             edges=as_list(edges),
             features=features,
             given=with_text_names(columns),
@@ -156,6 +172,8 @@ class Model:
         graph: str | None = None,
         time: str | None = None,
         unknown_nodes: UnknownNodes = "error",
+        at: Any = None,
+        targets: Any = None,
         pairs: Any = None,
     ) -> dict[str, Any]:
         """The scores on the stored test rows, or on the labelled rows of ``nodes``.
@@ -173,7 +191,9 @@ class Model:
             time=time,
         )
         request = Request(
-            nodes=as_list(nodes),
+            nodes=_as_sources(nodes),
+            at=at,
+            targets=targets,
             edges=as_list(edges),
             features=features,
             given=with_text_names(columns),
@@ -182,15 +202,25 @@ class Model:
         )
         state = self._state
         with thread_limit(self._threads):
+            if isinstance(state.dataset, DatabaseDataset):
+                return evaluate_examples(state, request)
             if isinstance(state.dataset, LinkDataset):
                 return evaluate_links(state, request)
             joined = request.join_to(state, relabelling=True)
             return evaluate_rows(state, joined, list(request.given.label), bool(request.nodes))
 
-    def explain(self, id: str | int, top: int = 10) -> dict[str, Any]:
-        """The ``top`` nodes and columns that drove a stored prediction."""
+    def explain(self, id: str | int, top: int = 10, *, at: Any = None) -> dict[str, Any]:
+        """The ``top`` nodes and columns that drove a stored prediction.
+
+        For a database, the tables, columns and windows, as of ``at`` or of the id's last example.
+        """
         check_number("top", top, 1, 10**9)
         state = self._state
+        if isinstance(state.dataset, DatabaseDataset):
+            with thread_limit(self._threads):
+                return explain_entity(state, id, at, top)
+        if at is not None:
+            raise InputError("The model was not trained on a database.\nLeave out --at.")
         row = position_of(id, state.dataset.ids, "the model")
         inference = state.inference_on(state.dataset)
         with thread_limit(self._threads), torch.inference_mode(False), running_on(state.device):
@@ -232,20 +262,29 @@ class Model:
         part, key = (self.metrics["held_out"][name] for name in ("part", "score"))
         score = f"{part} {NAMES[key]} {self.metrics[part][key]:.4g}"
         dataset = self._state.dataset
-        unit = dataset.unit if isinstance(dataset, Collection) else "node"
-        return f"Model({pluralise(len(dataset.ids), unit)}, {score})"
+        if isinstance(dataset, LinkDataset):
+            return f"Model({pluralise(dataset.num_nodes, 'node')}, {score})"
+        return f"Model({pluralise(len(dataset.examples), dataset.unit)}, {score})"
 
     def _repr_html_(self) -> str:
         return page.card(self.metrics, self._state.findings)
 
 
+def _as_sources(data: Any) -> list[Any]:
+    return [data] if isinstance(data, Mapping) else as_list(data)
+
+
 def _predict(state: State, request: Request) -> pd.DataFrame:
+    if isinstance(state.dataset, DatabaseDataset):
+        return predict_examples(state, request)
     if isinstance(state.dataset, LinkDataset):
         return predict_links(state, request)
     return prediction_frame(state, request.join_to(state))
 
 
 def _embed(state: State, request: Request) -> pd.DataFrame:
+    if isinstance(state.dataset, DatabaseDataset):
+        return embed_examples(state, request)
     return embedding_frame(state, request.join_to(state))
 
 

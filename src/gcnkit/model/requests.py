@@ -33,19 +33,26 @@ class Request:
     unknown_nodes: UnknownNodes
     pairs: list[Any] = field(default_factory=list)
     top: int | None = None
+    at: Any = None
+    targets: Any = None
 
     @property
     def files(self) -> list[Path]:
-        sources = [*self.nodes, *self.edges, *self.pairs, self.features]
+        sources = [*self.nodes, *self.edges, *self.pairs, self.features, self.targets]
         return [expand_home(source) for source in sources if isinstance(source, str | os.PathLike)]
 
     @property
     def adds_data(self) -> bool:
-        return bool(self.nodes or self.edges) or self.features is not None
+        others = self.features, self.at, self.targets
+        return bool(self.nodes or self.edges) or any(other is not None for other in others)
 
     def join_to(self, state: State, relabelling: bool = False) -> Joined:
         """The data set to run on, and its rows that have ids and are asked about."""
         stored = state.dataset
+        if self.at is not None or self.targets is not None:
+            raise InputError(
+                "The model was not trained on a database.\nLeave out --at and --targets."
+            )
         if not isinstance(stored, LinkDataset) and (self.pairs or self.top is not None):
             raise InputError(
                 f"--pairs and --top ask about links, but the model predicts for {stored.unit}s.\n"

@@ -40,7 +40,7 @@ class State:
 
     @cached_property
     def objective(self) -> Objective:
-        return objective_for(self.dataset.examples)
+        return objective_for(self.dataset.examples, self.dataset.prefers_medians)
 
     @cached_property
     def stored_predictions(self) -> Predictions:

@@ -14,7 +14,7 @@ from gcnkit.data.records.labels import Classes
 from gcnkit.data.splits.parts import NO_PART, PARTS
 from gcnkit.kernels.resident import resident
 from gcnkit.metrics.calibration import Calibration
-from gcnkit.metrics.scores import Predictions, Scores, orient_score, scores
+from gcnkit.metrics.scores import Predictions, Scores, orient_score, scores, squared_errors
 from gcnkit.runtime.process_group import SINGLE_PROCESS, ProcessGroup
 
 
@@ -56,6 +56,10 @@ class Objective(ABC):
     def part_scores(self, predictions: Predictions) -> dict[str, Scores]:
         """From the predictions for every example."""
         return {p: scores(self.truth(p), predictions.take(rows)) for p, rows in self.rows.items()}
+
+    def errors(self, truth: Any, predictions: Predictions) -> np.ndarray:
+        """Of each row. Trials are compared by their mean."""
+        return squared_errors(truth, predictions)
 
     def targets(self, rows: np.ndarray) -> np.ndarray:
         """Of labelled rows, in float32. A blank flag is NaN."""

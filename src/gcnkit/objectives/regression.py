@@ -15,7 +15,7 @@ from gcnkit.objectives.base import Objective
 
 
 class Regression(Objective):
-    epoch_metrics = ("rmse",)
+    epoch_metrics: tuple[str, ...] = ("rmse",)
 
     @cached_property
     def _unit(self) -> tuple[float, float]:
@@ -57,3 +57,23 @@ class Regression(Objective):
 
     def evidence(self, logits: Tensor, chosen: Any) -> Tensor:
         return logits[0]
+
+
+class MedianRegression(Regression):
+    """By the absolute error, which a few huge values don't rule. It predicts medians."""
+
+    epoch_metrics = ("mae",)
+
+    def loss(self, logits: Tensor, part: str, without: Tensor | None = None) -> Tensor:
+        rows, targets, weights = self._part_targets(logits.device, part)
+        without = None if without is None else without[rows]
+        return self._masked_mean((logits.index_select(0, rows) - targets).abs(), weights, without)
+
+    def errors(self, truth: Any, predictions: Predictions) -> np.ndarray:
+        return np.abs(predictions.chosen - truth.values)
+
+    def _epoch_metrics(self, logits: Tensor) -> list[Tensor]:
+        parts = [self._part_targets(logits.device, part) for part in PARTS]
+        sums = [(logits[rows] - targets).double().abs().sum() for rows, targets, _ in parts]
+        counts = [known.double().sum() for _, _, known in parts]
+        return [self._ratios(torch.stack(sums), torch.stack(counts)) * self._unit[0]]

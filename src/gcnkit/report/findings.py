@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from gcnkit.data.database.description import describe_database
 from gcnkit.data.datasets import (
+    DatabaseDataset,
     Dataset,
     LinkDataset,
 )
@@ -43,6 +45,8 @@ def findings(
         "columns": [list(pair) for pair in columns[:MOST_COLUMNS]],
         "more_columns": max(len(columns) - MOST_COLUMNS, 0),
     }
+    if isinstance(dataset, DatabaseDataset):
+        found["schema"] = describe_database(dataset.database)
     if isinstance(dataset, LinkDataset):
         return found | _of_links(dataset, dataset.pairs.select(held.rows), truth, held)
     sizes = dataset.sizes[held.rows]
@@ -128,7 +132,7 @@ def _mistakes(
         weight = wrong.any(axis=1) * (1 + predictions.confidence.astype(float))
     worst = np.argsort(-weight, kind="stable")[: min(MISTAKES, np.count_nonzero(weight))]
     columns = {
-        "id": dataset.ids.take(held.rows[worst]).to_pylist(),
+        "id": dataset.ids_of(held.rows[worst]).to_pylist(),
         "label": truth.take(worst).spell().tolist(),
         "prediction": truth.spell(predictions.chosen[worst]).tolist(),
         "confidence": np.nan_to_num(predictions.confidence[worst]).tolist(),

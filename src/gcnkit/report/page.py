@@ -1,5 +1,6 @@
 """The report's page, and its short form for a notebook."""
 
+import base64
 from functools import cache
 from typing import Any
 
@@ -7,6 +8,7 @@ import jinja2
 
 from gcnkit.metrics.scores import NAMES
 from gcnkit.report.embedding_map import Map
+from gcnkit.report.schema import schema_svg
 from gcnkit.report.verdict import BASELINES, describe_summary, figure
 
 
@@ -15,7 +17,7 @@ def report(metrics: dict[str, Any], findings: dict[str, Any], points: Map) -> st
 
     regress = metrics["task"] == "regress"
     keys = list(metrics["history"][0]["valid"])
-    drawn = {
+    drawn: dict[str, Any] = {
         "curves": charts.learning_curves(metrics["history"], metrics["best_epoch"], keys[-1]),
         "map": charts.embedding(points),
         "fit": charts.predicted_against_true(*findings["fit"])
@@ -26,6 +28,9 @@ def report(metrics: dict[str, Any], findings: dict[str, Any], points: Map) -> st
         drawn["roc"] = charts.roc_curves(findings["roc"])
     elif findings["size"] == "neighbours" or len(findings["by_size"]["bands"]) > 1:
         drawn["size"] = charts.by_size(findings["by_size"], findings["size"], regress)
+    if "schema" in findings:
+        picture = base64.b64encode(schema_svg(findings["schema"]).encode()).decode()
+        drawn["schema"] = f"data:image/svg+xml;base64,{picture}"
     if "skeleton" in findings:
         drawn["skeleton"] = charts.skeleton(findings["skeleton"])
     return _render("report.html", metrics, findings, charts=drawn, map=points, regress=regress)

@@ -8,7 +8,7 @@ from html import escape
 from statistics import fmean
 from typing import Any
 
-from gcnkit.errors import counted
+from gcnkit.errors import pluralise
 
 Description = Mapping[str, Any]
 
@@ -215,7 +215,7 @@ def _describe_gaps(table: Description, column: str) -> str:
     if blank := table.get("blank", {}).get(column):
         gaps.append(f"{blank:,} blank")
     if dangling := table.get("dangling", {}).get(column):
-        gaps.append(f"{counted(dangling, 'row')} with no match")
+        gaps.append(f"{pluralise(dangling, 'row')} with no match")
     return f" ({', '.join(gaps)})" if gaps else ""
 
 

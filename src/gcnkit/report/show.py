@@ -13,7 +13,7 @@ from torch import Tensor
 from gcnkit.atomic import expand_home, new_file
 from gcnkit.data.assembly.arrays import validate_features
 from gcnkit.data.cells.ids import number_ids
-from gcnkit.data.datasets import Collection, Dataset, Graph
+from gcnkit.data.datasets import Collection, DatabaseDataset, Dataset, Graph
 from gcnkit.data.features.encoder import fit_encoder
 from gcnkit.data.matrices import Matrix
 from gcnkit.errors import InputError, check_number
@@ -49,6 +49,8 @@ def show(
         raise InputError(f"{path} is not the name of a picture.\nEnd it with .png or .svg.")
     if not isinstance(graph, Graph | Adjacency):
         raise InputError(f"show takes a Graph or an Adjacency, not a {type(graph).__name__}.")
+    if isinstance(graph, DatabaseDataset):
+        raise InputError(f"{graph.name} is a database.\nFor its schema, use inspect.")
     if isinstance(graph, Collection):
         raise InputError(f"{graph.name} holds many {graph.unit}s.\nGive show one graph.")
     if not graph.num_nodes:

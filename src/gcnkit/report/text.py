@@ -3,9 +3,10 @@
 from dataclasses import fields
 from typing import Any
 
-from gcnkit.data.summary import Summary
+from gcnkit.data.summary import DatabaseSummary, Summary
 from gcnkit.errors import InputError, pluralise, quote
 from gcnkit.metrics.scores import ERRORS, NAMES
+from gcnkit.report.schema import schema_text
 from gcnkit.report.verdict import BASELINES
 
 LISTED, RECALLED = 60, 12
@@ -55,6 +56,8 @@ def _format_explanation(found: dict[str, Any]) -> str:
     else:
         answer = f"{quote(prediction)}, with confidence {confidence:.1%}"
         unit = "its log odds"
+    if "windows" in found:
+        return _format_example_effects(found, answer, unit)
     tables = (
         _tabulate_node_effects(found) if "neighbours" in found else _tabulate_member_effects(found)
     )
@@ -65,6 +68,20 @@ def _format_explanation(found: dict[str, Any]) -> str:
     ]
     for titles, rows in tables.items():
         lines += ["", *_align_columns([list(titles), *rows])] if rows else []
+    return "\n".join(lines)
+
+
+def _format_example_effects(found: dict[str, Any], answer: str, unit: str) -> str:
+    when = f" as of {found['time']}" if "time" in found else ""
+    lines = [
+        f"The prediction for {quote(found['id'])}{when} is {answer}.",
+        f"With usual values throughout, {unit} would be {found['baseline']:.4g} and not "
+        f"{found['evidence']:.4g}. Each effect is that of making just those values usual.",
+    ]
+    for kind, title in ("tables", "Table"), ("columns", "Column"), ("windows", "Window"):
+        rows = [[_format_cell(each["name"]), f"{each['effect']:+.3g}"] for each in found[kind]]
+        if rows:
+            lines += ["", *_align_columns([[title, "effect"], *rows])]
     return "\n".join(lines)
 
 
@@ -99,17 +116,22 @@ def _tabulate_member_effects(found: dict[str, Any]) -> dict[tuple[str, ...], lis
 
 
 def _format_inspection(found: dict[str, Any]) -> str:
-    counts = {field.name: found[field.name] for field in fields(Summary) if field.name in found}
+    kind = DatabaseSummary if "tables" in found else Summary
+    counts = {field.name: found[field.name] for field in fields(kind) if field.name in found}
     first = next(iter(found))  # A collection starts with its count, under its own word.
     members = {} if first == "nodes" else {first: found[first]}
-    summary = Summary(**counts, members=members)
+    summary = kind(**counts, members=members)
     parts = ", ".join(f"{n:,} {part}" for part, n in found["split"].items())
     split = f" Split: {parts}." if parts else ""
-    lines = [*summary.lines(), f"Features: {found['features']:,}.{split}"]
+    lines = summary.lines()
+    if found["features"] or "tables" not in found:
+        lines.append(f"Features: {found['features']:,}.{split}")
+    if "tables" in found:
+        lines += ["", schema_text(found)]
     total = summary.labelled
     classes = {name: f"{n:>9,} {n / total:7.1%}" for name, n in summary.classes.items()}
     tables = {
-        "Node columns": found["columns"],
+        "Columns" if "tables" in found else "Node columns": found["columns"],
         "Edge columns": found["edge_columns"],
         "Classes": classes,
     }

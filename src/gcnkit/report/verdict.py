@@ -12,10 +12,13 @@ BASELINES = {
     "features_only": "features alone",
     "label_propagation": "graph alone",
     "common_neighbours": "common neighbours",
+    "last_label": "its last label",
+    "trees": "boosted trees",
 }
 SUMMARIES = {
     "graph": "each graph's size and its nodes' mean features",
     "signal": "the nodes' values",
+    "example": "the entity's own columns",
     "clip": "each joint's mean and spread",
 }
 FEWEST = 30  # The bootstrap can't be trusted with fewer rows.
@@ -61,7 +64,7 @@ def verdict(
     else:
         lines += _comparisons(metrics, key, any(folds_use_edges or [predictor.architecture.edges]))
     lines += _unlike_the_folds(predictor.architecture.edges, folds_use_edges)
-    lines += _about_time(metrics["time"]) if "time" in metrics else []
+    lines += _about_time(metrics["time"], unit) if "time" in metrics else []
     if missed := [name for name, recall in held.get("recall", {}).items() if recall == 0]:
         lines.append(f"The model finds no {unit} of {quote_all(missed)}.")
     if predictor.postprocessing.calibration.rare_boost:
@@ -81,7 +84,9 @@ def _unlike_the_folds(uses_edges: bool, folds_use_edges: list[bool]) -> list[str
     ]
 
 
-def _about_time(time: dict[str, Any]) -> list[str]:
+def _about_time(time: dict[str, Any], unit: str) -> list[str]:
+    if unit == "example":
+        return ["No example depends on a row that is later than its own time."]
     column = quote(time["column"]) if time["column"] else "date"
     if not time["transductive"]:
         return [f"No node hears from one with a later {column}."]
@@ -102,6 +107,8 @@ def _comparisons(metrics: dict[str, Any], key: str, uses_edges: bool) -> list[st
             f"The model is not clearly better than {BASELINES[constant]}, which scores "
             f"{theirs[constant]}. The graph doesn't help clearly, and nor do the features."
         ]
+    if metrics["held_out"]["unit"] == "example":
+        return _database_comparisons(gains, theirs)
     if not uses_edges:
         return ["The graph doesn't help on validation, so the model uses the features alone."]
     if alone is None and spread is None:
@@ -117,7 +124,7 @@ def _comparisons(metrics: dict[str, Any], key: str, uses_edges: bool) -> list[st
         else "doesn't help clearly"
     )
     if (unit := metrics["held_out"]["unit"]) != "node":
-        how = "beats" if low > 0 else "is worse than" if high < 0 else "doesn't clearly beat"
+        how = _compare(low, high)
         return [
             f"It {how} a model on {describe_summary(unit)}, without edges, which scores {alone}."
         ]
@@ -127,6 +134,26 @@ def _comparisons(metrics: dict[str, Any], key: str, uses_edges: bool) -> list[st
     return lines
 
 
+def _database_comparisons(gains: dict[str, list[float]], theirs: dict[str, str]) -> list[str]:
+    baselines = {
+        "features_only": "a model on the entity's own columns",
+        "last_label": "repeating the entity's last label",
+        "trees": "a model of boosted trees on the same aggregates",
+    }
+    return [
+        f"It {_compare(*gains[name])} {words}, which scores {theirs[name]}."
+        for name, words in baselines.items()
+        if name in theirs
+    ]
+
+
+def _compare(low: float, high: float) -> str:
+    """From the interval of the gain."""
+    if low > 0:
+        return "beats"
+    return "is worse than" if high < 0 else "doesn't clearly beat"
+
+
 def _link_comparisons(metrics: dict[str, Any]) -> list[str]:
     held = metrics["held_out"]
     theirs = metrics["baselines"]["common_neighbours"]["roc_auc"]
@@ -134,7 +161,7 @@ def _link_comparisons(metrics: dict[str, Any]) -> list[str]:
     if held["interval"]["roc_auc"][0] <= 0.5:
         how = "is not clearly better than chance. Nor does it beat" if low <= 0 else "beats"
     else:
-        how = "beats" if low > 0 else "is worse than" if high < 0 else "doesn't clearly beat"
+        how = _compare(low, high)
     hits = figure("hits_at_k", metrics[held["part"]]["hits_at_k"])
     return [
         f"The model {how} counting common neighbours, which scores {figure('roc_auc', theirs)}.",

@@ -69,7 +69,7 @@ def read_database(source: Any, question: Question, options: Options) -> Database
         assert horizon is not None
         return _ask_about_future(database, table, question.future, horizon)
     if question.targets is None:
-        targets = _own_rows(database, table)
+        targets = read_own_rows(database, table)
     else:
         cells = read_table(question.targets, "node").with_conventions(options.conventions)
         targets = read_targets(cells, database, table, given.id, given.time, given.label)
@@ -77,7 +77,12 @@ def read_database(source: Any, question: Question, options: Options) -> Database
     if question.targets is None:
         database = _ignore_columns(database, table, roles)
     dataset = DatabaseDataset.of(database, table, examples)
-    return replace(dataset, columns=columns, horizon=horizon)
+    return replace(
+        dataset,
+        columns=columns,
+        horizon=horizon,
+        origin="rows" if question.targets is None else "targets",
+    )
 
 
 def read_targets(
@@ -98,7 +103,9 @@ def read_targets(
         row = int(is_unknown.argmax())
         cause = f"{quote(id_column)} is blank"
         if entities[row] != BLANK:
-            cause = f"{quote(cells[id_column][row])} in {quote(id_column)} is no key of {quote(table)}"
+            cause = (
+                f"{quote(cells[id_column][row])} in {quote(id_column)} is no key of {quote(table)}"
+            )
         raise cells.error(is_unknown, cause, "Correct the row, or remove it.")
     time_column = _find_time_column(rest.without([id_column]), database, time_column)
     if time_column is None:
@@ -106,7 +113,9 @@ def read_targets(
     moments = read_moments(cells, time_column, database)
     if (is_blank := np.isnan(moments)).any():
         raise cells.error(is_blank, f"{quote(time_column)} is blank", "Give each example a time.")
-    return Targets(cells, id_column, Examples(entities, Times(time_column, moments, database.has_dates)))
+    return Targets(
+        cells, id_column, Examples(entities, Times(time_column, moments, database.has_dates))
+    )
 
 
 def _check_question(question: Question, options: Options) -> None:
@@ -117,7 +126,9 @@ def _check_question(question: Question, options: Options) -> None:
     if question.table is None and is_labelled:
         raise InputError("No table is named.\nSay whose rows are predicted, with --table.")
     if question.targets is None and (given.id or given.time):
-        raise InputError("--id and --time name columns of --targets.\nFor a table's own, use --schema.")
+        raise InputError(
+            "--id and --time name columns of --targets.\nFor a table's own, use --schema."
+        )
     if question.future is None:
         return
     if question.horizon is None:
@@ -134,14 +145,22 @@ def _ask_about_future(database: Database, table: str, text: str, horizon: float)
     future = parse_future(text, links, table)
     entities, moments, labels = make_examples(links, table, future, horizon)
     apart = format_duration(horizon, database.has_dates)
-    log.info(f"Made {len(entities):,} examples, at {len(np.unique(moments)):,} times {apart} apart.")
+    log.info(
+        f"Made {len(entities):,} examples, at {len(np.unique(moments)):,} times {apart} apart."
+    )
     times = Times("time", moments, database.has_dates)
     examples = Examples(entities, times, labels, group=Groups("time", moments, ordered=True))
     dataset = DatabaseDataset.of(database, table, examples)
-    return replace(dataset, columns=Columns(label=[future.name]), horizon=horizon, future=future.name)
+    return replace(
+        dataset,
+        columns=Columns(label=[future.name]),
+        horizon=horizon,
+        future=future.name,
+        origin="future",
+    )
 
 
-def _own_rows(database: Database, table: str) -> Targets:
+def read_own_rows(database: Database, table: str) -> Targets:
     """Each row is predicted as of its own time, if it has one."""
     rows = database.tables[table]
     times = None
@@ -159,12 +178,13 @@ def _read_labels_and_split(
     given, cells, times = options.given, targets.cells, targets.examples.time
     labels = [cells.require(name, "named by --label") for name in given.label]
     split_by = cells.choose(given.split_by, "--split-by", ())
-    rest = cells.without([targets.id_column, times and times.column, split_by, *labels])
+    rest = cells.without([targets.id_column, times.column if times else None, split_by, *labels])
     split = find_split(cells if given.split else rest, given.split, is_used=not split_by)
     rest = rest.without(list(split.roles))
-    if not labels:
-        usual = rest.find(*names.LABELS) if is_own_table or len(rest.columns) != 1 else None
-        labels = [usual] if usual else rest.columns if len(rest.columns) == 1 and not is_own_table else []
+    if not labels and (usual := rest.find(*names.LABELS)):
+        labels = [usual]
+    elif not labels and not is_own_table and len(rest.columns) == 1:
+        labels = rest.columns
     groups = read_groups(cells, split_by) if split_by else None
     if times is not None and (groups is None or split_by == times.column):
         groups = Groups(times.column, times.values, ordered=True)
@@ -196,7 +216,9 @@ def _group_by_entity(targets: Targets) -> Groups | None:
 def _find_id_column(cells: Table, database: Database, table: str, given: str | None) -> str:
     key = database.tables[table].schema.key
     if key is None:
-        raise InputError(f"{quote(table)} has no key for --targets to name.\nGive it one with --schema.")
+        raise InputError(
+            f"{quote(table)} has no key for --targets to name.\nGive it one with --schema."
+        )
     pointing = [reference.column for reference in Links(database).references_to(table)]
     if column := cells.choose(given, "--id", [key, *pointing, *names.IDS]):
         return column

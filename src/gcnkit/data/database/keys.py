@@ -8,14 +8,14 @@ from gcnkit.data.cells.ids import as_keys, positions
 from gcnkit.data.cells.numbers import filled_cells, without_blanks
 from gcnkit.data.cells.table import Table, as_text, is_plain, mask
 from gcnkit.data.database.records import BLANK, DANGLING, DatabaseTable
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 
 def read_key_cells(table: Table, column: str) -> pa.ChunkedArray:
     """A column of keys or of references, with null for a blank."""
     if not is_plain(table[column].type):
         raise InputError(
-            f"{table.name}: {quoted(column)} holds lists or bytes, which can't be keys.\n"
+            f"{table.name}: {quote(column)} holds lists or bytes, which can't be keys.\n"
             "Give each cell one number or text. Several references go in a table of their own."
         )
     return as_keys(filled_cells(table, column))
@@ -25,13 +25,13 @@ def read_keys(table: Table, column: str) -> pa.ChunkedArray:
     keys = read_key_cells(table, column)
     otherwise = "If it is not the table's key, name another with --schema, or write key = false."
     if keys.null_count:
-        cause = f"the key {quoted(column)} is blank"
+        cause = f"the key {quote(column)} is blank"
         raise table.error(mask(keys.is_null()), cause, f"Fill it in or remove the row. {otherwise}")
     first = positions(keys, keys)
     repeated = first != np.arange(len(keys))
     if repeated.any():
         row = int(repeated.argmax())
-        cause = f"the key {quoted(keys[row])} in {quoted(column)} is also at "
+        cause = f"the key {quote(keys[row])} in {quote(column)} is also at "
         cause += table.place(first[row])
         raise table.error(repeated, cause, f"Give each key one row. {otherwise}")
     return keys
@@ -41,7 +41,7 @@ def find_rows(table: DatabaseTable, cells: pa.ChunkedArray) -> np.ndarray:
     """The row that has each of these keys, or else `BLANK` or `DANGLING`."""
     if table.keys is None:
         raise InputError(f"{table.cells.name} has no key.\nName its column with --schema.")
-    return match_keys(as_keys(table.cells.conventions.blanked(cells)), table.keys)
+    return match_keys(as_keys(table.cells.conventions.blank_cells(cells)), table.keys)
 
 
 def match_keys(cells: pa.ChunkedArray, keys: pa.ChunkedArray) -> np.ndarray:

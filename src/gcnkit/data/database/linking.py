@@ -12,7 +12,7 @@ from gcnkit.data.database.moments import read_time_column
 from gcnkit.data.database.records import DANGLING, Database, DatabaseTable, TableSchema
 from gcnkit.data.database.sources.source import SourceTable
 from gcnkit.data.records.times import Times
-from gcnkit.errors import InputError, quoted, warn
+from gcnkit.errors import InputError, quote, warn
 
 
 def link_tables(
@@ -63,7 +63,7 @@ def _read_times(
 def _check_time_kinds(sources: Mapping[str, SourceTable], times: Mapping[str, Times]) -> bool:
     """Whether the times are dates. A column of blanks goes with either kind."""
     places = {
-        time.are_dates: f"{quoted(time.column)} of {sources[name].cells.name}"
+        time.are_dates: f"{quote(time.column)} of {sources[name].cells.name}"
         for name, time in times.items()
         if not np.isnan(time.values).all()
     }
@@ -83,7 +83,7 @@ def _find_parents(
     parent = tables[parent_name]
     if parent.keys is None:
         raise InputError(
-            f"{table.cells.name}: {quoted(column)} refers to {quoted(parent_name)}, which has no "
+            f"{table.cells.name}: {quote(column)} refers to {quote(parent_name)}, which has no "
             "key.\nName that table's key with --schema."
         )
     cells = read_key_cells(table.cells, column)
@@ -92,9 +92,9 @@ def _find_parents(
     if not len(parent) or not dangling.any() or (rows >= 0).any():
         return rows
     cause = (
-        f"{quoted(column)} matches no key of {quoted(parent_name)} in any row: it has "
-        f"{quoted(cells[int(dangling.argmax())])}, and the keys in {quoted(parent.schema.key)} "
-        f"look like {quoted(parent.keys[0])}"
+        f"{quote(column)} matches no key of {quote(parent_name)} in any row: it has "
+        f"{quote(cells[int(dangling.argmax())])}, and the keys in {quote(parent.schema.key)} "
+        f"look like {quote(parent.keys[0])}"
     )
     if not is_schema_proven:
         remedy = "Spell them alike. If it is no reference, list the table's own with --schema."

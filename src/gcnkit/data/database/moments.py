@@ -18,7 +18,7 @@ from gcnkit.data.cells.numbers import filled_cells, read_numbers, without_blanks
 from gcnkit.data.cells.table import Part, Table, is_plain, mask, matches
 from gcnkit.data.database.records import DAY, Database
 from gcnkit.data.records.times import Times
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 SAMPLE = 5000
 _SECOND = DAY // 86_400
@@ -47,7 +47,7 @@ def read_time_column(
     """``date_order`` and ``decimal`` settle what the cells leave open."""
     if not is_plain(table[column].type) or pa.types.is_time(table[column].type):
         raise InputError(
-            f"{table.name}: {quoted(column)} holds neither dates nor numbers, so it is no time.\n"
+            f"{table.name}: {quote(column)} holds neither dates nor numbers, so it is no time.\n"
             "Name another column."
         )
     if not _has_dates(table, column):
@@ -78,13 +78,13 @@ def read_moments(
 ) -> np.ndarray:
     """A column of another table as times of the database's kind, with NaN for a blank."""
     if database.has_dates and holds_numbered_dates(table, column):
-        table = table.following(table.conventions.with_kinds({column: "date"}))
+        table = table.with_conventions(table.conventions.with_kinds({column: "date"}))
     times = read_time_column(table, column, date_order or _find_date_order(database))
     filled = ~np.isnan(times.values)
     if database.has_times and times.are_dates != database.has_dates and filled.any():
-        value = quoted(table[column][int(filled.argmax())])
+        value = quote(table[column][int(filled.argmax())])
         found = "a date" if times.are_dates else "a plain number"
-        cause = f"{value} in {quoted(column)} is {found}, but {_describe_kind(database)}"
+        cause = f"{value} in {quote(column)} is {found}, but {_describe_kind(database)}"
         raise table.error(filled, cause, "Write the times alike, so that they can be compared.")
     return times.values
 
@@ -103,14 +103,14 @@ def parse_moment(moment: Any, database: Database) -> float:
         if not np.isnan(value):
             return float(value)
     form = "2024-01-31 or 2024-01-31T09:30" if database.has_dates else "a number"
-    raise InputError(f"--at is {quoted(text)}, and {_describe_kind(database)}.\nWrite {form}.")
+    raise InputError(f"--at is {quote(text)}, and {_describe_kind(database)}.\nWrite {form}.")
 
 
 def parse_duration(duration: Any, database: Database) -> float:
     """The value of ``--horizon``: text such as ``30d``, a time span or a number."""
     if isinstance(duration, timedelta | np.timedelta64):
         duration = format_duration(pd.Timedelta(duration) / pd.Timedelta(microseconds=1), True)
-    said = f"--horizon is {quoted(duration)}"
+    said = f"--horizon is {quote(duration)}"
     if not database.has_times:
         raise InputError(f"{said}, but no table has a time.\nName their columns with --schema.")
     match = _DURATION.fullmatch(str(duration).strip().lower())
@@ -186,9 +186,9 @@ def _read_plain_times(table: Table, column: str, mark: str | None) -> np.ndarray
 
 
 def _unreadable_time(table: Table, column: str, bad: np.ndarray) -> InputError:
-    value = quoted(table[column][int(bad.argmax())])
+    value = quote(table[column][int(bad.argmax())])
     remedy = f"Write it as 2024-01-31 09:30. If it stands for a blank, pass --na-values {value}."
-    return table.error(bad, f"{value} in {quoted(column)} can't be read as a time", remedy)
+    return table.error(bad, f"{value} in {quote(column)} can't be read as a time", remedy)
 
 
 def _find_date_order(database: Database) -> DateOrder | None:

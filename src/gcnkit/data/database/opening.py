@@ -36,7 +36,7 @@ from gcnkit.data.database.sources.source import Source, SourceTable
 from gcnkit.data.database.sources.urls import as_url, without_password
 from gcnkit.data.io.files import as_path, reading
 from gcnkit.data.questions import asking_together
-from gcnkit.errors import InputError, counted, listed, quoted
+from gcnkit.errors import InputError, pluralise, quote, quote_all
 
 __all__ = [
     "describe_database",
@@ -142,7 +142,9 @@ def _read_and_guess(source: Source, schema: Any, conventions: Conventions) -> Da
     tables = source.read_tables(names)
     declarations = {name: _merge_declarations(name, tables, said) for name in names}
     cells = {
-        name: tables[name].cells.following(conventions.with_kinds(declaration.schema.columns))
+        name: tables[name].cells.with_conventions(
+            conventions.with_kinds(declaration.schema.columns)
+        )
         for name, declaration in declarations.items()
     }
     schemas = complete_schemas(cells, declarations)
@@ -198,7 +200,7 @@ def _rename_columns(cells: Table, schema: TableSchema) -> Table:
 
 
 def _follow_schema(table: SourceTable, schema: TableSchema, said: Conventions) -> SourceTable:
-    return replace(table, cells=table.cells.following(said.with_kinds(schema.columns)))
+    return replace(table, cells=table.cells.with_conventions(said.with_kinds(schema.columns)))
 
 
 def _log_schema(database: Database) -> None:
@@ -206,17 +208,19 @@ def _log_schema(database: Database) -> None:
     rows = sum(map(len, tables.values()))
     references = sum(len(table.parents) for table in tables.values())
     log.info(
-        f"Read {counted(len(tables), 'table')}, with {counted(rows, 'row')} and "
-        f"{counted(references, 'reference')} between them."
+        f"Read {pluralise(len(tables), 'table')}, with {pluralise(rows, 'row')} and "
+        f"{pluralise(references, 'reference')} between them."
     )
     times = [f"{name}.{table.schema.time}" for name, table in tables.items() if table.schema.time]
     if times:
-        log.info(f"Rows are dated by {listed(times, 12)}.")
+        log.info(f"Rows are dated by {quote_all(times, 12)}.")
     linked = {to for table in tables.values() for to in table.schema.references.values()}
     alone = [name for name, table in tables.items() if not table.parents and name not in linked]
     if alone and len(tables) > 1:
-        log.info(f"Nothing links {listed(alone)} to another table. --schema can declare that.")
+        log.info(f"Nothing links {quote_all(alone)} to another table. --schema can declare that.")
     for name, table in tables.items():
         for column, parents in table.parents.items():
             if count := int((parents == DANGLING).sum()):
-                log.info(f"{quoted(f'{name}.{column}')} matches no key in {counted(count, 'row')}.")
+                log.info(
+                    f"{quote(f'{name}.{column}')} matches no key in {pluralise(count, 'row')}."
+                )

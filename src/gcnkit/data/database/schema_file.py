@@ -14,7 +14,7 @@ from gcnkit.data.cells.table import Table
 from gcnkit.data.database.records import Database, TableSchema
 from gcnkit.data.io.files import as_list, as_path, read_text, reading
 from gcnkit.data.schema.names import plain
-from gcnkit.errors import InputError, listed, quoted
+from gcnkit.errors import InputError, quote, quote_all
 
 _FORMS = {
     "key": 'key = "order_id", or key = false for none',
@@ -66,8 +66,8 @@ def require_table(name: str, tables: Collection[str], named_by: str) -> str:
     alike = [name] if name in tables else [one for one in tables if plain(one) == plain(name)]
     if len(alike) != 1:
         raise InputError(
-            f"{named_by} names the table {quoted(name)}, which is not in the data.\n"
-            f"The tables are {listed(sorted(tables), 20)}."
+            f"{named_by} names the table {quote(name)}, which is not in the data.\n"
+            f"The tables are {quote_all(sorted(tables), 20)}."
         )
     return alike[0]
 
@@ -102,19 +102,19 @@ def write_schema(database: Database, path: str | os.PathLike[str], overwrite: bo
 def _read_section(section: Any, name: str, tables: Collection[str], place: str) -> Declaration:
     if not isinstance(section, Mapping):
         raise InputError(
-            f"{place}: {quoted(name)} is not a section.\n"
+            f"{place}: {quote(name)} is not a section.\n"
             'Write a line such as [orders], and key = "order_id" below it.'
         )
     fields: dict[str, Any] = {}
     for setting, value in section.items():
         if setting not in _FORMS:
             raise InputError(
-                f"{place}: the table {quoted(name)} has the unknown setting {quoted(setting)}.\n"
-                f"The settings are {listed(list(_FORMS))}."
+                f"{place}: the table {quote(name)} has the unknown setting {quote(setting)}.\n"
+                f"The settings are {quote_all(list(_FORMS))}."
             )
         if not _has_form(setting, value):
             raise InputError(
-                f"{place}: {setting} of the table {quoted(name)} is {quoted(value)}.\n"
+                f"{place}: {setting} of the table {quote(name)} is {quote(value)}.\n"
                 f"Write {_FORMS[setting]}."
             )
         if setting == "references":

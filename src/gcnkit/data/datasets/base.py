@@ -58,6 +58,7 @@ class Dataset(Graph):
 
     unit: ClassVar[str]  # What an example is called. Stored models hold this word.
     size_unit: ClassVar[str] = "neighbours"  # What `sizes` counts.
+    prefers_medians: ClassVar[bool] = False  # A quantity is then learned by its absolute error.
     held_out_shares: ClassVar[dict[int, float]] = SHARES
 
     name: str
@@ -109,7 +110,11 @@ class Dataset(Graph):
     @property
     @abstractmethod
     def sizes(self) -> np.ndarray:
-        """Of each entity, for the report."""
+        """Of each example, or for links of each node, for the report."""
+
+    def ids_of(self, rows: np.ndarray) -> pa.ChunkedArray:
+        """Of these examples' entities."""
+        return self.ids.take(self.examples.entity[rows])
 
     # Copies with the same nodes and edges, which share the adjacency matrix.
 
@@ -162,12 +167,12 @@ class Dataset(Graph):
     def needs_encoding(self) -> bool:
         return True
 
-    @abstractmethod
     def fitting_rows(
         self, train: np.ndarray, labels: Labels | None, past: np.ndarray | None
     ) -> FittingRows:
         """From the examples that are for training."""
+        return FittingRows(train, labels, checked=train)
 
-    @abstractmethod
     def stand_in_features(self, past: np.ndarray | None) -> Matrix:
         """What a network gets where the data has no features. Each column names one node."""
+        raise InputError(f"{self.name} has no features.\nAdd a column to learn from.")

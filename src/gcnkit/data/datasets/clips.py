@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gcnkit.data.datasets.collection import Collection
-from gcnkit.data.matrices import Matrix, dense
+from gcnkit.data.matrices import dense
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,3 @@ class ClipDataset(Collection):
     def identifying_parts(self) -> Iterator[np.ndarray]:
         yield from super().identifying_parts()
         yield self.frame_times
-
-    def stand_in_features(self, past: np.ndarray | None) -> Matrix:
-        raise AssertionError("a clip without channels is refused when it is read")

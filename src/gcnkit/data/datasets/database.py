@@ -2,32 +2,30 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pyarrow as pa
 
 from gcnkit.data.cells.ids import number_ids
-from gcnkit.data.database.records import Database
+from gcnkit.data.database.records import Database, TableSchema
 from gcnkit.data.datasets.base import Dataset
 from gcnkit.data.records.columns import Rows
 from gcnkit.data.records.edges import Edges
 from gcnkit.data.records.examples import Examples
+from gcnkit.data.records.labels import Labels
 from gcnkit.data.relational.encoder import Convolved, DatabaseEncoder, KnownLabels
 from gcnkit.data.relational.links import Links
 from gcnkit.data.splits.holdout import Holdout
 from gcnkit.data.splits.parts import TRAIN
-
-log = logging.getLogger(__name__)
+from gcnkit.errors import InputError, quote, quote_all
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class DatabaseDataset(Dataset):
-    """Its nodes are the rows of all tables, in the tables' order. Its ids are those of ``table``."""
+    """Its nodes are the rows of all tables, in their order. Its ids are those of ``table``."""
 
     unit = "example"
     size_unit = "related rows"
@@ -35,6 +33,7 @@ class DatabaseDataset(Dataset):
 
     database: Database
     table: str | None = None  # Without one, the database can only be inspected.
+    origin: str = "rows"  # Of the examples: the table's own "rows", "targets" or "future".
     horizon: float | None = None  # How long after its time an example's label is known.
     future: str | None = None  # What made the examples, as the user wrote it.
     encoder: DatabaseEncoder | None = None
@@ -91,8 +90,27 @@ class DatabaseDataset(Dataset):
             sizes += timeline.find_ends(entities, self.moments) - timeline.starts[entities]
         return sizes
 
-    def ids_of(self, rows: np.ndarray) -> pa.ChunkedArray:
-        return self.ids.take(self.examples.entity[rows])
+    @property
+    def needed_schemas(self) -> dict[str, TableSchema]:
+        """Of the tables that the encoder reads, and of those whose times they go by."""
+        assert self.encoder is not None
+        tables = self.database.tables
+        needed = {name for read in self.encoder.tables for name in self.links.reach_from(read)}
+        return {name: table.schema for name, table in tables.items() if name in needed}
+
+    @property
+    def labels(self) -> Labels:
+        if self.table is None:
+            raise InputError(
+                f"{self.name} is a database.\nSay whose rows are predicted with --table, from "
+                f"{quote_all(list(self.database.tables), 20)}."
+            )
+        if self.examples.label is None:
+            raise InputError(
+                f"Nothing is named to predict of {quote(self.table)}.\n"
+                "Pass --label for a column, or --future and --horizon for what happens next."
+            )
+        return self.examples.label
 
     def with_changes(self, **changes: object) -> Self:
         """Nothing here needs the adjacency matrix, so a copy doesn't build it."""

@@ -12,14 +12,12 @@ import numpy as np
 import pyarrow as pa
 
 from gcnkit.data.cells.ids import number_ids
-from gcnkit.data.datasets.base import FittingRows
 from gcnkit.data.datasets.single_graph import SingleGraphDataset
 from gcnkit.data.matrices import Matrix, compact
 from gcnkit.data.questions import ask
 from gcnkit.data.records.columns import Rows
 from gcnkit.data.records.edges import Edges
 from gcnkit.data.records.examples import Examples, Groups
-from gcnkit.data.records.labels import Labels
 from gcnkit.data.splits.causality import examples_up_to, fitted_mask
 from gcnkit.errors import quote
 from gcnkit.graph import Adjacency
@@ -96,11 +94,6 @@ class NodeDataset(SingleGraphDataset):
     def identifying_parts(self) -> Iterator[np.ndarray]:
         if self.examples.time:
             yield self.examples.time.values
-
-    def fitting_rows(
-        self, train: np.ndarray, labels: Labels | None, past: np.ndarray | None
-    ) -> FittingRows:
-        return FittingRows(train, labels, checked=train)
 
     def extend(
         self, ids: pa.ChunkedArray, edges: Edges, new_features: Matrix, new_times: np.ndarray

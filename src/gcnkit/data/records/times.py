@@ -11,7 +11,7 @@ from gcnkit.data.cells.conventions import DateOrder
 
 @dataclass(frozen=True, eq=False)
 class Times:
-    """Days since 1970, or plain numbers. A row without a time has NaN."""
+    """Days since 1970 (in a database, microseconds), or plain numbers. A blank is NaN."""
 
     column: str
     values: np.ndarray

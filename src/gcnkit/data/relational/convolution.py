@@ -85,18 +85,19 @@ class Convolver:
     def _depends_on_time(self, query: Query) -> bool:
         tables = query.list_tables()
         has_dates = any(self._features[table].is_date.any() for table in tables)
-        return (has_dates and self.links.database.has_dates) or any(map(self.links.has_time, tables))
+        return (has_dates and self.links.database.has_dates) or any(
+            map(self.links.has_time, tables)
+        )
 
     def _answer_parts(
         self, query: Query, rows: np.ndarray, moments: np.ndarray
     ) -> Iterator[np.ndarray]:
         """In the order of `meanings.list_meanings`."""
         features = self._features[query.table]
-        own = features.values[np.ix_(rows, query.features)] if query.features else None
-        if own is None:
-            own = np.zeros((len(rows), 0), np.float32)
-        elif self.links.database.has_dates:
-            dates = features.is_date[list(query.features)]
+        columns = np.array(query.features, np.int64)
+        own = features.values[np.ix_(rows, columns)]
+        if self.links.database.has_dates:
+            dates = features.is_date[columns]
             own[:, dates] = days_since(own[:, dates], moments)
         yield own
         if query.age:

@@ -160,12 +160,15 @@ def fit_database_encoder(
     used = plan.list_tables().union(*(route.list_tables() for route in routes))
     encoder = DatabaseEncoder(encoders, plan, kept, step, periods, routes, label_width)
     for name in database.tables.keys() - used:
-        uses |= {f"{name}.{column}": "not reached" for column in database.tables[name].cells.columns}
+        uses |= {
+            f"{name}.{column}": "not reached" for column in database.tables[name].cells.columns
+        }
     return replace(encoder, tables={n: e for n, e in encoders.items() if n in used}), uses
 
 
 def _fit_tables(links: Links, until: float) -> tuple[dict[str, TableEncoder], dict[str, str]]:
-    encoders, uses = {}, {}
+    encoders = {}
+    uses: dict[str, str] = {}
     for name, table in links.database.tables.items():
         seen = np.flatnonzero(links.event_times(name) <= until)
         encoders[name], own_uses = fit_table_encoder(table, seen)
@@ -216,9 +219,13 @@ def _hear_labels(
     shown[holders] = np.pad(known.values[is_present], ((0, 0), (0, 1)), constant_values=1)[:, None]
     shown[holders, fold_of[holders]] = 0
     shown = shown.reshape(count, -1)
-    nothing = Features(np.zeros((0, 0), np.float32), np.zeros(0, bool))
-    features = dict.fromkeys(links.database.tables, nothing)
-    convolver = Convolver(links, features | {table: Features(shown, np.zeros(shown.shape[1], bool))})
+    features = {
+        name: Features(np.zeros((len(rows), 0), np.float32), np.zeros(0, bool))
+        for name, rows in links.database.tables.items()
+    }
+    convolver = Convolver(
+        links, features | {table: Features(shown, np.zeros(shown.shape[1], bool))}
+    )
     folds = fold_of[entities]
     blocks = []
     for route in routes:
@@ -238,7 +245,9 @@ def _cut_sequences(
     ends = timeline.find_ends(entities, moments)
     exists = links.exist_at(links.target_of(history.path[0]), entities, moments)
     lengths = np.where(exists, ends - timeline.starts[entities], 0)
-    features = convolver.encode_events(history.event)[np.ix_(timeline.events, np.array(sequence_columns(history), int))]
+    features = convolver.encode_events(history.event)[
+        np.ix_(timeline.events, np.array(sequence_columns(history), int))
+    ]
     return Sequences(features, timeline.times, ends, lengths)
 
 

@@ -54,7 +54,9 @@ def parse_future(text: str, links: Links, entity: str) -> Future:
     if column is not None:
         column = database.tables[table].cells.require(column, "named by --future")
     elif kind in ("sum", "mean"):
-        raise InputError(f"--future names no column to {kind}.\nWrite {quote(f'{kind}:{table}.COLUMN')}.")
+        raise InputError(
+            f"--future names no column to {kind}.\nWrite {quote(f'{kind}:{table}.COLUMN')}."
+        )
     if not links.has_time(table):
         raise InputError(
             f"The table {quote(table)} has no time, so it has no future.\n"

@@ -44,7 +44,9 @@ def ask_about_leaks(
     return leaks
 
 
-def warn_of_overwritten_columns(links: Links, encoder: DatabaseEncoder, moments: np.ndarray) -> None:
+def warn_of_overwritten_columns(
+    links: Links, encoder: DatabaseEncoder, moments: np.ndarray
+) -> None:
     """A total or a last date that was kept up to date tells of events after an example's time.
 
     The sign is a column that follows a row's later events, beyond what its earlier ones explain.
@@ -64,7 +66,9 @@ def warn_of_overwritten_columns(links: Links, encoder: DatabaseEncoder, moments:
             for reference in references if len(known) >= FEWEST_ROWS else ():
                 timeline = links.timeline((reference,))
                 first = timeline.starts[known]
-                now, later = (timeline.find_ends(known, np.full(len(known), t)) for t in (middle, end))
+                now, later = (
+                    timeline.find_ends(known, np.full(len(known), t)) for t in (middle, end)
+                )
                 tracking = _correlate_given(values[~np.isnan(values)], later - now, now - first)
                 if abs(tracking) > TRACKING:
                     column = f"{name}.{block.name}"

@@ -35,12 +35,16 @@ class Links:
 
     def has_time(self, table: str) -> bool:
         """Whether it has one of its own, or points by any route at a table that has."""
+        return any(map(self.has_own_time, self.reach_from(table)))
+
+    def reach_from(self, table: str) -> set[str]:
+        """The table, and all that its references lead to."""
         reached, waiting = {table}, [table]
         while waiting:
             targets = {self.target_of(r) for r in self.references_from(waiting.pop())}
             waiting += targets - reached
             reached |= targets
-        return any(map(self.has_own_time, reached))
+        return reached
 
     def exist_at(self, table: str, rows: np.ndarray, moments: np.ndarray) -> np.ndarray:
         """Which of ``rows`` are rows at all, and are no later than their moment."""

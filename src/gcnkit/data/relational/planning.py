@@ -77,7 +77,6 @@ class Planner:
         table: str,
         hops: int,
         is_entity: bool = False,
-
         with_features: bool = True,
     ) -> Query:
         histories = [self._plan_history(path, is_entity) for path in self._list_paths(table)]
@@ -104,7 +103,9 @@ class Planner:
         for down in self._links.references_to(table):
             yield (down,)
             for further in self._links.references_to(down.table):
-                is_apart = not self._links.has_time(down.table) or self._share_at_once(further) < 0.99
+                is_apart = (
+                    not self._links.has_time(down.table) or self._share_at_once(further) < 0.99
+                )
                 if further != down and is_apart and self._links.has_time(further.table):
                     yield down, further
 
@@ -176,7 +177,9 @@ class Planner:
             if self._links.has_time(table) and self._share_at_once(down) > 0.5:
                 child = self._plan_event(down, looks_up=True, with_children=False)
                 window = Window(is_full=True, has_sums=True)
-                histories.append(History((down,), child, (window,), *self._sort_features(child), False))
+                histories.append(
+                    History((down,), child, (window,), *self._sort_features(child), False)
+                )
         return Query(table, self._all_features(table), False, tuple(histories), lookups)
 
     def _plan_lookups(

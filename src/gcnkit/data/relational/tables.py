@@ -101,7 +101,9 @@ def days_since(dates: np.ndarray, moments: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(moments), moments / DAY, np.nan)[:, None] - dates
 
 
-def fit_table_encoder(table: DatabaseTable, seen: np.ndarray) -> tuple[TableEncoder, dict[str, str]]:
+def fit_table_encoder(
+    table: DatabaseTable, seen: np.ndarray
+) -> tuple[TableEncoder, dict[str, str]]:
     """From the rows ``seen`` alone. Also returns how each column is used, or why it is not."""
     blocks: list[Block] = []
     uses = {}

@@ -12,7 +12,7 @@ from gcnkit.data.cells.table import Table
 from gcnkit.data.records.examples import Examples, Groups
 from gcnkit.data.records.labels import Classes, Flags, Labels
 from gcnkit.data.schema.time_columns import read_times
-from gcnkit.data.splits.parts import NO_PART, TEST, TRAIN, VALID
+from gcnkit.data.splits.parts import NO_PART, PARTS, TEST, TRAIN, VALID
 from gcnkit.errors import InputError, check_number, quote, quote_all, warn
 
 log = logging.getLogger(__name__)
@@ -38,6 +38,7 @@ class Holdout:
     place: str
     shares: dict[int, float] = field(default_factory=SHARES.copy)
     unit: str = "node"
+    horizon: float = 0.0  # How long after its time an example's label is known.
 
     @property
     def labels(self) -> Labels:
@@ -128,11 +129,29 @@ class Holdout:
         if self.groups:
             shares = np.array([1 - sum(held), *held])
             split[rows] = np.array([TRAIN, *parts])[self._blocks(rows, shares, rng)]
-            return split
+            return self._purge(split)
         for members in self._strata(rows, rng):
             ends = 1 + np.cumsum([0, *(max(round(share * len(members)), 1) for share in held)])
             for part, (start, end) in zip(parts, pairwise(ends), strict=True):
                 split[members[start:end]] = part
+        return split
+
+    def _purge(self, split: np.ndarray) -> np.ndarray:
+        """Without the examples whose labels reach into the time of a later part."""
+        if not self.horizon or self.examples.time is None:
+            return split
+        times = self.examples.time.values
+        for part, later in (TRAIN, VALID), (VALID, TEST):
+            start = times[split == later].min(initial=np.inf)
+            if start <= times[split == part].max(initial=-np.inf):
+                continue  # These two are not in order of time.
+            split[(split == part) & (times + self.horizon > start)] = NO_PART
+            if not (split == part).any():
+                raise InputError(
+                    f"{self.place}: the examples span too little time for this --horizon, as every "
+                    f"label of the {PARTS[part]} part reaches into the next.\n"
+                    "Give earlier examples, or a shorter horizon."
+                )
         return split
 
     def _strata(self, rows: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:

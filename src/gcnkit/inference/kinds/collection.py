@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gcnkit.data.datasets import Collection
+from gcnkit.data.datasets import Collection, Dataset
 from gcnkit.data.features.encoder import Encoder
 from gcnkit.inference.base import Inference
 from gcnkit.inference.predictor import Predictor
@@ -21,7 +21,8 @@ PASS_FLOATS = 2**21  # In one layer's output, when predicting.
 
 # The network's arguments for some members. With a generator they are for training, and may vary.
 Collate = Callable[[np.ndarray, np.random.Generator | None], tuple[Any, ...]]
-Kind = TypeVar("Kind", bound=Collection, covariant=True)
+Kind = TypeVar("Kind", bound=Dataset, covariant=True)
+Members = TypeVar("Members", bound=Collection, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,7 @@ class Loader:
         return torch.cat([function(*self.collate(batch, None)) for batch in batches])
 
 
-class CollectionInference(Inference[Kind]):
+class BatchedInference(Inference[Kind]):
     """Its network has `embed`, which takes what `forward` takes."""
 
     @abstractmethod
@@ -47,14 +48,6 @@ class CollectionInference(Inference[Kind]):
     def setting(self) -> AbstractContextManager[Any]:
         """What the network runs within."""
         return taking_the_threads()
-
-    def by_node(self, values: Any) -> Any:
-        """Values in the shape of one member's input, as a row for each node."""
-        return values.reshape(-1, values.shape[-1])
-
-    def input_names(self, encoder: Encoder) -> tuple[list[str], np.ndarray]:
-        """As `Encoder.meanings`, for the columns of `by_node`."""
-        return encoder.meanings()
 
     def logits(self, predictor: Predictor, rows: np.ndarray) -> np.ndarray:
         return self._evaluate(predictor.frozen_network(self.device), predictor, rows)
@@ -67,3 +60,13 @@ class CollectionInference(Inference[Kind]):
     ) -> np.ndarray:
         with self.setting():
             return self.loader(predictor.architecture).evaluate(function, members).cpu().numpy()
+
+
+class CollectionInference(BatchedInference[Members]):
+    def by_node(self, values: Any) -> Any:
+        """Values in the shape of one member's input, as a row for each node."""
+        return values.reshape(-1, values.shape[-1])
+
+    def input_names(self, encoder: Encoder) -> tuple[list[str], np.ndarray]:
+        """As `Encoder.meanings`, for the columns of `by_node`."""
+        return encoder.meanings()

@@ -16,9 +16,11 @@ import scipy.sparse as sp
 
 from gcnkit.data.cells.conventions import Conventions
 from gcnkit.data.cells.table import Table
+from gcnkit.data.database.records import DatabaseTable
 from gcnkit.data.datasets import (
     ClipDataset,
     Collection,
+    DatabaseDataset,
     Dataset,
     Graph,
     LinkDataset,
@@ -32,6 +34,7 @@ from gcnkit.data.records.labels import Classes, Flags, Quantities
 from gcnkit.data.records.segments import Segments
 from gcnkit.data.records.times import Times
 from gcnkit.model.storage import schema
+from gcnkit.model.storage.stored_database import TABLE_SCHEMA
 from gcnkit.runtime import scratch
 
 _BLOCK_BYTES = 2**24
@@ -100,6 +103,9 @@ def _name_parts(record: Any) -> dict[str, Any]:
             return schema.CONVENTIONS.write(record)
         case Motion():
             return schema.MOTION.write(record)
+        case DatabaseTable():
+            parts = {"cells": record.cells, "times": record.times, "matrix": record.matrix}
+            return parts | {"schema": TABLE_SCHEMA.write(record.schema)}
         case Sides():
             return schema.SIDES.write(record)
     raise TypeError(f"the digest has no names for the parts of a {type(record).__name__}")
@@ -125,6 +131,9 @@ def _name_dataset_parts(dataset: Dataset) -> dict[str, Any]:
         parts |= {"node_ids": dataset.node_ids, "segments": dataset.segments}
     if isinstance(dataset, ClipDataset):
         parts |= {"motion": dataset.motion, "frame_times": dataset.frame_times}
+    if isinstance(dataset, DatabaseDataset):
+        parts |= {"tables": dataset.database.tables, "table": dataset.table}
+        parts |= {"origin": dataset.origin, "horizon": dataset.horizon, "future": dataset.future}
     return parts
 
 

@@ -14,7 +14,7 @@ import safetensors.numpy
 import torch
 
 from gcnkit.atomic import check_writable, is_hidden_work, new_folder, recover, remove_leftovers
-from gcnkit.data.datasets import ClipDataset, Dataset, SingleGraphDataset
+from gcnkit.data.datasets import ClipDataset, DatabaseDataset, Dataset, SingleGraphDataset
 from gcnkit.data.io.array_files.numpy_files import as_array
 from gcnkit.data.io.tables import parquet
 from gcnkit.data.records.labels import Classes
@@ -25,10 +25,18 @@ from gcnkit.model.state import State
 from gcnkit.model.storage import manifest
 from gcnkit.model.storage.migrations import upgrade_manifest
 from gcnkit.model.storage.schema import MODEL, ModelFacts
+from gcnkit.model.storage.stored_database import TABLE_FILE
 from gcnkit.model.storage.stored_dataset import (
     restore_dataset,
+    restore_examples,
     stored_arrays,
     stored_ids,
+)
+from gcnkit.model.storage.stored_examples import (
+    collect_database_facts,
+    list_bases,
+    restore_database_dataset,
+    write_tables,
 )
 from gcnkit.objectives import objective_for
 from gcnkit.runtime import resources
@@ -79,8 +87,9 @@ def write_folder(
 ) -> None:
     """All but the report. That of a model which is replaced goes with it."""
     check_destination(folder, overwrite)
-    with new_folder(folder, outdated=(PREDICTIONS, REPORT)) as staged:
-        _write_dataset(staged, state.dataset)
+    old_tables = filter(TABLE_FILE.fullmatch, (path.name for path in folder.glob("*")))
+    with new_folder(folder, outdated=(PREDICTIONS, REPORT, *old_tables)) as staged:
+        tables = _write_dataset(staged, state.dataset)
         weights = state.predictor.network.state_dict()
         _write_arrays(staged / WEIGHTS, {name: value.numpy() for name, value in weights.items()})
         for name in WEIGHTS, ARRAYS:
@@ -89,7 +98,7 @@ def write_folder(
         manifest.write_json(staged / FINDINGS, state.findings)
         if predictions is not None:
             write_csv(predictions, staged / PREDICTIONS)
-        manifest.write_manifest(staged, MODEL.write(_collect_facts(state)), NEEDED)
+        manifest.write_manifest(staged, MODEL.write(_collect_facts(state)), [*NEEDED, *tables])
         check_destination(folder, overwrite)
     remove_leftovers(folder)
 
@@ -97,7 +106,7 @@ def write_folder(
 def read_folder(folder: Path, device: torch.device) -> State:
     recover(folder)
     try:
-        content = manifest.read_manifest(folder, NEEDED)
+        content = manifest.read_manifest(folder, NEEDED, TABLE_FILE)
     except OSError as error:
         raise _explain_unreadable(folder, error) from None
     # The checksums hold, so whatever fails from here on is no damage.
@@ -148,6 +157,7 @@ def _collect_facts(state: State) -> ModelFacts:
         times=dataset.examples.time,
         sides=dataset.sides if isinstance(dataset, SingleGraphDataset) else None,
         encoder=state.encoder,
+        database=collect_database_facts(dataset) if isinstance(dataset, DatabaseDataset) else None,
     )
 
 
@@ -184,12 +194,17 @@ def _explain_misfit(folder: Path, content: Json, error: Exception) -> InputError
     )
 
 
-def _write_dataset(folder: Path, dataset: Dataset) -> None:
+def _write_dataset(folder: Path, dataset: Dataset) -> list[str]:
+    """Returns the names of the files that only this kind has."""
     parquet.write(stored_ids(dataset), folder / NODES)
     arrays = stored_arrays(dataset)
     dense_features = arrays.pop("x", np.zeros(0))
     _write_matrix(folder / FEATURES, dense_features)
-    _write_arrays(folder / ARRAYS, arrays)
+    if not isinstance(dataset, DatabaseDataset):
+        _write_arrays(folder / ARRAYS, arrays)
+        return []
+    _write_arrays(folder / ARRAYS, arrays | list_bases(dataset))
+    return write_tables(dataset, folder)
 
 
 def _write_matrix(path: Path, matrix: np.ndarray) -> None:
@@ -212,13 +227,18 @@ def _read_dataset(folder: Path, facts: ModelFacts) -> Dataset:
     with parquet.open_file(folder / NODES) as file:
         ids = file.read()
     arrays = safetensors.numpy.load_file(folder / ARRAYS)
+    if facts.database is not None:
+        examples = restore_examples(facts, arrays, len(ids))
+        return restore_database_dataset(folder, facts, arrays, examples)
     arrays["x"] = as_array(folder / FEATURES)
     return restore_dataset(str(folder), facts, arrays, ids)
 
 
 def _read_state(folder: Path, facts: ModelFacts, device: torch.device) -> State:
     dataset = _read_dataset(folder, facts)
-    inference = inference_for(dataset, objective_for(dataset.examples), device)
+    inference = inference_for(
+        dataset, objective_for(dataset.examples, dataset.prefers_medians), device
+    )
     with seed_weights(facts.seed):
         network = inference.build_network(facts.recipe.architecture).float()
     weights = safetensors.numpy.load_file(folder / WEIGHTS)  # PyTorch's needs a name in UTF-8.

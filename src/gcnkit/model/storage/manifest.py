@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -41,8 +42,8 @@ def is_finished_model(folder: Path) -> bool:
     return not (isinstance(training, dict) and training.get("interrupted"))
 
 
-def read_manifest(folder: Path, files: Iterable[str]) -> dict[str, Any]:
-    """The manifest's content, once it and ``files`` have been found unchanged."""
+def read_manifest(folder: Path, files: Iterable[str], optional: re.Pattern[str]) -> dict[str, Any]:
+    """Its content, once it, ``files`` and the ``optional`` ones that it has are found unchanged."""
     if not (folder / NAME).is_file():
         cause = (
             f"has no {NAME}, so it is not a gcnkit model" if folder.exists() else "does not exist"
@@ -63,7 +64,7 @@ def read_manifest(folder: Path, files: Iterable[str]) -> dict[str, Any]:
     checksums = content.pop("sha256", None)
     if not isinstance(checksums, dict) or checksums.get(NAME) != _hash_json(content):
         raise _explain_damage(folder, f"{NAME} has been changed")
-    for name in files:
+    for name in (*files, *filter(optional.fullmatch, checksums)):
         try:
             found = _hash_file(folder / name)
         except (FileNotFoundError, IsADirectoryError, ValueError):

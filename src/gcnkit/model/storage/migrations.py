@@ -19,6 +19,7 @@ def _upgrade_from_1(content: Json) -> Json:
         "learned_classes": None,
         "time": None,
         "sides": None,
+        "database": None,
         **content,
         "recipe": upgrade_recipe_from_1(content["recipe"]),
         "features": _upgrade_encoder_from_1(content["features"]),

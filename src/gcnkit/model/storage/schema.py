@@ -16,6 +16,7 @@ from gcnkit.data.records.columns import Columns, Sides
 from gcnkit.data.records.times import Times
 from gcnkit.inference.smoothing import Smoothing
 from gcnkit.metrics.calibration import Calibration
+from gcnkit.model.storage.database_schema import DatabaseFacts, describe_database_facts
 from gcnkit.training.recipe import Recipe
 from gcnkit.training.storage.records import RECIPE
 from gcnkit.training.storage.schema import (
@@ -166,6 +167,7 @@ class ModelFacts:
     times: Times | None  # Its values are among the arrays.
     sides: Sides | None
     encoder: Encoder
+    database: DatabaseFacts | None
 
 
 MODEL = Record(
@@ -178,7 +180,7 @@ MODEL = Record(
         "seed": INTEGER,
         "training": TRAINING,
         "task": OneOf("classify", "regress", "multilabel", "link"),
-        "unit": OneOf("node", "pair", "graph", "signal", "clip"),
+        "unit": OneOf("node", "pair", "graph", "signal", "clip", "example"),
         "directed": FLAG,
         "classes": Field(
             "label_names", ListOf(Plain("text, a whole number or a flag", (str, int, bool)))
@@ -189,5 +191,6 @@ MODEL = Record(
         "time": Field("times", OrNull(TIMES)),
         "sides": OrNull(SIDES),
         "features": Field("encoder", ENCODER),
+        "database": OrNull(describe_database_facts(FEATURE_COLUMN)),
     },
 )

@@ -16,7 +16,7 @@ from gcnkit.data.database.keys import read_key_cells
 from gcnkit.data.database.records import DANGLING, Database, DatabaseTable, TableSchema
 from gcnkit.data.io.tables import parquet
 from gcnkit.data.matrices import Matrix
-from gcnkit.errors import quoted
+from gcnkit.errors import quote
 from gcnkit.training.storage.schema import TEXT, ListOf, MapOf, OneOf, OrNull, Record
 
 TABLE_SCHEMA = Record(
@@ -68,7 +68,7 @@ def restore_database(
         for column, rows in table.parents.items():
             parent = tables.get(table.schema.references[column])
             if parent is not None and ((rows < DANGLING) | (rows >= len(parent))).any():
-                raise ValueError(f"{quoted(column)} points past the end of its table")
+                raise ValueError(f"{quote(column)} points past the end of its table")
     return Database(name, tables, has_dates)
 
 
@@ -103,9 +103,9 @@ def _restore_table(
     cells_file, matrix_file = _name_files(number)
     arrays, facts = _read_file(folder / cells_file)
     if facts["name"] != name:
-        raise ValueError(f"{cells_file} doesn't hold the table {quoted(name)}")
+        raise ValueError(f"{cells_file} doesn't hold the table {quote(name)}")
     part = Part(
-        f"the stored table {quoted(name)}",
+        f"the stored table {quote(name)}",
         np.arange(facts["rows"]) + 1,
         pointed=facts["pointed"],
         declared_text=frozenset(facts["declared_text"]),
@@ -145,6 +145,6 @@ def _write_file(path: Path, arrays: Mapping[str, Any], facts: Mapping[str, Any])
 
 
 def _read_file(path: Path) -> tuple[pa.Table, dict[str, Any]]:
-    with parquet.opened(path) as file:
+    with parquet.open_file(path) as file:
         arrays = file.read()
     return arrays, json.loads(arrays.schema.metadata[_FACTS])

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from gcnkit.data.datasets import (
     ClipDataset,
     Collection,
+    DatabaseDataset,
     Dataset,
     GraphDataset,
     LinkDataset,
@@ -47,13 +48,16 @@ def stored_arrays(dataset: Dataset) -> dict[str, np.ndarray]:
         "split": dataset.examples.split,
         "node_times": times and times.values,
     }
+    is_database = isinstance(dataset, DatabaseDataset)
+    if is_database:  # Its edges are in its tables, and its features are made again from those.
+        arrays |= {"source": None, "target": None, "entity": dataset.examples.entity}
     if isinstance(dataset, Collection):
         arrays["starts"] = dataset.segments.starts
     if isinstance(dataset, ClipDataset):
         arrays["times"] = dataset.frame_times
     if isinstance(dataset, LinkDataset):
         arrays["pairs"] = dataset.examples.entity.T
-    x: Any = dataset.feature_matrix
+    x: Any = np.zeros(0) if is_database else dataset.feature_matrix
     if sp.issparse(x):
         arrays |= {"x.data": x.data, "x.indices": x.indices, "x.indptr": x.indptr}
         arrays["x.shape"] = np.array(x.shape)
@@ -70,7 +74,7 @@ def restore_dataset(
         "ids": ids["id"],
         "edges": Edges(arrays["source"], arrays["target"], arrays.get("weight"), facts.directed),
         "features": Rows(matrix=_restore_features(arrays)),
-        "examples": _restore_examples(facts, arrays, len(ids)),
+        "examples": restore_examples(facts, arrays, len(ids)),
         "columns": facts.columns,
     }
     if facts.unit == "node":
@@ -97,11 +101,13 @@ def _restore_features(arrays: dict[str, np.ndarray]) -> Matrix:
     return matrix
 
 
-def _restore_examples(facts: ModelFacts, arrays: dict[str, np.ndarray], count: int) -> Examples:
+def restore_examples(facts: ModelFacts, arrays: dict[str, np.ndarray], count: int) -> Examples:
     labels = KINDS[facts.task](arrays["y"], facts.label_names)
     if facts.learned_classes:
         labels = replace(labels, learned=facts.learned_classes)
     times = facts.times and replace(facts.times, values=arrays["node_times"])
+    if "entity" in arrays:
+        return Examples(arrays["entity"], times, labels, arrays["split"])
     if "pairs" in arrays:
         return Examples(arrays["pairs"].T, times, labels, arrays["split"])
     return Examples.of_each(count, times, labels, arrays["split"])

@@ -48,7 +48,9 @@ class Forest(nn.Module):
         while len(moving := moving[self.features[nodes[moving]] != LEAF]):
             here = nodes[moving]
             value = x[rows[moving], self.features[here]]
-            goes_left = (value <= self.thresholds[here]) | (value.isnan() & self.blank_goes_left[here])
+            goes_left = (value <= self.thresholds[here]) | (
+                value.isnan() & self.blank_goes_left[here]
+            )
             nodes[moving] = torch.where(goes_left, self.left[here], self.right[here])
         leaves = self.values[nodes].view(len(x), len(self.roots)).double()
         sums = leaves @ nn.functional.one_hot(self.outputs, len(self.offsets)).double()

@@ -61,7 +61,12 @@ class RelationalNetwork(nn.Module):
     blend: Tensor  # The share of the logits that comes from the trees.
 
     def __init__(
-        self, width: int, event_widths: Sequence[int], hidden: Sequence[int], outputs: int, dropout: float
+        self,
+        width: int,
+        event_widths: Sequence[int],
+        hidden: Sequence[int],
+        outputs: int,
+        dropout: float,
     ) -> None:
         super().__init__()
         self.dropout = dropout
@@ -100,7 +105,9 @@ class RelationalNetwork(nn.Module):
             parts.append(ops.aggregate(some.partitions, encoded).view(len(aggregates), -1))
         return torch.cat(parts, dim=1)
 
-    def _run_member(self, member: int, z: Tensor, keys: Tensor | None, depth: int | None = None) -> Tensor:
+    def _run_member(
+        self, member: int, z: Tensor, keys: Tensor | None, depth: int | None = None
+    ) -> Tensor:
         layers = list(self.members[member])[:depth]  # type: ignore[call-overload]
         for index, layer in enumerate(layers):
             dropout = None

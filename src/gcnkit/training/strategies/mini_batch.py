@@ -1,4 +1,4 @@
-"""Steps on a few members of a collection at a time."""
+"""Steps on a few members of a collection, or examples of a database, at a time."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from gcnkit.data.records.labels import Classes
-from gcnkit.inference.kinds.collection import CollectionInference
+from gcnkit.inference.kinds.collection import BatchedInference
 from gcnkit.training.recipe import Recipe
 
 
@@ -24,7 +24,7 @@ class MiniBatch:
     is_captured = False
 
     def __init__(
-        self, network: nn.Module, recipe: Recipe, inference: CollectionInference, seed: int
+        self, network: nn.Module, recipe: Recipe, inference: BatchedInference, seed: int
     ) -> None:
         self.objective = objective = inference.objective
         self.device = inference.device
@@ -45,7 +45,11 @@ class MiniBatch:
         smoothing = self._optimization.label_smoothing
         for batch in shuffle_into_batches(rows, self._optimization.batch_size, self._rng):
             logits = self._network(*self._loader.collate(batch, self._rng)).float()
-            self._logits[torch.from_numpy(batch).to(self.device)] = logits.detach()
+            mean = logits.detach().view(-1, *logits.shape[-2:]).mean(0)
+            self._logits[torch.from_numpy(batch).to(self.device)] = mean
+            if logits.dim() == 3:  # The members of an ensemble, of which each has its own loss.
+                batch = np.tile(batch, len(logits))
+                logits = logits.flatten(0, 1)
             loss = self.objective.take(batch).loss(logits, "train")
             if smoothing and isinstance(self.objective.labels, Classes):
                 loss = (1 - smoothing) * loss - smoothing * logits.log_softmax(1).mean()

@@ -1,8 +1,9 @@
-"""A `Task` for each kind of data set: nodes, pairs of nodes, graphs, signals and clips."""
+"""A `Task` for each kind of data set."""
 
 from gcnkit.data.datasets import Dataset
 from gcnkit.training.tasks.base import Task
 from gcnkit.training.tasks.clips import ClipTask
+from gcnkit.training.tasks.database import DatabaseTask
 from gcnkit.training.tasks.graphs import GraphTask
 from gcnkit.training.tasks.links import LinkTask
 from gcnkit.training.tasks.nodes import NodeTask
@@ -14,6 +15,7 @@ _KINDS: dict[str, type[Task]] = {
     "graph": GraphTask,
     "signal": SignalTask,
     "clip": ClipTask,
+    "example": DatabaseTask,
 }
 
 

@@ -25,7 +25,7 @@ from gcnkit.inference import Inference, inference_for
 from gcnkit.inference.predictor import Predictor
 from gcnkit.metrics.calibration import Calibration
 from gcnkit.metrics.intervals import HeldOut
-from gcnkit.metrics.scores import Predictions, Scores, scores, squared_errors
+from gcnkit.metrics.scores import Predictions, Scores, scores
 from gcnkit.nn.models.architecture import DEFAULT_LAYER
 from gcnkit.objectives import Objective
 from gcnkit.runtime import resources, scratch
@@ -162,7 +162,7 @@ class Task(ABC, Generic[Kind]):
         calibration = self.objective.fit_calibration(logits, self.favour_rare)
         predictions = self.objective.predictions(logits, calibration)
         return Validation(
-            calibration, scores(truth, predictions), squared_errors(truth, predictions)
+            calibration, scores(truth, predictions), self.objective.errors(truth, predictions)
         )
 
     def postprocess(self, trial: Trial, features_only: Trial | None) -> Trial:

@@ -78,7 +78,9 @@ class DatabaseTask(Task[DatabaseDataset]):
 
     def build_network(self, recipe: Recipe) -> nn.Module:
         network: Any = super().build_network(recipe)
-        aggregates, events = self.inference.gather(sample(self.objective.rows["train"], SCALING_ROWS))
+        aggregates, events = self.inference.gather(
+            sample(self.objective.rows["train"], SCALING_ROWS)
+        )
         network.squash.fit(aggregates.cpu())
         for squash, some in zip(network.event_squashes, events, strict=True):
             squash.fit(some.features.cpu())

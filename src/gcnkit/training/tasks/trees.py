@@ -36,7 +36,12 @@ def grow_forest(x: np.ndarray, objective: Objective, seed: int) -> Forest | None
         groups = []
         for output in range(objective.width):
             train, valid = (~np.isnan(some[:, output]) for some in targets)
-            known = rows[0][train], targets[0][train, output], rows[1][valid], targets[1][valid, output]
+            known = (
+                rows[0][train],
+                targets[0][train, output],
+                rows[1][valid],
+                targets[1][valid, output],
+            )
             groups.append((output, *known))  # type: ignore[arg-type]
     for fixed, train, y, valid, y_valid in groups:
         if len(np.unique(y)) < 2 or not len(valid):

@@ -9,7 +9,7 @@ from gcnkit.data.cells.table import as_text, matches
 from gcnkit.data.database.guessing.draft import Draft
 from gcnkit.data.database.guessing.names import ENDINGS, Likeness, Words, compare_names
 from gcnkit.data.database.guessing.times import is_named_as_time
-from gcnkit.errors import quoted, warn
+from gcnkit.errors import quote, warn
 
 # With fewer distinct values, a column that is named as a key is something else: a line's number.
 MEANT_AS_KEY = 1 / 3
@@ -51,7 +51,7 @@ def _find_named_key(draft: Draft, drafts: Sequence[Draft]) -> str | None:
             return column
         if share >= NEARLY_DISTINCT and name.is_surely_id and "ignore" not in draft.settled:
             warn(
-                f"{draft.cells.name}: {quoted(column)} has repeats or blanks, so it is no key, "
+                f"{draft.cells.name}: {quote(column)} has repeats or blanks, so it is no key, "
                 "and is left out."
             )
             draft.update(ignore=(*draft.schema.ignore, column))

@@ -20,7 +20,7 @@ from gcnkit.data.database.guessing.names import (
 )
 from gcnkit.data.database.keys import match_keys, read_key_cells
 from gcnkit.data.questions import ask
-from gcnkit.errors import listed, quoted
+from gcnkit.errors import quote, quote_all
 
 HALF, MOST = 0.5, 0.9
 SPARSE = 0.2  # Below this share of the numbers in a range, keys aren't hit by chance.
@@ -99,9 +99,9 @@ def _choose_parent(draft: Draft, column: str, parents: Sequence[_Parent]) -> str
     best = [name for name, rating in ratings.items() if rating == max(ratings.values())]
     if len(best) > 1:
         ask(
-            f"{draft.cells.name}: {quoted(column)} could refer to any of {listed(best)}.",
+            f"{draft.cells.name}: {quote(column)} could refer to any of {quote_all(best)}.",
             f"Say which with --schema: under [{draft.name}], list all its references, as in "
-            f"references = {{ {quoted(column)} = {quoted(best[0])} }}.",
+            f"references = {{ {quote(column)} = {quote(best[0])} }}.",
         )
     return best[0] if best else None
 

@@ -14,7 +14,7 @@ from gcnkit.data.database.guessing.draft import Draft
 from gcnkit.data.database.guessing.names import ColumnName, make_vocabulary
 from gcnkit.data.database.moments import holds_numbered_dates, read_time_column
 from gcnkit.data.questions import ask
-from gcnkit.errors import InputError, listed, quoted
+from gcnkit.errors import InputError, quote, quote_all
 
 _CLOCKS = make_vocabulary("date time datetime timestamp ts dt t")
 _PERIODS = make_vocabulary("year quarter month week day hour period step timestep season epoch")
@@ -79,9 +79,9 @@ def _choose_date(draft: Draft) -> str | None:
     if best_fit == Fit.LATER and is_often_blank:
         return None
     if len(best) > 1:
-        _ask_for_time(draft, f"each of {listed(best)} could be when a row came to be", best[0])
+        _ask_for_time(draft, f"each of {quote_all(best)} could be when a row came to be", best[0])
     elif best_fit == Fit.LATER or (best_fit == Fit.NEUTRAL and (is_often_blank or len(dated) > 1)):
-        _ask_for_time(draft, f"{quoted(best[0])} may or may not be when a row came to be", best[0])
+        _ask_for_time(draft, f"{quote(best[0])} may or may not be when a row came to be", best[0])
     return best[0]
 
 
@@ -100,11 +100,11 @@ def _choose_number(draft: Draft, has_dates: bool, is_referred_to: bool) -> str |
     if not best or (has_dates and not is_event):
         return None
     if has_dates:
-        cause = f"{quoted(best[0])} could be its time, but holds numbers where others have dates"
+        cause = f"{quote(best[0])} could be its time, but holds numbers where others have dates"
         _ask_for_time(draft, cause, best[0], ' Years are read with columns = { year = "date" }.')
         return None
     if len(best) > 1:
-        _ask_for_time(draft, f"each of {listed(best)} could be when a row came to be", best[0])
+        _ask_for_time(draft, f"each of {quote_all(best)} could be when a row came to be", best[0])
     return best[0]
 
 
@@ -178,6 +178,6 @@ def _ask_about_unreadable(draft: Draft, columns: list[str]) -> None:
 def _ask_for_time(draft: Draft, cause: str, likeliest: str, more: str = "") -> None:
     ask(
         f"{draft.cells.name}: {cause}.",
-        f"Say so with --schema: under [{draft.name}], write time = {quoted(likeliest)}, or "
+        f"Say so with --schema: under [{draft.name}], write time = {quote(likeliest)}, or "
         f"time = false if its rows were always known.{more}",
     )

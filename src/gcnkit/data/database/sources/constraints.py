@@ -13,7 +13,7 @@ from gcnkit.data.database.keys import match_keys, read_key_cells
 from gcnkit.data.database.records import TableSchema
 from gcnkit.data.database.schema_file import Declaration
 from gcnkit.data.database.sources.source import SourceTable
-from gcnkit.errors import quoted
+from gcnkit.errors import quote
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +86,7 @@ def _find_usable(
                     theirs = primary_key
                 usable.append(ForeignKey(ours, parent, theirs))
                 continue
-        log.info(f"{quoted(name)} refers to {quoted(link.parent)} by a key that is not read.")
+        log.info(f"{quote(name)} refers to {quote(link.parent)} by a key that is not read.")
     return list(dict.fromkeys(usable))
 
 

@@ -14,7 +14,7 @@ from gcnkit.data.io.files import format_of
 from gcnkit.data.io.folders import table_in
 from gcnkit.data.io.tables import multipart
 from gcnkit.data.io.tables.sources import SUFFIXES, read_table
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 SCHEMA_FILE = "schema.toml"
 # Hidden files, the locks of Office, and the notes that come with a download.
@@ -87,7 +87,7 @@ def _index_by_name(paths: list[Path]) -> dict[str, Path]:
         if name in found:
             raise InputError(
                 f"{path.parent} has both {found[name].name} and {path.name} for the table "
-                f"{quoted(name)}.\nMove one of them away."
+                f"{quote(name)}.\nMove one of them away."
             )
         found[name] = path
     return found

@@ -7,7 +7,7 @@ from typing import Any
 from gcnkit.data.database.sources.source import SourceTable
 from gcnkit.data.io.files import as_path
 from gcnkit.data.io.tables.sources import read_table
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 
 class FrameSource:
@@ -17,7 +17,7 @@ class FrameSource:
     def __init__(self, frames: Mapping[str, Any]) -> None:
         for name in frames:
             if not isinstance(name, str) or not name:
-                raise InputError(f"A table is called {quoted(name)}.\nName each table with text.")
+                raise InputError(f"A table is called {quote(name)}.\nName each table with text.")
         self.table_names = list(frames)
         self._frames = frames
 
@@ -26,4 +26,4 @@ class FrameSource:
 
     def _read(self, name: str) -> SourceTable:
         frame = self._frames[name]
-        return SourceTable(read_table(frame, "node" if as_path(frame) else quoted(name)))
+        return SourceTable(read_table(frame, "node" if as_path(frame) else quote(name)))

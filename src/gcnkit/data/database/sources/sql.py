@@ -17,7 +17,7 @@ from gcnkit.data.database.sources.source import SourceTable
 from gcnkit.data.io.tables.arrow_types import find_declared_text
 from gcnkit.data.io.tables.records import as_cells
 from gcnkit.data.io.tables.sources import tidy
-from gcnkit.errors import listed, quoted
+from gcnkit.errors import quote, quote_all
 from gcnkit.runtime import resources
 
 log = logging.getLogger(__name__)
@@ -74,9 +74,9 @@ class SqlSource:
     def _read(self, name: str, types: dict[str, Any], constraints: Constraints) -> Table:
         binary = [column for column, kind in types.items() if isinstance(kind, _BINARY)]
         if unread := [column for column in binary if column not in constraints.columns]:
-            log.info(f"The binary columns of {quoted(name)} are not read: {listed(unread)}.")
+            log.info(f"The binary columns of {quote(name)} are not read: {quote_all(unread)}.")
         columns = [column for column in types if column not in unread]
-        place = f"{self.name}, table {quoted(name)}"
+        place = f"{self.name}, table {quote(name)}"
         if not columns:
             return Table(pa.table({}), (Part(place, np.zeros(0, int)),))
         query: Any = sa.select(*(self._select(column, types[column]) for column in columns))

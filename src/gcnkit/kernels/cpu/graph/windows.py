@@ -35,7 +35,7 @@ def sum_ranges(
 ) -> None:
     """The sums and the counts of what isn't NaN in ``x[events[first:end]][:, columns]``.
 
-    A row of ``bounds`` is (origin, first, end), and origin is where the matrix's row starts. A range
+    A row of ``bounds`` is (origin, first, end); origin is where the matrix's row starts. A range
     is the difference of two running sums from there, so no later entry, and no other row, has any
     effect on it, not even on its rounding. Ranges that come in order cost one sweep together.
     """
