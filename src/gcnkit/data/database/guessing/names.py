@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
 
 Words = tuple[str, ...]
 
@@ -30,7 +31,11 @@ class Likeness(IntEnum):
 class ColumnName:
     stem: Words  # In the singular.
     ending: str | None  # One of `ENDINGS`.
-    is_plural: bool
+    spelled: Words  # The stem as it is written.
+
+    @property
+    def is_plural(self) -> bool:
+        return bool(self.spelled and re.search(r"[^su]s$", self.spelled[-1]))
 
     @property
     def words(self) -> Words:
@@ -79,6 +84,7 @@ def compare_names(stem: Words, table: Words) -> Likeness:
     return Likeness.SHORTENED if is_shortened else Likeness.NONE
 
 
+@lru_cache(2**14)
 def make_singular(word: str) -> str:
     """A form that the singular and the plural share. It need not be a word: movie gives movy."""
     word = _IRREGULAR.get(word, word)
@@ -101,9 +107,8 @@ def _name_column(words: Words) -> ColumnName:
         ending, words = words[-1], words[:-1]
     elif words and words[0] in ("id", "fk", "pk"):  # As in id_cliente.
         ending, words = words[0], words[1:]
-    is_plural = bool(words and re.search(r"[^su]s$", words[-1]))
-    stem = tuple(make_singular(word) for word in words if not word.isdigit())
-    return ColumnName(stem, ending, is_plural)
+    words = tuple(word for word in words if not word.isdigit())
+    return ColumnName(tuple(map(make_singular, words)), ending, words)
 
 
 def make_vocabulary(words: str) -> frozenset[str]:

@@ -109,14 +109,18 @@ def _choose_number(draft: Draft, has_dates: bool, is_referred_to: bool) -> str |
 
 
 def _rate_name(draft: Draft, column: str) -> Fit:
-    words = [word for word in draft.column_names[column].stem if word not in _FILLER]
-    foreign = [word for word in words if not any(_are_akin(word, own) for own in draft.words)]
+    name = draft.column_names[column]
+    foreign = [
+        word
+        for word, stem in zip(name.spelled, name.stem, strict=True)
+        if stem not in _FILLER and not any(_are_akin(stem, own) for own in draft.words)
+    ]
     if any(map(_NEVER.fullmatch, foreign)):
         return Fit.NEVER
     if any(map(_LATER.fullmatch, foreign)):
         return Fit.LATER
     if not foreign:
-        return Fit.OWN if draft.column_names[column].stem else Fit.NEUTRAL
+        return Fit.OWN if name.stem else Fit.NEUTRAL
     if all(map(_CREATION.fullmatch, foreign)):
         return Fit.CREATION
     is_beginning = any(_BEGINNING.fullmatch(word) or _CREATION.fullmatch(word) for word in foreign)
