@@ -57,7 +57,7 @@ _VALUES = dict.fromkeys(
     "date-order": "day|month",
     "device": "cpu",
     "edges": r"[^\n]+?\.csv\.gz(?= --task)",
-    "horizon": r"\d+[a-z]+",
+    "kind": "citations|shop",
     "task": "classify|regress|link",
     "unknown-nodes": "drop|add",
 }

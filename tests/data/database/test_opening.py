@@ -132,6 +132,11 @@ def test_a_schema_overrides_the_folders_own_key_by_key(folder):
     assert schema.references == {"customer_id": "customers"}
 
 
+def test_a_spreadsheets_sums_are_no_row(folder):
+    (folder / "products.csv").write_text("id,price\n1,2\n2,5\nTotal,7\n")
+    assert len(open_database(folder).tables["products"]) == 2
+
+
 def test_a_table_without_rows_keeps_its_roles(folder):
     full = _get_schemas(open_database(folder))
     (folder / "orders.csv").write_text("order_id,customer_id,placed\n")

@@ -27,6 +27,8 @@ def read_keys(table: Table, column: str) -> pa.ChunkedArray:
     if keys.null_count:
         cause = f"the key {quote(column)} is blank"
         raise table.error(mask(keys.is_null()), cause, f"Fill it in or remove the row. {otherwise}")
+    if is_ascending(keys):
+        return keys
     first = positions(keys, keys)
     repeated = first != np.arange(len(keys))
     if repeated.any():
@@ -35,6 +37,13 @@ def read_keys(table: Table, column: str) -> pa.ChunkedArray:
         cause += table.place(first[row])
         raise table.error(repeated, cause, f"Give each key one row. {otherwise}")
     return keys
+
+
+def is_ascending(keys: pa.ChunkedArray) -> bool:
+    """Most keys are counters, which are seen to be distinct without a hash table."""
+    if keys.null_count or not pa.types.is_integer(keys.type):
+        return False
+    return bool(pc.all(pc.less(keys[:-1], keys[1:])).as_py())
 
 
 def find_rows(table: DatabaseTable, cells: pa.ChunkedArray) -> np.ndarray:

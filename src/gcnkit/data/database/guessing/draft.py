@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gcnkit.data.cells.numbers import without_blanks
 from gcnkit.data.cells.table import Table, is_plain
 from gcnkit.data.database.guessing.names import ColumnName, Words, name_columns
-from gcnkit.data.database.keys import read_key_cells
+from gcnkit.data.database.keys import is_ascending, read_key_cells
 from gcnkit.data.database.records import TableSchema
 
 SAMPLE = 2000
@@ -52,8 +52,7 @@ class Draft:
 
     def measure_distinct_share(self, column: str) -> float:
         """1 where each row has a value of its own."""
-        if not len(self.cells):
+        cells = read_key_cells(self.cells, column)
+        if not len(cells) or is_ascending(cells):
             return 1.0
-        return float(
-            len(pc.unique(read_key_cells(self.cells, column)).drop_null()) / len(self.cells)
-        )
+        return len(pc.unique(cells).drop_null()) / len(cells)

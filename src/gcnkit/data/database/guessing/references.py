@@ -46,6 +46,13 @@ class Hint(IntEnum):
     NAMED = 5  # customer_id.
 
 
+class _Sample:
+    def __init__(self, values: pa.ChunkedArray) -> None:
+        self.values = values
+        self.numbers = bare_numbers(values)
+        self.are_numbers = bool(len(values) and np.isnan(self.numbers).mean() < HALF)
+
+
 @dataclass(eq=False)
 class _Parent:
     draft: Draft
@@ -56,8 +63,8 @@ class _Parent:
         return read_key_cells(self.draft.cells, self.key)
 
     @cached_property
-    def are_numbers(self) -> bool:
-        return _are_numbers(self.draft.sample_values(self.key))
+    def sample(self) -> _Sample:
+        return _Sample(self.draft.sample_values(self.key))
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -91,10 +98,11 @@ def _is_borrowed(draft: Draft) -> bool:
 
 
 def _choose_parent(draft: Draft, column: str, parents: Sequence[_Parent]) -> str | None:
+    sample = _Sample(draft.sample_values(column))
     ratings = {}
     for parent in parents:
         is_itself = parent.draft is draft and parent.key == column
-        if not is_itself and (rating := _rate_parent(draft, column, parent)):
+        if not is_itself and (rating := _rate_parent(draft, column, sample, parent)):
             ratings[parent.draft.name] = rating
     best = [name for name, rating in ratings.items() if rating == max(ratings.values())]
     if len(best) > 1:
@@ -106,21 +114,20 @@ def _choose_parent(draft: Draft, column: str, parents: Sequence[_Parent]) -> str
     return best[0] if best else None
 
 
-def _rate_parent(draft: Draft, column: str, parent: _Parent) -> tuple[float, ...] | None:
+def _rate_parent(
+    draft: Draft, column: str, sample: _Sample, parent: _Parent
+) -> tuple[float, ...] | None:
     """None if the column doesn't refer to this table. Otherwise, the larger the likelier."""
     name = draft.column_names[column]
-    values = draft.sample_values(column)
     hint, length = _read_hint(name, draft, parent)
     is_sure = hint == Hint.NAMED and name.is_surely_id and not parent.draft.is_key_tentative
-    if not is_sure:
-        are_numbers = _are_numbers(values)
-        is_unnamed_number = are_numbers and not hint and name.ending is None
-        if not len(values) or is_unnamed_number or (not hint and are_numbers != parent.are_numbers):
-            return None
-    found = int((match_keys(values, parent.keys) >= 0).sum())
-    share = found / max(len(values), 1)
     # A sure name counts even if nothing matches, so that this is reported.
-    if not is_sure and not _do_values_agree(name, hint, values, share, parent):
+    needed = 0 if is_sure else _find_needed_share(name, hint, sample, parent)
+    if needed is None:
+        return None
+    found = int((match_keys(sample.values, parent.keys) >= 0).sum())
+    share = found / max(len(sample.values), 1)
+    if share < needed:
         return None
     is_same_app = draft.words[:1] == parent.draft.words[:1] and hint >= Hint.PARTLY
     is_own = parent.draft is draft and Hint.ROLE <= hint <= Hint.CLEAR_ROLE
@@ -164,30 +171,27 @@ def _read_role(name: ColumnName, table: Words, is_own: bool) -> Hint:
     return Hint.END if len(words) == 1 and words <= _ENDS and not is_own else Hint.NONE
 
 
-def _do_values_agree(
-    name: ColumnName, hint: Hint, values: pa.ChunkedArray, share: float, parent: _Parent
-) -> bool:
+def _find_needed_share(
+    name: ColumnName, hint: Hint, sample: _Sample, parent: _Parent
+) -> float | None:
+    """The share of the values that must be keys. None where even all would prove nothing."""
+    if not len(sample.values):
+        return None
     if hint == Hint.NAMED or (hint == Hint.PARTLY and name.ending):
-        return share >= HALF
-    if share < MOST:
-        return False
+        return HALF
     if hint in (Hint.ROLE, Hint.CLEAR_ROLE):
-        return name.ending is not None or not _is_flag(values)
-    if not parent.are_numbers:
-        return hint > Hint.NONE or name.ending is not None or len(values) >= 3
-    numbers = bare_numbers(values)
-    low, high = np.nanmin(numbers), np.nanmax(numbers)
+        is_flag = name.ending is None and set(sample.numbers) == {0, 1}
+        return None if is_flag else MOST
+    if sample.are_numbers != parent.sample.are_numbers:
+        return None
+    is_named = hint > Hint.NONE or name.ending is not None
+    if not sample.are_numbers:
+        return MOST if is_named or len(sample.values) >= 3 else None
+    if not is_named or len(sample.values) < 5:
+        return None
+    low, high = np.nanmin(sample.numbers), np.nanmax(sample.numbers)
     keys_between = int(((parent.numbers >= low) & (parent.numbers <= high)).sum())
-    if len(values) >= 5 and keys_between < SPARSE * (high - low):
-        return True
+    is_sparse = keys_between < SPARSE * (high - low)
     # Small whole numbers lie within any table's keys. These must at least reach most of them.
-    is_spread = len(values) >= 5 and keys_between >= HALF * len(parent.keys)
-    return is_spread and (hint > Hint.NONE or low >= 1000)
-
-
-def _is_flag(values: pa.ChunkedArray) -> bool:
-    return set(bare_numbers(values)) == {0, 1}
-
-
-def _are_numbers(values: pa.ChunkedArray) -> bool:
-    return bool(len(values)) and np.isnan(bare_numbers(values)).mean() < HALF
+    is_spread = keys_between >= HALF * len(parent.keys) and (hint > Hint.NONE or low >= 1000)
+    return MOST if is_sparse or is_spread else None

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+import pyarrow as pa
+
 from gcnkit.data.assembly.arrays import validate_features
 from gcnkit.data.database.sources.source import SourceTable
 from gcnkit.data.io.array_files import numpy_files
@@ -14,7 +16,8 @@ from gcnkit.data.io.files import format_of
 from gcnkit.data.io.folders import table_in
 from gcnkit.data.io.tables import multipart
 from gcnkit.data.io.tables.sources import SUFFIXES, read_table
-from gcnkit.errors import InputError, quote
+from gcnkit.data.schema.node_columns import without_totals
+from gcnkit.errors import InputError, quoted
 
 SCHEMA_FILE = "schema.toml"
 # Hidden files, the locks of Office, and the notes that come with a download.
@@ -42,6 +45,8 @@ class FolderSource:
 
     def _read(self, name: str) -> SourceTable:
         cells = read_table(self._tables[name], "node")
+        if cells[cells.columns[0]].type == pa.string():
+            cells = without_totals(cells, cells.columns[0], None)
         path = _index_by_name([p for p in self._matrices if p.stem == name]).get(name)
         if path is None:
             return SourceTable(cells)
