@@ -11,13 +11,15 @@ from gcnkit.data.database.keys import find_rows, read_key_cells
 from gcnkit.data.database.moments import format_duration, parse_duration, read_moments
 from gcnkit.data.database.opening import open_database
 from gcnkit.data.database.records import BLANK, Database
+from gcnkit.data.database.schema_file import require_table
 from gcnkit.data.datasets.database import DatabaseDataset
+from gcnkit.data.io.files import as_path
 from gcnkit.data.io.tables.sources import read_table
 from gcnkit.data.options import Options
 from gcnkit.data.records.columns import Columns
 from gcnkit.data.records.examples import Examples, Groups
 from gcnkit.data.records.times import Times
-from gcnkit.data.relational.future import find_table, make_examples, parse_future
+from gcnkit.data.relational.future import make_examples, parse_future
 from gcnkit.data.relational.links import Links
 from gcnkit.data.schema import names
 from gcnkit.data.schema.label_columns import read_labels
@@ -59,11 +61,14 @@ def read_database(source: Any, question: Question, options: Options) -> Database
     unsuited = {"features": options.features is not None, "directed": options.directed}
     options.refuse("A database has its own keys and references", allowed, **unsuited)
     _check_question(question, options)
-    database = open_database(source, question.schema, replace(options.conventions, kinds={}))
+    conventions = replace(options.conventions, kinds={})
+    # The targets may lie among the tables, and are none of them.
+    others = [path for path in [as_path(question.targets)] if path]
+    database = open_database(source, question.schema, conventions, other_files=others)
     database = _apply_column_flags(database, options)
     if question.table is None:
         return DatabaseDataset.of(database, None, Examples.of_each(0))
-    table = find_table(database, question.table, "--table")
+    table = require_table(question.table, database.tables, "--table")
     horizon = None if question.horizon is None else parse_duration(question.horizon, database)
     if question.future is not None:
         assert horizon is not None

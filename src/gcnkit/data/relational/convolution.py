@@ -12,7 +12,7 @@ from gcnkit import ops
 from gcnkit.data.database.records import DAY
 from gcnkit.data.records.segments import ranges, starts_of
 from gcnkit.data.relational.links import Links
-from gcnkit.data.relational.plan import History, Neighbours, Query, Reference, Window
+from gcnkit.data.relational.plan import RHYTHM, History, Neighbours, Query, Reference, Window
 from gcnkit.data.relational.tables import days_since
 from gcnkit.graph.timeline import Timeline
 from gcnkit.kernels.csr import Csr, Pattern
@@ -119,6 +119,8 @@ class Convolver:
             for slots in ends - 1, origins:  # The last event, and the first.
                 slots = np.where(ends > origins, slots, -1)
                 yield self.measure_ages(times[slots], moments)[:, None]
+        if history.step is not None:
+            yield from _measure_rhythm(timeline, history.step, rows, moments, ends)
         for window in history.windows:
             firsts, lasts = _find_bounds(timeline, window, rows, moments, ends)
             if window.last is None:
@@ -151,6 +153,21 @@ class Convolver:
         starts = starts_of(np.bincount(askers, minlength=len(rows)))
         pattern = Pattern(starts, places.astype(np.int32), (len(rows), len(answers)))
         return _average(Csr(pattern, torch.ones(len(places), device="cpu")), answers)
+
+
+def _measure_rhythm(
+    timeline: Timeline, step: float, rows: np.ndarray, moments: np.ndarray, ends: np.ndarray
+) -> Iterator[np.ndarray]:
+    counted, watched = RHYTHM
+    for steps in counted:
+        yield (ends - timeline.find_ends(rows, moments - steps * step))[:, None]
+    active = np.zeros(len(rows))
+    for steps in range(1, max(watched) + 1):
+        earlier = timeline.find_ends(rows, moments - steps * step)
+        active = active + (earlier < ends)
+        ends = earlier
+        if steps in watched:
+            yield active[:, None]
 
 
 def _find_bounds(

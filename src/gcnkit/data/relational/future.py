@@ -7,7 +7,8 @@ import numpy as np
 from gcnkit.data.cells.marks import decimal_mark
 from gcnkit.data.cells.numbers import read_numbers
 from gcnkit.data.database.moments import format_duration
-from gcnkit.data.database.records import DAY, Database
+from gcnkit.data.database.records import DAY
+from gcnkit.data.database.schema_file import require_table
 from gcnkit.data.records.labels import Classes, Labels, Quantities
 from gcnkit.data.relational.links import Links
 from gcnkit.data.relational.plan import Reference
@@ -27,17 +28,6 @@ class Future:
     name: str
 
 
-def find_table(database: Database, name: str, flag: str) -> str:
-    """Whatever its letter case."""
-    matches = [table for table in database.tables if table.lower() == name.lower()]
-    if name in database.tables or len(matches) == 1:
-        return name if name in database.tables else matches[0]
-    raise InputError(
-        f"{database.name} has no table {quote(name)} (named by {flag}).\n"
-        f"Its tables are {quote_all(list(database.tables), 20)}."
-    )
-
-
 def parse_future(text: str, links: Links, entity: str) -> Future:
     database = links.database
     kind, _, source = (part.strip() for part in text.partition(":"))
@@ -50,7 +40,7 @@ def parse_future(text: str, links: Links, entity: str) -> Future:
     name, column = source, None
     if source.lower() not in map(str.lower, database.tables) and "." in source:
         name, _, column = source.rpartition(".")
-    table = find_table(database, name, "--future")
+    table = require_table(name, database.tables, "--future")
     if column is not None:
         column = database.tables[table].cells.require(column, "named by --future")
     elif kind in ("sum", "mean"):

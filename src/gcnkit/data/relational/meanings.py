@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from gcnkit.data.database.moments import format_duration
-from gcnkit.data.relational.plan import History, Query, Window
+from gcnkit.data.relational.plan import RHYTHM, History, Query, Window
 from gcnkit.data.relational.tables import TableEncoder
 
 NOW, ALL = "now", "all time"
@@ -52,6 +52,12 @@ def _describe_history(
     if history.has_times:
         yield Meaning(events, "(age)", "the last row", True)
         yield Meaning(events, "(age)", "the first row", True)
+    if history.step is not None:
+        for column, spans in zip(("(count)", "(regularity)"), RHYTHM, strict=True):
+            for steps in spans:
+                yield Meaning(
+                    events, column, _name_window(Window(steps * history.step), has_dates), True
+                )
     for window in history.windows:
         name = _name_window(window, has_dates)
         if window.last is None:

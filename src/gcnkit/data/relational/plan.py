@@ -7,6 +7,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+# In steps: the spans whose events are counted, and those whose steps with any event are.
+RHYTHM = (0.25, 0.5, 2, 6), (4, 12, 26)
+
 
 @dataclass(frozen=True)
 class Reference:
@@ -40,6 +43,7 @@ class History:
     minor: tuple[int, ...] = ()
     summed: tuple[int, ...] = ()  # Some of the major ones.
     has_times: bool = True
+    step: float | None = None  # With one, it also says how regular the events are: see `RHYTHM`.
     is_sequence: bool = False  # The network also sees its last events one by one.
 
 

@@ -166,7 +166,9 @@ class Planner:
         ]
         if season := self._clock.season:  # What came next, one season ago.
             windows += [Window(season - k * step, season - (k + 2) * step) for k in (-2, 0, 2, 4)]
-        return History(path, event, tuple(w for w in windows if w.lag >= 0), major, minor, summed)
+        return History(
+            path, event, tuple(w for w in windows if w.lag >= 0), major, minor, summed, step=step
+        )
 
     def _plan_event(self, reference: Reference, looks_up: bool, with_children: bool) -> Query:
         """Its own columns, those of the rows that it points at, and of those that come with it."""

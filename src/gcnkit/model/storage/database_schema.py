@@ -63,6 +63,7 @@ HISTORY = Record(
         "minor": _PLACES,
         "summed": _PLACES,
         "has_times": FLAG,
+        "step": OrNull(NUMBER),
         "is_sequence": FLAG,
     },
 )

@@ -27,7 +27,7 @@ class Events:
 
 
 class Squash(nn.Module):
-    """``asinh((x - centre) / spread)``, which tames amounts and counts. NaN becomes 0."""
+    """``sign(z) log(1 + |z|)`` of ``z = (x - centre) / spread``, to tame amounts. NaN is 0."""
 
     centre: Tensor
     spread: Tensor
@@ -47,7 +47,8 @@ class Squash(nn.Module):
         self.spread = torch.where(spread > 0, spread, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return ((x - self.centre) / self.spread).asinh_().nan_to_num_(0, 100, -100)
+        z = (x - self.centre).div_(self.spread).nan_to_num_()
+        return z.abs().log1p_().copysign_(z)
 
 
 class RelationalNetwork(nn.Module):

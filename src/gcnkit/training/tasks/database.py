@@ -18,6 +18,7 @@ from gcnkit.metrics.scores import Predictions
 from gcnkit.nn.models.architecture import Architecture
 from gcnkit.nn.models.forest import Forest
 from gcnkit.nn.models.relational import EVENT_WIDTH, MEMBERS, PARTITIONS, Squash
+from gcnkit.objectives.regression import Regression
 from gcnkit.training.cost import DENSE_PRODUCT, LAYER
 from gcnkit.training.loop import TrainState
 from gcnkit.training.recipe import Optimization, Recipe, Settings
@@ -29,8 +30,8 @@ from gcnkit.training.tasks.trees import grow_forest
 
 log = logging.getLogger(__name__)
 
-STEPS, EPOCHS = 1200, (4, 60)  # About so many steps, within that range of epochs.
-SCALING_ROWS = 10_000
+STEPS, EPOCHS = 400, (8, 30)  # About so many steps, within that range of epochs.
+SCALING_ROWS = 3000
 BLENDS = 0.5, 0.25, 0.75  # The trees' share. An even blend is kept unless another clearly wins.
 FOREST_ROWS = 4096  # That go through the trees at once.
 
@@ -50,15 +51,12 @@ class DatabaseTask(Task[DatabaseDataset]):
         batch_size = int(np.clip(2 ** round(np.log2(rows / 24)), 32, 512))
         epochs = int(np.clip(STEPS * batch_size // rows, *EPOCHS))
         optimization = Optimization(
-            epochs,
-            by_loss=True,
-            batch_size=batch_size,
-            lr=0.002,
-            cosine=True,
-            weight_decay=0.1,
-            decoupled=True,
+            epochs, by_loss=True, batch_size=batch_size, cosine=True, decoupled=True
         )
-        return [Recipe(Architecture(layers=3, hidden=96, dropout=0.3), optimization)]
+        recipe = Recipe(Architecture(layers=3, hidden=96), optimization)
+        if isinstance(self.objective, Regression):  # Dropout shrinks a quantity's larger values.
+            return [recipe.replace(dropout=0.15, lr=0.003, weight_decay=2.0)]
+        return [recipe.replace(dropout=0.4, lr=0.002, weight_decay=1.0)]
 
     def adapt_recipe(self, recipe: Recipe, overrides: Settings) -> Recipe:
         if not recipe.optimization.batch_size or {"layer", "normalization"} & overrides.keys():

@@ -67,9 +67,9 @@ def _make_model(objective: Objective, rows: int, seed: int) -> Any:
     settings = {
         "learning_rate": 0.05,
         "max_iter": 500,
-        "max_leaf_nodes": 15,
-        "min_samples_leaf": int(np.clip(rows // 50, 2, 40)),
-        "max_features": 0.3,
+        "max_leaf_nodes": 8,
+        "min_samples_leaf": int(np.clip(rows // 50, 2, 100)),
+        "max_features": 0.1,
         "max_bins": 63,
         "early_stopping": True,
         "n_iter_no_change": 30,

@@ -17,7 +17,7 @@ from gcnkit.data.io.folders import table_in
 from gcnkit.data.io.tables import multipart
 from gcnkit.data.io.tables.sources import SUFFIXES, read_table
 from gcnkit.data.schema.node_columns import without_totals
-from gcnkit.errors import InputError, quoted
+from gcnkit.errors import InputError, quote
 
 SCHEMA_FILE = "schema.toml"
 # Hidden files, the locks of Office, and the notes that come with a download.
