@@ -58,6 +58,7 @@ _VALUES = dict.fromkeys(
     "device": "cpu",
     "edges": r"[^\n]+?\.csv\.gz(?= --task)",
     "kind": "citations|shop",
+    "horizon": r"\d+[a-z]+",
     "task": "classify|regress|link",
     "unknown-nodes": "drop|add",
 }

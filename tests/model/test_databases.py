@@ -32,7 +32,7 @@ def rewrite_the_future(tables, moment, rng, deleting):
             continue
         changed[name] = rows = rows.copy()
         for column in rows.columns.difference([databases.SCHEMA[name]["key"] or ""]):
-            rows.loc[is_later, column] = rng.permutation(rows.loc[is_later, column].to_numpy())
+            rows.loc[is_later, column] = rng.permutation(np.array(rows.loc[is_later, column]))
         if "total" in rows:
             rows.loc[is_later, "total"] *= 1e12
     return changed
@@ -134,7 +134,7 @@ def test_the_labels_are_what_came_in_the_next_horizon(future):
     assert moments.max() + pd.Timedelta("15D") == tables["orders"]["at"].max()
     for k in range(0, len(moments), 7):
         own = between(rows, moments[k], 0, 15).query(f"customer_id == {dataset.examples.entity[k]}")
-        wanted = {"any": len(own) > 0, "count": len(own)}.get(kind, own["total"].agg(kind))
+        wanted = {"any": min(len(own), 1), "count": len(own)}.get(kind, own["total"].agg(kind))
         assert dataset.labels.spell()[k] == pytest.approx(wanted, nan_ok=True)
 
 
@@ -182,7 +182,7 @@ def test_a_question_that_cannot_be_answered_is_refused(question, message):
 def test_a_column_that_gives_the_label_away_is_asked_about():
     tables = make_tables(0)
     tables["customers"]["is_gold"] = tables["customers"]["tier"] == "gold"
-    with pytest.raises(InputError, match='ignore="customers.tier"'):
+    with pytest.raises(InputError, match=r'ignore="customers\.tier"'):
         gcnkit.fit(read(tables, label="is_gold"), **QUICK)
     model = gcnkit.fit(read(tables, label="is_gold", ignore="customers.tier"), **QUICK)
     assert model.metrics["test"]["roc_auc"] < 0.7

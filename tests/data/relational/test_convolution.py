@@ -118,7 +118,9 @@ def test_an_item_is_as_late_as_its_order():
     timeline = links.timeline((Reference("items", "product_id"),))
     ends = timeline.find_ends(np.arange(30), np.full(30, moment.value / 1000))
     sold = tables["items"].merge(tables["orders"]).query("at <= @moment")
-    assert (ends - timeline.starts[:-1]).tolist() == np.bincount(sold["product_id"]).tolist()
+    assert (ends - timeline.starts[:-1]).tolist() == np.bincount(
+        sold["product_id"].astype(int)
+    ).tolist()
 
 
 def test_a_huge_value_of_another_owner_rounds_nothing_away():

@@ -22,13 +22,14 @@ def ask_about_leaks(
     """The entity's own columns that give its label away. One example of each entity counts."""
     name = encoder.plan.table
     table = database.tables[name]
-    _, firsts = np.unique(entities, return_index=True)
-    checks = make_leak_checks(labels.take(firsts), np.arange(len(firsts)))
+    shuffled = np.random.default_rng(0).permutation(len(entities))
+    chosen = shuffled[np.unique(entities[shuffled], return_index=True)[1]]
+    checks = make_leak_checks(labels.take(chosen), np.arange(len(chosen)))
     leaks = []
     for block in encoder.tables[name].blocks:
         if block.column is None or block.basis is not None or block.name == table.schema.key:
             continue
-        x = block.encode(table)[entities[firsts]]
+        x = block.encode(table)[entities[chosen]]
         values = x[:, 0] if block.is_number else x @ np.arange(1.0, block.width + 1)
         if not any(check.by_value(values) or check.by_feature(x) for check in checks):
             continue
