@@ -13,6 +13,7 @@ BASELINES = {
     "label_propagation": "graph alone",
     "common_neighbours": "common neighbours",
     "last_label": "its last label",
+    "last_value": "its last value",
     "trees": "boosted trees",
 }
 SUMMARIES = {
@@ -138,6 +139,7 @@ def _database_comparisons(gains: dict[str, list[float]], theirs: dict[str, str])
     baselines = {
         "features_only": "a model on the entity's own columns",
         "last_label": "repeating the entity's last label",
+        "last_value": "repeating the entity's last value",
         "trees": "a model of boosted trees on the same aggregates",
     }
     return [

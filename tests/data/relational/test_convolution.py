@@ -65,6 +65,7 @@ class Loops:
         yield self.x[query.table][row, list(query.features)]
         if query.age:
             yield age(self.time_of(query.table, row))
+            yield -age(self.time_of(query.table, row)) % 365.2425
         for history in query.histories:
             events = self.list_events(history.path, row, moment)
             times = np.array([time for time, _ in events])
@@ -77,6 +78,9 @@ class Loops:
                 steps_ago = (moment - times) / history.step
                 yield [(steps_ago < span).sum() for span in RHYTHM[0]]
                 yield [len(set(steps_ago[steps_ago < span] // 1)) for span in RHYTHM[1]]
+                amounts = x[:, list(history.summed)]
+                sums = [np.nansum(amounts[np.floor(steps_ago) == k], axis=0) for k in range(13)]
+                yield from (np.median(sums[:steps], axis=0) for steps in (5, 13))
             for window in history.windows:
                 inside = x[-window.last :] if window.last else x
                 if window.length:

@@ -12,7 +12,16 @@ from gcnkit import ops
 from gcnkit.data.database.records import DAY
 from gcnkit.data.records.segments import ranges, starts_of
 from gcnkit.data.relational.links import Links
-from gcnkit.data.relational.plan import RHYTHM, History, Neighbours, Query, Reference, Window
+from gcnkit.data.relational.plan import (
+    RHYTHM,
+    USUAL_STEPS,
+    YEAR,
+    History,
+    Neighbours,
+    Query,
+    Reference,
+    Window,
+)
 from gcnkit.data.relational.tables import days_since
 from gcnkit.graph.timeline import Timeline
 from gcnkit.kernels.csr import Csr, Pattern
@@ -101,7 +110,10 @@ class Convolver:
             own[:, dates] = days_since(own[:, dates], moments)
         yield own
         if query.age:
-            yield self.measure_ages(self.links.event_times(query.table)[rows], moments)[:, None]
+            ages = self.measure_ages(self.links.event_times(query.table)[rows], moments)[:, None]
+            yield ages
+            if self.links.database.has_dates:
+                yield -ages % YEAR
         for history in query.histories:
             yield from self._sum_history(history, rows, moments)
         for hop in query.neighbours:
@@ -121,6 +133,7 @@ class Convolver:
                 yield self.measure_ages(times[slots], moments)[:, None]
         if history.step is not None:
             yield from _measure_rhythm(timeline, history.step, rows, moments, ends)
+            yield from _find_usual_sums(timeline, x, history, rows, moments)
         for window in history.windows:
             firsts, lasts = _find_bounds(timeline, window, rows, moments, ends)
             if window.last is None:
@@ -168,6 +181,22 @@ def _measure_rhythm(
         ends = earlier
         if steps in watched:
             yield active[:, None]
+
+
+def _find_usual_sums(
+    timeline: Timeline, x: np.ndarray, history: History, rows: np.ndarray, moments: np.ndarray
+) -> Iterator[np.ndarray]:
+    """The median of each amount's sums in the last steps, which one large event doesn't move."""
+    assert history.step is not None
+    columns = np.array(history.summed, np.int64)
+    ends = timeline.find_ends(rows, moments)
+    by_step = []
+    for steps in range(1, max(USUAL_STEPS) + 1):
+        firsts = timeline.find_ends(rows, moments - steps * history.step)
+        by_step.append(timeline.sum_ranges(x, columns, rows, firsts, ends)[0])
+        ends = firsts
+        if steps in USUAL_STEPS:
+            yield np.median(by_step, axis=0)
 
 
 def _find_bounds(

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from gcnkit.data.database.moments import format_duration
-from gcnkit.data.relational.plan import RHYTHM, History, Query, Window
+from gcnkit.data.relational.plan import RHYTHM, USUAL_STEPS, History, Query, Window
 from gcnkit.data.relational.tables import TableEncoder
 
-NOW, ALL = "now", "all time"
+NOW, LAST_ROW, ALL = "now", "the last row", "all time"
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ def list_meanings(
         meanings.append(Meaning(here, block.name, is_amount=block.is_number and is_first))
     if query.age:
         meanings.append(Meaning(here, "(age)", is_amount=True))
+        if has_dates:
+            meanings.append(Meaning(here, "(anniversary)"))
     for history in query.histories:
         way = here + tuple(step.table for step in history.path[:-1])
         of_events = list_meanings(history.event, encoders, has_dates)
@@ -50,7 +52,7 @@ def _describe_history(
 ) -> Iterator[Meaning]:
     events = (history.event.table,)
     if history.has_times:
-        yield Meaning(events, "(age)", "the last row", True)
+        yield Meaning(events, "(age)", LAST_ROW, True)
         yield Meaning(events, "(age)", "the first row", True)
     if history.step is not None:
         for column, spans in zip(("(count)", "(regularity)"), RHYTHM, strict=True):
@@ -58,6 +60,9 @@ def _describe_history(
                 yield Meaning(
                     events, column, _name_window(Window(steps * history.step), has_dates), True
                 )
+        for steps in USUAL_STEPS:
+            name = _name_window(Window(steps * history.step), has_dates)
+            yield from (replace(of_events[place], window=name) for place in history.summed)
     for window in history.windows:
         name = _name_window(window, has_dates)
         if window.last is None:
@@ -70,7 +75,7 @@ def _describe_history(
 
 def _name_window(window: Window, has_dates: bool) -> str:
     if window.last is not None:
-        return "the last row" if window.last == 1 else f"the last {window.last} rows"
+        return LAST_ROW if window.last == 1 else f"the last {window.last} rows"
     if window.length is None:
         return ALL
     length = format_duration(window.length, has_dates)

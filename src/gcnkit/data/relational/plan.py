@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 # In steps: the spans whose events are counted, and those whose steps with any event are.
 RHYTHM = (0.25, 0.5, 2, 6), (4, 12, 26)
+USUAL_STEPS = 5, 13  # Over which the median of a step's sums is taken.
+YEAR = 365.2425
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Query:
 
     table: str
     features: tuple[int, ...] = ()  # Places among the table's encoded features.
-    age: bool = False
+    age: bool = False  # With dates, also the days to its anniversary, when much falls due.
     histories: tuple[History, ...] = ()
     neighbours: tuple[Neighbours, ...] = ()
 

@@ -10,7 +10,8 @@ import torch
 from torch import nn
 
 from gcnkit.data.datasets import DatabaseDataset
-from gcnkit.data.splits.parts import sample
+from gcnkit.data.relational.meanings import LAST_ROW
+from gcnkit.data.splits.parts import TRAIN, sample
 from gcnkit.errors import InputError
 from gcnkit.graph.timeline import Timeline
 from gcnkit.inference.kinds.database import DatabaseInference
@@ -125,6 +126,8 @@ class DatabaseTask(Task[DatabaseDataset]):
         baselines = constant(self.objective, len(rows))
         if (last := self._repeat_last_labels(rows)) is not None:
             baselines["last_label"] = last
+        if (value := self._repeat_last_values(rows)) is not None:
+            baselines["last_value"] = value
         if self._forest is not None:
             calibration = self.validate(self._ask_forest(self.objective.rows["valid"])).calibration
             baselines["trees"] = self.objective.predictions(self._ask_forest(rows), calibration)
@@ -148,8 +151,10 @@ class DatabaseTask(Task[DatabaseDataset]):
         if dataset.examples.time is None:
             return None
         entities, moments = dataset.examples.entity, dataset.moments
-        known_from = np.where(objective.labels.known, moments, np.inf)
-        known_from += dataset.horizon or self.inference.encoder.step
+        if dataset.horizon:
+            known_from = np.where(objective.labels.known, moments + dataset.horizon, np.inf)
+        else:  # Nothing says when a label is known, so only those of the training part count.
+            known_from = np.where(objective.split == TRAIN, np.nextafter(moments, np.inf), np.inf)
         timeline = Timeline.of(entities, known_from, len(dataset.ids))
         ends = timeline.find_ends(entities[rows], moments[rows])
         has_last = ends > timeline.starts[entities[rows]]
@@ -160,6 +165,24 @@ class DatabaseTask(Task[DatabaseDataset]):
         targets[has_last] = np.where(np.isnan(last), objective.prior, last)
         logits = objective.logits(torch.from_numpy(targets)).numpy()
         return objective.predictions(logits, objective.default_calibration)
+
+    def _repeat_last_values(self, rows: np.ndarray) -> Predictions | None:
+        """For a quantity: the number in the entity's last event that is most like its label."""
+        objective = self.objective
+        if not isinstance(objective, Regression):
+            return None
+        meanings = self.inference.encoder.list_meanings(self.dataset.database.has_dates)
+        places = [k for k, m in enumerate(meanings) if m.is_amount and m.window == LAST_ROW]
+        train = sample(objective.rows["train"], SCALING_ROWS)
+        truth = objective.labels.values[train, None]
+        x = self.dataset.feature_matrix
+        errors = np.abs(
+            np.nan_to_num(x[np.ix_(train, np.array(places, int))], nan=truth.mean()) - truth
+        ).mean(0)
+        if not places or errors.min() >= np.abs(truth - truth.mean()).mean():
+            return None
+        values = np.nan_to_num(x[rows, places[errors.argmin()]], nan=truth.mean()).astype(float)
+        return Predictions(values[:, None], values, np.full(len(rows), np.nan))
 
     def _count_weights(self, recipe: Recipe) -> int:
         encoder, hidden = self.inference.encoder, recipe.architecture.hidden
