@@ -77,6 +77,10 @@ class DatabaseEncoder:
         return [history for history in self.plan.histories if history.is_sequence]
 
     @property
+    def has_season(self) -> bool:
+        return any(window.lag for history in self.plan.histories for window in history.windows)
+
+    @property
     def width(self) -> int:
         return len(self.kept) + 2 * len(self.periods) + len(self.label_routes) * self.label_width
 

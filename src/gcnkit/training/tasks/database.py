@@ -32,6 +32,7 @@ from gcnkit.training.tasks.trees import grow_forest
 log = logging.getLogger(__name__)
 
 STEPS, EPOCHS = 400, (8, 30)  # About so many steps, within that range of epochs.
+SEASONAL_EPOCHS = 3  # Times as many. The shape of a season is learned slowly.
 SCALING_ROWS = 3000
 BLENDS = 0.5, 0.25, 0.75  # The trees' share. An even blend is kept unless another clearly wins.
 FOREST_ROWS = 4096  # That go through the trees at once.
@@ -51,6 +52,8 @@ class DatabaseTask(Task[DatabaseDataset]):
         rows = len(self.objective.rows["train"])
         batch_size = int(np.clip(2 ** round(np.log2(rows / 24)), 32, 512))
         epochs = int(np.clip(STEPS * batch_size // rows, *EPOCHS))
+        if self.inference.encoder.has_season:
+            epochs *= SEASONAL_EPOCHS
         optimization = Optimization(
             epochs, by_loss=True, batch_size=batch_size, cosine=True, decoupled=True
         )
