@@ -20,9 +20,10 @@ from gcnkit.model import fit  # noqa: F401
 from gcnkit.training import loop
 
 
-def run_peer(python: str, folder: Path, table: str, targets: Path) -> list[dict]:
+def run_peer(python: str, epochs: int, folder: Path, table: str, targets: Path) -> list[dict]:
     script = Path(__file__).with_name("databases_peer.py")
-    output = subprocess.check_output([python, "-E", script, folder, table, targets], text=True)
+    command = [python, "-E", script, folder, table, targets, f"--epochs={epochs}"]
+    output = subprocess.check_output(command, text=True)
     return [json.loads(line) for line in output.splitlines()]
 
 
@@ -40,7 +41,7 @@ def run_own(folder: Path, table: str, targets: Path) -> tuple[list[dict], dict]:
     with mock.patch.object(loop, "Epoch", record):
         model = gcnkit.fit(gcnkit.read(folder / "tables", table=table, targets=targets))
     whole = {"seconds": time.perf_counter() - start, "valid": model.metrics["valid"]["roc_auc"]}
-    return epochs[: model.metrics["epochs"]] if "epochs" in model.metrics else epochs, whole
+    return epochs[: len(model.metrics["history"])], whole
 
 
 def main() -> None:
@@ -48,28 +49,24 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("python")
     parser.add_argument("names", nargs="*", default=["driver-dnf", "household-churn"])
+    parser.add_argument("--epochs", type=int, default=10, help="of PyG")
     options = parser.parse_args()
     for name in options.names:
         database, table, _, targets = TASKS[name]
         folder = options.folder / database
         given = folder, table, folder / "targets" / targets
-        theirs = run_peer(options.python, *given)
+        theirs = run_peer(options.python, options.epochs, *given)
         best = max(theirs, key=lambda epoch: epoch["valid"])
         epochs, whole = run_own(*given)
-        print(f"{name}: PyG's best is {best['valid']:.4f}, after {best['seconds']:.1f} s", end="")
-        print(
-            f" (epoch {best['epoch']} of {len(theirs)}, which take {theirs[-1]['seconds']:.0f} s)"
-        )
+        print(f"{name}: PyG's best is {best['valid']:.4f}, after {best['seconds']:.1f} s")
+        print(f"  Its epochs score {[round(epoch['valid'], 4) for epoch in theirs]}")
         first = next((each for each in [*epochs, whole] if each["valid"] >= best["valid"]), None)
         for title, run in ("first has that score", first), ("ends", whole):
             if run is None:
                 print("  gcnkit doesn't reach that score")
                 continue
-            ratio = best["seconds"] / run["seconds"]
-            print(
-                f"  gcnkit {title} after {run['seconds']:.1f} s ({ratio:.1f} times as fast)", end=""
-            )
-            print(f", with {run['valid']:.4f}", flush=True)
+            times = f"{run['seconds']:.1f} s, {best['seconds'] / run['seconds']:.1f} times as fast"
+            print(f"  gcnkit {title} after {times}, with {run['valid']:.4f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -267,3 +267,22 @@ def test_an_interrupted_run_resumes_to_the_same_model(write, monkeypatch):
     assert list(Path("run").glob("trial-*"))
     resumed = gcnkit.fit(dataset, checkpoint="run", **settings)
     assert_frame_equal(resumed.predict(), gcnkit.fit(dataset, **settings).predict())
+
+
+@pytest.mark.parametrize("label", ["kind", ["is_gold", "is_early"]])
+def test_several_classes_or_flags_are_learned_in_folds_and_embedded(label):
+    tables = make_tables(0, 240)
+    customers = tables["customers"].drop(columns="at")
+    regions = tables["regions"].assign(area=np.arange(80) % 4)
+    area = regions["area"][customers["region_id"]].to_numpy()
+    labels = pd.DataFrame({"kind": np.array(list("abcd"))[area], "is_gold": area % 2})
+    labels["is_early"] = area // 2
+    given = {"customers": customers.join(labels[label]), "regions": regions}
+    model = gcnkit.fit(gcnkit.read(given, table="customers", label=label), folds=2)
+    assert model.metrics["test"]["macro_f1"] > 0.9
+    assert model.embed().shape == (240, 1 + 96)
+
+
+def test_tuning_a_database_gives_a_model():
+    model = gcnkit.tune(read(make_tables(0, 45), **ORDERING), minutes=0.1)
+    assert model.metrics["trials"] and "trees" in model.metrics["baselines"]

@@ -12,8 +12,10 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
+import gcnkit
 from gcnkit.data.database.opening import is_database, open_database, without_password
 from gcnkit.data.database.records import BLANK, DAY
+from gcnkit.data.database.shop import shop_tables
 from gcnkit.data.database.sources import sql
 from gcnkit.data.database.sources.connection import connecting
 from gcnkit.errors import InputError
@@ -189,3 +191,24 @@ def test_a_missing_or_damaged_file_is_explained_and_not_made(sqlite_file, tmp_pa
 def test_a_reference_follows_its_parents_declared_key_only(sqlite_file):
     visits = open_database(sqlite_file, {GROUP: {"key": False}}).tables["visits"]
     assert visits.schema.references == {"p+q": "slots"}
+
+
+def test_a_model_of_a_server_holds_no_password_and_predicts_from_it(server, tmp_path, caplog):
+    tables = shop_tables()
+    engine = sa.create_engine(_make_url(server).replace("postgresql", "postgresql+psycopg"))
+    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.exec_driver_sql("CREATE DATABASE shop")
+    shop = sa.create_engine(engine.url.set(database="shop"))
+    for name, rows in tables.items():
+        rows.to_sql(name, shop, index=False)
+    engine.dispose()
+    shop.dispose()
+    url = _make_url(server).replace("/postgres?", "/shop?")
+    with caplog.at_level(logging.INFO, "gcnkit"):
+        data = gcnkit.read(url, table="customers", future="any:orders", horizon="90d")
+        model = gcnkit.fit(data, epochs=2, hidden=8, out=tmp_path / "model")
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert tmp_path / "model/report.html" in files
+    assert [path for path in files if PASSWORD.encode() in path.read_bytes()] == []
+    assert PASSWORD not in caplog.text
+    assert model.predict(url).equals(model.predict(tables))

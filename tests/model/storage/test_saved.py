@@ -5,6 +5,7 @@ The folders under ``saved`` are never made again. For a new format, run this fil
 
 from pathlib import Path
 
+import databases
 import members
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ OPTIONS = {
     "graph": {"graph": "graph"},
     "signal": {"graph": "graph"},
     "clip": {"graph": "graph", "time": "frame"},
+    "database": {"future": "any:orders", "horizon": "30d"},
 }
 
 
@@ -41,7 +43,16 @@ def tables(name, count, first=0):
     return nodes, edges.assign(strength=1 + ids % 2) if name == "multilabel" else edges
 
 
+def read_example(name):
+    if name == "database":
+        return databases.read(databases.make_tables(0, 9), **OPTIONS[name])
+    nodes, edges = tables(name, 12 if name in COLLECTIONS else 30)
+    return gcnkit.read(nodes, edges=edges, **OPTIONS[name])
+
+
 def predictions(model, name, folder):
+    if name == "database":
+        return model.predict(at="2024-05-05")
     new = [pd.read_csv(path) for path in sorted(folder.glob("new_*.csv"), reverse=True)]
     return model.predict(*new, top=1 if name == "link" else None)
 
@@ -83,13 +94,11 @@ def test_the_current_format_has_a_model_of_each_task():
 
 
 if __name__ == "__main__":
-    for name, options in OPTIONS.items():
-        nodes, edges = tables(name, 12 if name in COLLECTIONS else 30)
-        small = {"layers": 2, "hidden": 4, "epochs": 3}
-        model = gcnkit.fit(gcnkit.read(nodes, edges=edges, **options), **small)
+    for name in OPTIONS:
+        model = gcnkit.fit(read_example(name), layers=2, hidden=4, epochs=3)
         model.save(folder := SAVED / str(FORMAT_VERSION) / name)
         (folder / "report.html").unlink()
         for part, table in zip(("nodes", "edges"), tables(name, 2, 100), strict=True):
-            if table is not None:
+            if table is not None and name != "database":
                 table.to_csv(folder / f"new_{part}.csv", index=False)
         predictions(model, name, folder).to_csv(folder / "scored.csv", index=False)
