@@ -20,6 +20,7 @@ from torch import nn
 from torch_geometric.data import HeteroData
 from torch_geometric.loader import NeighborLoader
 from torch_geometric.nn import HeteroConv, PositionalEncoding, SAGEConv
+from torch_geometric.nn.module_dict import ModuleDict
 
 WIDTH, NEIGHBOURS, BATCH, RATE, MOST_TERMS = 128, [128, 64], 512, 0.005, 32
 
@@ -59,6 +60,7 @@ def build_graph(folder: Path) -> tuple[HeteroData, dict[str, pd.Index]]:
         for column, target in references.items():
             parents = keys[target].get_indexer(rows[column])
             edges = torch.tensor(np.stack([np.arange(len(rows)), parents])[:, parents >= 0])
+            edges = edges.contiguous()
             graph[name, column, target].edge_index = edges
             graph[target, f"rev_{column}", name].edge_index = edges.flip(0)
     return graph, keys
@@ -68,11 +70,11 @@ class Model(nn.Module):
     def __init__(self, graph: HeteroData, entity: str) -> None:
         super().__init__()
         self.entity = entity
-        self.encoders = nn.ModuleDict()
+        self.encoders = ModuleDict()
         for name, x in graph.x_dict.items():
             layers = nn.Linear(x.shape[1], WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH)
             self.encoders[name] = nn.Sequential(*layers)
-        self.ages = nn.ModuleDict(
+        self.ages = ModuleDict(
             {
                 name: nn.Sequential(PositionalEncoding(WIDTH), nn.Linear(WIDTH, WIDTH))
                 for name in graph.time_dict
@@ -83,8 +85,7 @@ class Model(nn.Module):
             for _ in NEIGHBOURS
         )
         self.norms = nn.ModuleList(
-            nn.ModuleDict({name: nn.LayerNorm(WIDTH) for name in graph.node_types})
-            for _ in NEIGHBOURS
+            ModuleDict({name: nn.LayerNorm(WIDTH) for name in graph.node_types}) for _ in NEIGHBOURS
         )
         self.head = nn.Linear(WIDTH, 1)
 
@@ -104,6 +105,7 @@ def main() -> None:
     parser.add_argument("table")
     parser.add_argument("targets", type=Path, help="a key, a time, the label and split")
     parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--minutes", type=float, default=5, help="after which no epoch starts")
     options = parser.parse_args()
     torch.manual_seed(0)
     start = time.perf_counter()
@@ -139,6 +141,8 @@ def main() -> None:
             score = roc_auc_score(truth, torch.cat([model(batch) for batch in valid]))
         line = {"epoch": epoch, "seconds": time.perf_counter() - start, "valid": score}
         print(json.dumps(line), flush=True)
+        if line["seconds"] > 60 * options.minutes:
+            break
 
 
 if __name__ == "__main__":

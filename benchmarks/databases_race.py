@@ -20,9 +20,9 @@ from gcnkit.model import fit  # noqa: F401
 from gcnkit.training import loop
 
 
-def run_peer(python: str, epochs: int, folder: Path, table: str, targets: Path) -> list[dict]:
+def run_peer(python: str, minutes: float, folder: Path, table: str, targets: Path) -> list[dict]:
     script = Path(__file__).with_name("databases_peer.py")
-    command = [python, "-E", script, folder, table, targets, f"--epochs={epochs}"]
+    command = [python, "-E", script, folder, table, targets, f"--minutes={minutes}"]
     output = subprocess.check_output(command, text=True)
     return [json.loads(line) for line in output.splitlines()]
 
@@ -49,13 +49,13 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("python")
     parser.add_argument("names", nargs="*", default=["driver-dnf", "household-churn"])
-    parser.add_argument("--epochs", type=int, default=10, help="of PyG")
+    parser.add_argument("--minutes", type=float, default=5, help="for PyG's ten epochs, at most")
     options = parser.parse_args()
     for name in options.names:
         database, table, _, targets = TASKS[name]
         folder = options.folder / database
         given = folder, table, folder / "targets" / targets
-        theirs = run_peer(options.python, options.epochs, *given)
+        theirs = run_peer(options.python, options.minutes, *given)
         best = max(theirs, key=lambda epoch: epoch["valid"])
         epochs, whole = run_own(*given)
         print(f"{name}: PyG's best is {best['valid']:.4f}, after {best['seconds']:.1f} s")

@@ -29,7 +29,7 @@ SCALE_KEYS = "centre spread origin unit"
 # Those of format 2. Once it is released, a change here needs a new format and a migration.
 KEYS = {
     "model": "gcnkit_version recipe smoothing readout seed training task unit directed classes "
-    "columns learned_classes motion time sides features",
+    "columns learned_classes motion time sides features database",
     "model.recipe": RECIPE_KEYS,
     "model.smoothing": "weight steps",
     "model.readout": "scale shift rare_boost margin",
@@ -49,6 +49,18 @@ KEYS = {
     "model.features.columns[kind=tokens]": "name terms separator",
     "model.features.columns[kind=text]": "name terms rarities",
     "model.features.conventions": "kinds na_values classes decimal date_order",
+    "model.database": "table origin horizon future has_dates schemas encoder",
+    "model.database.schemas": "key time references ignore columns date_order decimal",
+    "model.database.encoder": "tables plan kept step periods label_routes label_width",
+    "model.database.encoder.tables": "blocks",
+    "model.database.encoder.tables.blocks": "column source_width common",
+    "model.database.encoder.plan": "table features age histories neighbours",
+    "model.database.encoder.plan.histories": "path event windows major minor summed has_times "
+    "step is_sequence",
+    "model.database.encoder.plan.histories.path": "table column",
+    "model.database.encoder.plan.histories.windows": "length lag last is_full has_sums",
+    "model.database.encoder.plan.neighbours": "through column query last",
+    "model.database.encoder.plan.neighbours.through": "table column",
     "checkpoint": "identity data asked recipe history best_epoch best_merit",
     "checkpoint.asked": RECIPE_KEYS,
     "checkpoint.recipe": RECIPE_KEYS,
@@ -67,6 +79,8 @@ def unwrap(form):
 
 def find_records(form, place):
     form = unwrap(form)
+    if place.endswith((".blocks.column", ".label_routes")):  # These forms are listed elsewhere.
+        return
     if isinstance(form, Tagged):
         for word, record in form.records.items():
             yield from find_records(record, f"{place}[{form.tag}={word}]")
@@ -92,7 +106,7 @@ def test_every_field_of_a_stored_class_has_a_key(place):
     elif record is schema.TIMES:
         names = {field.name for field in fields(Times)} - {"values"}
     else:
-        names = {field.name for field in fields(record.build)}
+        names = {field.name for field in fields(record.build)} - {"basis"}  # That is an array.
     assert {field.name for field in record.fields.values()} == names
 
 

@@ -42,7 +42,9 @@ def is_finished_model(folder: Path) -> bool:
     return not (isinstance(training, dict) and training.get("interrupted"))
 
 
-def read_manifest(folder: Path, files: Iterable[str], optional: re.Pattern[str]) -> dict[str, Any]:
+def read_manifest(
+    folder: Path, files: Iterable[str], optional: re.Pattern[str] | None = None
+) -> dict[str, Any]:
     """Its content, once it, ``files`` and the ``optional`` ones that it has are found unchanged."""
     if not (folder / NAME).is_file():
         cause = (
@@ -64,7 +66,7 @@ def read_manifest(folder: Path, files: Iterable[str], optional: re.Pattern[str])
     checksums = content.pop("sha256", None)
     if not isinstance(checksums, dict) or checksums.get(NAME) != _hash_json(content):
         raise _explain_damage(folder, f"{NAME} has been changed")
-    for name in (*files, *filter(optional.fullmatch, checksums)):
+    for name in (*files, *(filter(optional.fullmatch, checksums) if optional else ())):
         try:
             found = _hash_file(folder / name)
         except (FileNotFoundError, IsADirectoryError, ValueError):
