@@ -9,7 +9,7 @@ import gcnkit
 from gcnkit.data.example import example_tables
 from gcnkit.kernels import launch
 from gcnkit.kernels.cpu.conv import calls
-from gcnkit.nn import gcn_conv
+from gcnkit.nn.conv import steps
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
@@ -45,8 +45,9 @@ def many_chunks(monkeypatch):
 
 @pytest.fixture(params=["small", "large"])
 def both_sizes(request, monkeypatch):
-    """Send `GCNConv` down the path for small inputs, and then down that for large ones."""
-    monkeypatch.setattr(gcn_conv, "FUSED_FROM", 0 if request.param == "large" else 2**60)
+    """Send the layers down the path for small inputs, and then down that for large ones."""
+    for name in "FUSED_FROM", "SORTED_FROM":
+        monkeypatch.setattr(steps, name, 0 if request.param == "large" else 2**60)
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from gcnkit.model.fit import fit
     from gcnkit.model.model import Model, load
     from gcnkit.model.tune import tune
+    from gcnkit.nn.acceleration import accelerate
     from gcnkit.report.show import show
     from gcnkit.report.text import summarize
 
@@ -28,6 +29,7 @@ __all__ = [
     "Graph",
     "InputError",
     "Model",
+    "accelerate",
     "example",
     "fit",
     "inspect",
@@ -44,6 +46,7 @@ _HOMES = {
     "Adjacency": "graph",
     "Graph": "data.datasets.base",
     "Model": "model.model",
+    "accelerate": "nn.acceleration",
     "example": "data.example",
     "fit": "model.fit",
     "inspect": "data.inspection",

@@ -236,9 +236,11 @@ def test_a_swapped_sub_module_is_honoured(model, swap):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_tracing_is_refused_since_it_would_freeze_the_graph():
+def test_a_trace_does_not_freeze_the_graph():
+    conv, other = GCNConv(6, 3), (torch.randn(9, 6), torch.randint(9, (2, 20)))
+    torch.testing.assert_close(torch.jit.trace(conv, (X, ENDS))(*other), conv(*other))
     with pytest.raises(InputError, match="trace"):
-        torch.jit.trace(GCNConv(6, 3), (X, ENDS))
+        torch.jit.trace(GCN(6, 4, 3, 2, 0.0), (X, ENDS))
 
 
 def test_a_recorded_gradient_is_the_plain_one_with_shared_weights_and_hooks(both_sizes):
@@ -250,8 +252,12 @@ def test_a_recorded_gradient_is_the_plain_one_with_shared_weights_and_hooks(both
     assert_all_near(torch.autograd.grad(out, weights, create_graph=True), plain)
 
 
-def test_forward_mode_is_refused_even_for_a_weight_that_was_seen_before():
+def test_forward_mode_is_right_even_for_a_weight_that_was_seen_before():
     conv = GCNConv(6, 3)
     conv(X, ENDS, WEIGHT)
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError):
-        conv(X, ENDS, forward_ad.make_dual(WEIGHT, torch.ones(150)))
+    direction, weight = torch.randn(150) * (ENDS[0] != ENDS[1]), WEIGHT.clone().requires_grad_()
+    with forward_ad.dual_level():
+        out = conv(X, ENDS, forward_ad.make_dual(WEIGHT, direction)).sum()
+        found = forward_ad.unpack_dual(out).tangent
+    (gradient,) = torch.autograd.grad(conv(X, ENDS, weight).sum(), weight)
+    torch.testing.assert_close(found, gradient @ direction, rtol=1e-4, atol=1e-4)

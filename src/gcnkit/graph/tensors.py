@@ -1,7 +1,7 @@
 """Tensors, in the forms that PyTorch Geometric takes and by its rules, as kernel matrices."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +14,10 @@ from gcnkit.graph.adjacency import Adjacency
 from gcnkit.graph.cache import recall_or_make, same_content
 from gcnkit.graph.edge_list import node_count
 from gcnkit.graph.normalization import normalize
-from gcnkit.kernels.csr import Csr, Pattern
+from gcnkit.kernels.cpu.buffers import release_freed_memory
+from gcnkit.kernels.cpu.graph.visits import plan_visits
+from gcnkit.kernels.csr import Csr, Pattern, Route
+from gcnkit.ops.plain_edges import PlainEdges
 
 # What becomes of a self loop that is there already: it stands in for the new one, is added
 # to it, or is replaced by it. PyG's choice depends on the form of the graph.
@@ -35,7 +38,7 @@ AS_GIVEN = Scheme(normalize=False, loop_weight=0)
 def graph_matrix(graph: Any, weight: Tensor | None, num_nodes: int, scheme: Scheme) -> Csr:
     """The matrix by which a layer multiplies, for any form of graph."""
     if is_edge_index(graph):
-        return edge_matrix(_unwrap(graph), None, weight, num_nodes, scheme)
+        return edge_matrix(unwrap(graph), None, weight, num_nodes, scheme)
 
     if not isinstance(graph, Adjacency | Tensor) and not hasattr(graph, "sparse_sizes"):
         raise InputError(
@@ -46,7 +49,7 @@ def graph_matrix(graph: Any, weight: Tensor | None, num_nodes: int, scheme: Sche
         raise InputError("edge_weight goes with an edge_index. Put the weights in the matrix.")
     if scheme.reverse:
         raise InputError('flow="target_to_source" needs an edge_index. Transpose the matrix.')
-    shape = _shape(graph)
+    shape = shape_of(graph)
     # Only normalising needs a square. A dense oblong is more likely a mistaken edge_index.
     normalizes = scheme.normalize and getattr(graph, "normalization", None) is None
     square = normalizes or getattr(graph, "layout", None) == torch.strided
@@ -85,7 +88,7 @@ def is_compilable(graph: Any, weight: Tensor | None, x: Any, scheme: Scheme) -> 
     if isinstance(graph, Adjacency):
         if graph.matrix.pattern.edges is not None:  # The operator keeps one of parallel loops.
             return False
-        return weight is None and not scheme.reverse and _shape(graph) == (x.shape[-2],) * 2
+        return weight is None and not scheme.reverse and shape_of(graph) == (x.shape[-2],) * 2
     return is_edge_index(graph)
 
 
@@ -94,7 +97,7 @@ def compiled_product(graph: Any, weight: Tensor | None, x: Tensor, scheme: Schem
     from gcnkit.graph.compiled import aggregate
 
     if not isinstance(graph, Adjacency):
-        return aggregate(x, _unwrap(graph), None, weight, scheme)
+        return aggregate(x, unwrap(graph), None, weight, scheme)
     matrix = graph.matrix
     scheme = AS_GIVEN if graph.normalization else scheme
     columns, starts = (torch.from_numpy(a) for a in (matrix.pattern.columns, matrix.pattern.starts))
@@ -139,12 +142,37 @@ def is_edge_index(graph: Any) -> bool:
     )
 
 
-def _unwrap(edge_index: Any) -> Tensor:
+def is_sparse_matrix(graph: Any) -> bool:
+    """One of PyTorch's own, with a number in each entry."""
+    layouts = torch.sparse_coo, torch.sparse_csr, torch.sparse_csc
+    return isinstance(graph, Tensor) and graph.layout in layouts and graph.dim() == 2
+
+
+def plain_product(graph: Tensor, weight: Tensor | None, x: Tensor, scheme: Scheme) -> Tensor:
+    """``graph_matrix(...) @ x`` for an edge_index, in operators that any tracer can follow."""
+    ends, count = unwrap(graph).flip(0) if scheme.reverse else unwrap(graph), x.shape[-2]
+    edges = PlainEdges.of(ends, count, count if scheme.loop_weight else None)
+    weight = torch.ones_like(ends[0], dtype=x.dtype) if weight is None else weight.flatten()
+    if scheme.loop_weight:  # A node's own loop stands in for the new one.
+        slots = torch.where(ends[0] == ends[1], ends[0].long(), count)
+        loops = weight.new_full((count + 1,), scheme.loop_weight).scatter(0, slots, weight)
+        weight = torch.cat([weight, loops[:count]])
+    weight = weight[:, None]
+    if scheme.normalize:
+        degrees = edges.collect(weight)
+        scale = torch.where(degrees == 0, 0, torch.where(degrees == 0, 1, degrees).rsqrt())
+        weight = weight * scale[edges.senders] * scale[edges.receivers]
+    nodes_first = x.movedim(-2, 0)
+    out = edges.sum_weighted(weight.to(x.dtype), nodes_first.flatten(1), None)
+    return out.unflatten(1, nodes_first.shape[1:]).movedim(0, -2)
+
+
+def unwrap(edge_index: Any) -> Tensor:
     """PyG's EdgeIndex wraps a tensor."""
     return edge_index.as_tensor() if hasattr(edge_index, "as_tensor") else edge_index
 
 
-def _shape(graph: Any) -> Any:
+def shape_of(graph: Any) -> Any:
     if isinstance(graph, Adjacency):
         return graph.matrix.shape
     return tuple(graph.shape if isinstance(graph, Tensor) else graph.sparse_sizes())
@@ -193,6 +221,7 @@ def _matrix(edges: _EdgeList, weight: Tensor | None, scheme: Scheme) -> Csr:
         raise InputError("A trace would freeze this graph into the model. Use torch.compile.")
     key = edges.ends.shape, edges.shape, edges.loops, edges.receivers_first, scheme
     layout = recall_or_make(key, (edges.ends, edges.starts), lambda: _Layout.of(edges, scheme))
+    plan_visits(layout.pattern)
     if weight is not None and _is_differentiated(weight):
         return layout.fill(weight)
     return layout.fill_constant(weight)
@@ -236,6 +265,7 @@ class _Layout:
         except IndexError:
             node_count(*given, edges.shape[1])  # Raises the error that names the edge.
             raise
+        pattern = replace(pattern, route=Route.for_shape(pattern.shape))
         return _Layout(pattern, slots, scheme, count, own_loops)
 
     def fill(self, weight: Tensor) -> Csr:
@@ -260,7 +290,12 @@ class _Layout:
             with torch.no_grad():
                 copy = None if weight is None else weight.clone()
                 ones = torch.from_numpy(np.ones(self.edges)) if copy is None else copy
-                latest = self.latest = copy, self.fill(ones)
+                matrix = self.fill(ones)
+            if latest is None and self.pattern.route is not None:
+                matrix = matrix.mark_symmetry()
+                del ones
+                release_freed_memory()
+            latest = self.latest = copy, matrix
         return latest[1]
 
 

@@ -17,6 +17,21 @@ from gcnkit.kernels.resident import resident
 MAX_SIDE = 2**31 - 1  # Column numbers are stored in 32 bits.
 
 
+LEAST_ROUTED = 2**15  # Rows. Fewer are found in cache in any order.
+
+
+@dataclass(eq=False)
+class Route:
+    """The order in which kernels visit the rows of a user's graph, and those of its transpose."""
+
+    was_differentiated: bool = False
+    order: np.ndarray | None = None
+
+    @staticmethod
+    def for_shape(shape: tuple[int, int]) -> Route | None:
+        return Route() if shape[0] == shape[1] >= LEAST_ROUTED else None
+
+
 @dataclass(frozen=True, eq=False)
 class Pattern:
     """Where a matrix's entries are: row ``r`` has the columns ``columns[starts[r]:starts[r+1]]``.
@@ -32,6 +47,7 @@ class Pattern:
     columns: np.ndarray
     shape: tuple[int, int]
     edges: ListedEdges | None = None
+    route: Route | None = None
 
     def __post_init__(self) -> None:
         if self.edges is not None and self.edges.ids.shape != self.columns.shape:
@@ -76,6 +92,11 @@ class Pattern:
         pairs = pairs[np.append(True, pairs[1:] != pairs[:-1])[: len(pairs)]]
         starts = pairs.searchsorted(np.arange(size + 1, dtype=np.int64) << 32)
         return Pattern(starts.astype(np.int64), pairs.astype(np.int32), (size, size))
+
+    def note_differentiation(self) -> Route | None:
+        if self.route is not None:
+            self.route.was_differentiated = True
+        return self.route
 
     def edges_at(self, slots: np.ndarray | slice) -> ListedEdges | None:
         return None if self.edges is None else self.edges.take(slots)
@@ -129,7 +150,7 @@ class Pattern:
     def transposition(self) -> tuple[Pattern, np.ndarray]:
         """The transposed pattern, and the slot here of each of its entries."""
         pattern, slots = Pattern.of_entries(self.columns, self.rows(), self.shape[::-1], self.edges)
-        return pattern, _invert(slots)
+        return replace(pattern, route=self.note_differentiation()), _invert(slots)
 
     @cached_property
     def looped(self) -> tuple[Pattern, np.ndarray]:
@@ -197,9 +218,23 @@ class Csr:
 
     @property
     def transposed(self) -> Csr:
+        self.pattern.note_differentiation()
         if self.learned:
             return self._flip()
         return self if self.symmetric else self._constant_transpose
+
+    def mark_symmetry(self) -> Csr:
+        """A matrix that is its own transpose needs no second copy."""
+        pattern = self.pattern
+        if self.learned or pattern.edges is not None or self.shape[0] != self.shape[1]:
+            return self
+        if not np.array_equal(
+            np.bincount(pattern.columns, minlength=self.shape[0]), np.diff(pattern.starts)
+        ):
+            return self
+        flipped = replace(self, pattern=replace(pattern, route=None))._flip()
+        is_alike = np.array_equal(flipped.pattern.columns, pattern.columns)
+        return replace(self, symmetric=is_alike and torch.equal(flipped.values, self.values))
 
     def select(self, keep: np.ndarray) -> Csr:
         """Only the entries of the mask ``keep``."""

@@ -39,10 +39,13 @@ def taking_the_threads() -> Iterator[None]:
     Its workers spin for a while after each operator, on the cores that the kernels need next.
     """
     token = _taken.set(_taken.get() or torch.get_num_threads())
+    set_mkl_threads = _find_mkl_setter()
+    mkl_threads = set_mkl_threads(1)
     try:
         with _openmp().limit(limits=1):
             yield
     finally:
+        set_mkl_threads(mkl_threads)
         _taken.reset(token)
 
 
@@ -147,6 +150,13 @@ def _parallel_region() -> Callable[..., object] | None:
     if sys.platform != "linux":
         return None
     return getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+
+
+@cache
+def _find_mkl_setter() -> Callable[[int], int]:
+    """The MKL within PyTorch keeps a count of its own, by which its products round differently."""
+    library = ctypes.CDLL(torch._C.__file__) if sys.platform == "linux" else None
+    return getattr(library, "MKL_Set_Num_Threads_Local", lambda count: count)
 
 
 @cache

@@ -8,16 +8,22 @@ from gcnkit import ops
 from gcnkit.kernels.activation import Norm
 from gcnkit.runtime.process_group import SINGLE_PROCESS, ProcessGroup
 
-_HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
+_HOOKS = [
+    (f"_{kind}_hooks", f"_global_{kind}_hooks")
+    for kind in ("forward", "forward_pre", "backward", "backward_pre")
+]
 
 
 def is_plain(module: nn.Module, kind: type) -> bool:
     """Whether the module is exactly a ``kind``, and nobody would notice that it isn't called."""
-    return (
-        type(module) is kind
-        and "forward" not in vars(module)
-        and not any(getattr(module, h) or getattr(torch_module, f"_global{h}") for h in _HOOKS)
-    )
+    return type(module) is kind and "forward" not in vars(module) and not has_hooks(module)
+
+
+def has_hooks(module: nn.Module) -> bool:
+    for own, everywhere in _HOOKS:
+        if getattr(module, own) or getattr(torch_module, everywhere):
+            return True
+    return False
 
 
 def defer_norm(
@@ -43,6 +49,22 @@ def defer_norm(
         return z, Norm(mean.clone(), variance.clone(), bn.weight, bn.bias, bn.eps, of_batch=False)
     if processes is SINGLE_PROCESS and not ops.fused_kernels(z, mean, variance, narrow=True):
         return bn(z), None
+    steps.add_(1)
+    return z, take_batch_norm(
+        z, bn.weight, bn.bias, bn.eps, (mean, variance, bn.momentum), processes
+    )
+
+
+def take_batch_norm(
+    z: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    eps: float,
+    running: tuple[Tensor | None, Tensor | None, float],
+    processes: ProcessGroup = SINGLE_PROCESS,
+) -> Norm:
+    """By z's own statistics. Any running mean and variance move towards them, by the momentum."""
+    count = processes.count(len(z))
     moments = ops.batch_moments(z)
     if processes is not SINGLE_PROCESS:
         centre, spread = (moment.double() for moment in moments)
@@ -50,9 +72,10 @@ def defer_norm(
             torch.stack([centre, spread + centre**2]) * (len(z) / count)
         )
         moments = centre.float(), (square - centre**2).clamp(min=0).float()
-    norm = Norm(*moments, bn.weight, bn.bias, bn.eps, True, processes)
-    with torch.no_grad():
-        mean.lerp_(norm.mean, bn.momentum)
-        variance.lerp_(norm.variance * (count / (count - 1)), bn.momentum)
-        steps.add_(1)
-    return z, norm
+    norm = Norm(*moments, weight, bias, eps, True, processes)
+    mean, variance, momentum = running
+    if mean is not None and variance is not None:
+        with torch.no_grad():
+            mean.lerp_(norm.mean, momentum)
+            variance.lerp_(norm.variance * (count / (count - 1)), momentum)
+    return norm

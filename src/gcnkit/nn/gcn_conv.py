@@ -1,6 +1,6 @@
 """The graph convolution of Kipf and Welling."""
 
-from typing import Any
+from typing import Any, Optional
 
 import torch
 from torch import Tensor, nn
@@ -15,17 +15,18 @@ from gcnkit.graph.tensors import (
     graph_matrix,
     is_compilable,
     is_edge_index,
+    is_sparse_matrix,
+    plain_product,
     warn_of_improved,
 )
 from gcnkit.kernels.csr import Csr
-from gcnkit.nn.conv.message_passing import MessageLayer, join_pyg, needs_propagate
+from gcnkit.nn.conv import steps
+from gcnkit.nn.conv.message_passing import MessageLayer, call_pyg, join_pyg, needs_propagate
 from gcnkit.nn.conv.protocol import Convolution, LayerInput, LinearForm
 from gcnkit.nn.conv.registry import register_convolution
+from gcnkit.nn.deferred import as_placeholder, defer, resolve
 from gcnkit.nn.fusion import is_plain
-from gcnkit.nn.projection import LazyProjection, Projection
-
-# For a smaller output, calling PyTorch's own product costs less than the fused operator saves.
-FUSED_FROM = 2**18
+from gcnkit.nn.projection import make_projection
 
 
 @register_convolution("gcn")
@@ -71,7 +72,6 @@ class GCNConv(MessageLayer, Convolution):
         node_dim: int = -2,
         decomposed_layers: int = 1,
     ) -> None:
-        super().__init__(aggr, flow, node_dim)
         if add_self_loops and not normalize:
             raise InputError("add_self_loops=True needs normalize=True.")
         if aggr not in ("add", "sum"):
@@ -79,8 +79,7 @@ class GCNConv(MessageLayer, Convolution):
                 f"aggr={aggr!r} is not implemented; only a sum is. For a mean over neighbours, "
                 'pass Adjacency.normalized("mean") as the graph.'
             )
-        if flow not in ("source_to_target", "target_to_source"):
-            raise InputError(f'flow is {flow!r}. Use "source_to_target" or "target_to_source".')
+        super().__init__(aggr, flow, node_dim)
         if node_dim == -1:
             raise InputError("node_dim can't be -1: the last dimension holds the channels.")
         self.in_channels = in_channels
@@ -89,7 +88,7 @@ class GCNConv(MessageLayer, Convolution):
         self.cached = cached
         self.add_self_loops = normalize if add_self_loops is None else add_self_loops
         self.normalize = normalize
-        self.lin = (Projection if in_channels > 0 else LazyProjection)(in_channels, out_channels)
+        self.lin = make_projection(in_channels, out_channels, glorot=True)
         self.bias: Tensor | None
         self.register_parameter("bias", nn.Parameter(torch.empty(out_channels)) if bias else None)
         self._warned = False
@@ -105,14 +104,20 @@ class GCNConv(MessageLayer, Convolution):
             return self._propagate(x, edge_index, edge_weight)
         moved = self.node_dim != -2 and x.dim() > 2
         x = x.movedim(self.node_dim, -2) if moved else x
-        if torch.compiler.is_compiling() and is_compilable(
-            edge_index, edge_weight, x, self._scheme()
-        ):
-            out = compiled_product(edge_index, edge_weight, self.lin(x), self._scheme())
+        product = _choose_traced_product(edge_index, edge_weight, x, self._scheme())
+        if product is not None:
+            out = product(edge_index, edge_weight, self.lin(x), self._scheme())
             out = out if self.bias is None else out + self.bias
         else:
             out = self._convolve_tensors(x, edge_index, edge_weight)
         return out.movedim(-2, self.node_dim) if moved else out
+
+    # PyG reads these annotations, and fails on the form ``Tensor | None``.
+    def message(self, x_j: Tensor, edge_weight: Optional[Tensor]) -> Tensor:
+        return x_j if edge_weight is None else edge_weight.view(-1, 1) * x_j
+
+    def message_and_aggregate(self, adj_t: Any, x: Tensor) -> Tensor:
+        return call_pyg("GCNConv", "message_and_aggregate", self, adj_t, x)
 
     def extra_repr(self) -> str:
         return f"{self.in_channels}, {self.out_channels}"
@@ -138,7 +143,7 @@ class GCNConv(MessageLayer, Convolution):
             return super().convolve(graph, senders, receivers, skip)
         if not isinstance(senders.z, Csr) and not self._is_fusable():
             h = senders.compute()
-            out = self(h, graph)
+            out = resolve(self(h, graph))
             return out if skip is None else out + skip(h[: len(out)])
         features = feature_matrix(senders.z)
         return ops.graph_conv(
@@ -154,13 +159,9 @@ class GCNConv(MessageLayer, Convolution):
     @ops.untraced
     def _convolve_tensors(self, x: Tensor, graph: Any, edge_weight: Tensor | None) -> Tensor:
         features = feature_matrix(x)
-        lin = self.lin
-        matrix = self._prepare_matrix(graph, edge_weight, features.shape[-2])
-        # The gradient of sparse features is dense, and only PyTorch's product gives all of it.
-        if not _is_bare(lin) or (isinstance(features, Csr) and features.learned):
-            return ops.aggregate(matrix, lin(x), self.bias)
-        large = matrix.shape[0] * self.out_channels >= FUSED_FROM
-        return ops.graph_conv(matrix, features, lin.weight, self.bias, fused=large)
+        return _convolve(
+            self, self._prepare_matrix(graph, resolve(edge_weight), features.shape[-2]), x
+        )
 
     def _propagate(self, x: Tensor, graph: Any, weight: Tensor | None) -> Tensor:
         """As PyG's layer does it, with a message for each edge."""
@@ -217,9 +218,48 @@ class GCNConv(MessageLayer, Convolution):
         return graph_matrix(graph, weight, num_nodes, self._scheme())
 
 
+def run_pyg_gcn(layer: Any, x: Any, edge_index: Any, edge_weight: Any = None) -> Tensor | None:
+    """What PyG's own layer gives, with its cache and its way with ``improved``."""
+    if not isinstance(x, Tensor) or x.dim() != 2 or layer.node_dim not in (0, -2):
+        return None
+    scheme = Scheme(layer.normalize, 0, layer.flow == "target_to_source")
+    if layer.normalize and (layer.cached or layer._cached_edge_index is not None):
+        if layer._cached_edge_index is None:
+            return None
+        edge_index, edge_weight = layer._cached_edge_index
+        scheme = scheme._replace(normalize=False)
+    elif layer.normalize and layer.add_self_loops:
+        has_weights = edge_weight is not None or not is_edge_index(edge_index)
+        scheme = scheme._replace(loop_weight=2 if layer.improved and has_weights else 1)
+    is_known = is_edge_index(edge_index) or is_sparse_matrix(edge_index)
+    if not is_known or steps.AGGREGATIONS[layer.aggr] != "sum" or not x.is_floating_point():
+        return None
+    if not ops.is_eager(as_placeholder(x)) or getattr(edge_weight, "dtype", x.dtype) != x.dtype:
+        return None
+    return _convolve(layer, graph_matrix(edge_index, resolve(edge_weight), len(x), scheme), x)
+
+
+def _convolve(layer: Any, matrix: Csr, x: Tensor) -> Tensor:
+    lin = layer.lin
+    features = feature_matrix(x)
+    # The gradient of sparse features is dense, and only PyTorch's product gives all of it.
+    if not _is_bare(lin) or (isinstance(features, Csr) and features.learned):
+        return defer(ops.aggregate(matrix, lin(resolve(x)), layer.bias))
+    if isinstance(features, Csr):
+        return defer(ops.graph_conv(matrix, features, lin.weight, layer.bias))
+    return defer(steps.convolve(matrix, x, lin.weight, layer.bias))
+
+
+def _choose_traced_product(graph: Any, weight: Any, x: Any, scheme: Scheme) -> Any:
+    if not ops.is_traced() or not is_compilable(graph, weight, x, scheme):
+        return None
+    if ops.may_call_operators():
+        return compiled_product
+    return plain_product if is_edge_index(graph) else None
+
+
 def _is_bare(lin: Any) -> bool:
-    """Whether the projection is only a product with its weight."""
-    return is_plain(lin, Projection) and lin.bias is None
+    return steps.is_bare(lin) and lin.bias is None
 
 
 def _is_dense_matrix(graph: Any) -> bool:

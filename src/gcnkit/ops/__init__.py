@@ -2,7 +2,15 @@
 
 from gcnkit.ops.aggregate import aggregate, edge_dot
 from gcnkit.ops.conv import batch_moments, graph_conv, project
-from gcnkit.ops.dispatch import fused_kernels, untraced, uses_triton
+from gcnkit.ops.dispatch import (
+    fused_kernels,
+    is_cpu_fusable,
+    is_eager,
+    is_traced,
+    may_call_operators,
+    untraced,
+    uses_triton,
+)
 from gcnkit.ops.loss import best_columns, cross_entropy
 from gcnkit.ops.sequences import activate, aggregate_frames, frame_conv
 
@@ -17,6 +25,10 @@ __all__ = [
     "frame_conv",
     "fused_kernels",
     "graph_conv",
+    "is_cpu_fusable",
+    "is_eager",
+    "is_traced",
+    "may_call_operators",
     "project",
     "untraced",
     "uses_triton",

@@ -3,7 +3,6 @@
 It saves only its input. The backward pass computes the activations again, tile by tile.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -18,6 +17,8 @@ from gcnkit.kernels.csr import Csr
 from gcnkit.kernels.halo import HaloCsr
 from gcnkit.ops.aggregate import aggregate, check_rows
 from gcnkit.ops.dispatch import fused_kernels, kernels_for, untraced
+from gcnkit.ops.fused import Gradients, keep_needed, record_gradients
+from gcnkit.ops.postponed import Postponed, compute_again, strip, with_affine
 
 
 def graph_conv(
@@ -92,7 +93,8 @@ def _conv(
         return out.to(dtype or out.dtype)
     if matrix is None or _is_fusable(matrix):
         given = kernels, matrix, activation, dtype or torch.float32
-        return _FusedConv.apply(*given, z, weight, skip, bias, *affine)
+        placeholder = activation.result if isinstance(activation, Postponed) else None
+        return _FusedConv.apply(*given, z, weight, skip, bias, *affine, placeholder)
     out = aggregate(matrix, _conv(None, z, None, weight, None, activation, dtype), bias, narrow)
     if skip is None:
         return out
@@ -125,6 +127,8 @@ def _plain_conv(
 
 
 class _FusedConv(torch.autograd.Function):
+    """Its last input is the placeholder of a `Postponed` activation."""
+
     @staticmethod
     def forward(
         ctx: Any,
@@ -136,38 +140,37 @@ class _FusedConv(torch.autograd.Function):
     ) -> Tensor:
         ctx.kernels = kernels
         ctx.matrix = matrix
-        ctx.activation = activation
-        ctx.save_for_backward(*inputs)
+        ctx.activation = strip(activation)
+        ctx.is_watched = getattr(activation, "is_watched", None)
+        ctx.save_for_backward(*inputs[:-1])
         z, weight, skip, bias = inputs[:4]
         return kernels.conv(matrix, z, activation, weight, skip, bias, dtype)
 
     @staticmethod
     @untraced
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        inputs = ctx.saved_tensors
-        needed = ctx.needs_input_grad[4:]
-        recorded = torch.is_grad_enabled()  # A second derivative follows.
-        if recorded:
-            # Through views, `grad` below stops here: it fires no hook and follows no tied weight.
-            inputs = [None if tensor is None else tensor.view_as(tensor) for tensor in inputs]
-        z, weight, skip, bias, norm_weight, norm_bias = inputs
-        activation = ctx.activation
-        if activation.norm is not None:
-            norm = replace(activation.norm, weight=norm_weight, bias=norm_bias)
-            activation = replace(activation, norm=norm)
+    def backward(ctx: Any, grad: Tensor) -> Gradients:
+        z, weight, skip, bias, *affine = ctx.saved_tensors
+        *needed, to_placeholder = ctx.needs_input_grad[4:]
+        activation = with_affine(ctx.activation, *affine)
+        is_detour = to_placeholder and ctx.is_watched()
+        if is_detour:
+            z, activation = compute_again(z, activation), IDENTITY
+            needed = [True, *needed[1:4], False, False]
 
-        if recorded:
-            out = _plain_conv(ctx.matrix, activation, z.float(), weight, skip, bias).to(grad.dtype)
-            wanted = [tensor for tensor, need in zip(inputs, needed, strict=True) if need]
-            found = iter(torch.autograd.grad(out, wanted, grad, create_graph=True))
-            return None, None, None, None, *(next(found) if need else None for need in needed)
+        def plain(z: Tensor, weight: Any, skip: Any, bias: Any, *affine: Any) -> Tensor:
+            given = with_affine(activation, *affine), z.float(), weight, skip, bias
+            return _plain_conv(ctx.matrix, *given).to(grad.dtype)
 
-        to_input = needed[0] or needed[4] or needed[5]
-        grads = ctx.kernels.conv_backward(
-            ctx.matrix, z, activation, weight, skip, grad, to_input, needed[3]
-        )
-        kept = (g if need else None for g, need in zip(grads, needed, strict=True))
-        return None, None, None, None, *kept
+        if torch.is_grad_enabled():  # A second derivative follows.
+            to_z, *others = record_gradients(plain, (z, weight, skip, bias, *affine), needed, grad)
+        else:
+            to_input = needed[0] or needed[4] or needed[5]
+            grads = ctx.kernels.conv_backward(
+                ctx.matrix, z, activation, weight, skip, grad, to_input, needed[3]
+            )
+            to_z, *others = keep_needed(grads, needed)
+        to_z, to_result = (None, to_z) if is_detour else (to_z, None)
+        return None, None, None, None, to_z, *others, to_result
 
 
 def _activate_sparse(z: Csr, activation: Activation) -> Csr:

@@ -8,6 +8,7 @@ from typing import ParamSpec, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.autograd import forward_ad
 
 from gcnkit.errors import GcnkitError
 from gcnkit.kernels import reference
@@ -42,6 +43,36 @@ def fused_kernels(
     if first.is_cpu:
         return cpu if jit.IS_ENABLED else None
     return _triton_kernels() if uses_triton(device) else None
+
+
+def is_cpu_fusable(tensor: Tensor) -> bool:
+    return tensor.is_cpu and fused_kernels(tensor) is not None
+
+
+def is_eager(*tensors: Tensor) -> bool:
+    """Whether these are ordinary tensors, and no tracer or transform follows what is done."""
+    return not (is_traced() or torch._C._len_torch_dispatch_stack()) and all(
+        type(tensor) in _PLAIN_TYPES for tensor in tensors
+    )
+
+
+def is_traced() -> bool:
+    """By ``torch.compile``, an exporter, ``torch.func`` or forward-mode differentiation."""
+    return (
+        torch.compiler.is_compiling()
+        or torch.jit.is_tracing()
+        or torch._C._are_functorch_transforms_active()
+        or forward_ad._current_level >= 0
+    )
+
+
+def may_call_operators() -> bool:
+    """Whether ``torch.compile`` is tracing for this process, where gcnkit's operators exist."""
+    return (
+        torch.compiler.is_compiling()
+        and not torch.compiler.is_exporting()
+        and not torch._C._are_functorch_transforms_active()
+    )
 
 
 def kernels_for(first: Tensor, *others: Tensor | None) -> Kernels:

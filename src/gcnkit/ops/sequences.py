@@ -3,8 +3,6 @@
 Each has a plain PyTorch form, for other devices and types and for second derivatives.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -18,8 +16,8 @@ from gcnkit.kernels.cpu.temporal import frame_calls as cpu
 from gcnkit.kernels.csr import Csr, Pattern
 from gcnkit.ops.aggregate import check_rows
 from gcnkit.ops.dispatch import fused_kernels, untraced
-
-Gradients = tuple[Tensor | None, ...]
+from gcnkit.ops.fused import Gradients, record_gradients
+from gcnkit.ops.postponed import with_affine
 
 
 def aggregate_frames(matrix: Csr, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -94,21 +92,8 @@ def _plain_conv(stride: int, x: Tensor, weight: Tensor, bias: Tensor | None) -> 
 def _plain_activate(
     activation: Activation, z: Tensor, residual: Tensor | None, weight: Any, bias: Any
 ) -> Tensor:
-    if activation.norm is not None:
-        activation = replace(activation, norm=replace(activation.norm, weight=weight, bias=bias))
-    out = reference.activate(z, activation)
+    out = reference.activate(z, with_affine(activation, weight, bias))
     return out if residual is None else (out + residual).relu()
-
-
-def _record_gradients(
-    plain: Callable[..., Any], inputs: Sequence[Any], needed: Sequence[bool], grads: Any
-) -> Gradients:
-    """Gradients through the plain form, so that a second derivative can follow."""
-    # Through views, `grad` below stops here: it fires no hook and follows no tied weight.
-    inputs = [None if tensor is None else tensor.view_as(tensor) for tensor in inputs]
-    wanted = [tensor for tensor, need in zip(inputs, needed, strict=True) if need]
-    found = iter(torch.autograd.grad(plain(*inputs), wanted, grads, create_graph=True))
-    return tuple(next(found) if need else None for need in needed)
 
 
 class _Aggregate(torch.autograd.Function):
@@ -127,7 +112,7 @@ class _Aggregate(torch.autograd.Function):
         if grad is None:
             return None, None, passed
         if torch.is_grad_enabled():
-            grad_values, grad_x = _record_gradients(
+            grad_values, grad_x = record_gradients(
                 lambda values, x: Csr(ctx.pattern, values).to_dense(x.dtype) @ x,
                 (values, x),
                 (to_values, to_x),
@@ -159,7 +144,7 @@ class _Conv(torch.autograd.Function):
         needed = ctx.needs_input_grad[1:]
         stride = ctx.stride
         if torch.is_grad_enabled():
-            return None, *_record_gradients(
+            return None, *record_gradients(
                 lambda *given: _plain_conv(stride, *given), inputs, needed, grad
             )
         x, weight, _ = inputs
@@ -187,7 +172,7 @@ class _Activate(torch.autograd.Function):
         needed = ctx.needs_input_grad[1:]
         act = ctx.activation
         if torch.is_grad_enabled():
-            return None, *_record_gradients(
+            return None, *record_gradients(
                 lambda *given: _plain_activate(act, *given), inputs, needed, grad
             )
         return None, *cpu.activate_backward(grad, inputs[0], out, act, inputs[1] is not None)

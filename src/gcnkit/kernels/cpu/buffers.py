@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import torch
 
 from gcnkit.kernels.cpu.codegen.simd import BLOCK_ROWS
 from gcnkit.kernels.cpu.conv.sparse_gemm import FORWARD_ROWS
@@ -39,6 +40,23 @@ def reusing_buffers() -> Iterator[None]:
         release_freed_memory()
 
 
+class _Spare(list[np.ndarray]):
+    """A list that can be referred to weakly."""
+
+
+def keep_buffers_for(owner: object) -> None:
+    """This thread reuses large matrices' memory for as long as any such owner lives."""
+    spare = _find_owned_spare()
+    if spare is None:
+        spare = _Spare()
+        _local.owned = weakref.ref(spare)
+    vars(_local).setdefault("owners", weakref.WeakKeyDictionary())[owner] = spare
+
+
+def _find_owned_spare() -> _Spare | None:
+    return _local.owned() if hasattr(_local, "owned") else None
+
+
 def matrix(rows: int, columns: int, dtype: Any = np.float32, brief: bool = False) -> np.ndarray:
     """An uninitialised matrix that starts on a cache line.
 
@@ -46,6 +64,8 @@ def matrix(rows: int, columns: int, dtype: Any = np.float32, brief: bool = False
     matrix several times as fast. A ``brief`` one is gone before a much larger one is needed, so it
     may borrow that one's memory.
     """
+    if dtype == np.float32 and rows * columns < _WORTH_REUSING:  # It aligns, and is quicker.
+        return torch.empty(rows, columns, dtype=torch.float32, device="cpu").numpy()
     flat = _block(rows * columns * np.dtype(dtype).itemsize // 4 + 1 + _LINE, brief)
     start = -flat.__array_interface__["data"][0] // flat.itemsize % _LINE
     return flat[start:].view(dtype)[: rows * columns].reshape(rows, columns)
@@ -102,6 +122,8 @@ def _block(size: int, brief: bool) -> np.ndarray:
     spare, room = _spare.get(), sys.maxsize
     if spare is None and size < _ALWAYS_KEPT // 8:
         spare, room = vars(_local).setdefault("spare", []), _ALWAYS_KEPT
+    elif spare is None and (spare := _find_owned_spare()) is not None:
+        _drop_outgrown(spare, size)
     if spare is None or size < _WORTH_REUSING:
         return np.empty(size, np.float32)
     fitting = [(len(block), k) for k, block in enumerate(spare) if size <= len(block) < 2 * size]
@@ -115,6 +137,15 @@ def _block(size: int, brief: bool) -> np.ndarray:
     lent = np.frombuffer(block.data, np.float32)
     weakref.finalize(lent, _keep, spare, block, room)
     return lent
+
+
+def _drop_outgrown(spare: list[np.ndarray], size: int) -> None:
+    """Where sizes vary without end, a new block takes the place of one that is a little small."""
+    lengths = [len(block) for block in spare]
+    if not any(size <= length < 2 * size for length in lengths):
+        for k in reversed(range(len(lengths))):
+            if 0.6 * size < lengths[k] < size:
+                del spare[k]
 
 
 def _keep(spare: list[np.ndarray], block: np.ndarray, room: int) -> None:

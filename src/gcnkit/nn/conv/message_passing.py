@@ -8,15 +8,26 @@ of its interface. A layer gets PyG's attributes only when one of them is first a
 import sys
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Any, Optional
+from typing import Any
 
 from torch import Tensor, nn
 
-from gcnkit.errors import GcnkitError
+from gcnkit.errors import GcnkitError, InputError
+from gcnkit.nn.fusion import has_hooks
 
 # What a subclass or an instance may replace, to change how messages are passed.
-_STEPS = "propagate", "message", "aggregate", "update", "message_and_aggregate", "aggr_module"
-_PYG_METHODS = *_STEPS, "explain", "explain_message", "edge_updater", "edge_update"
+_STEPS = (
+    *("propagate", "message", "aggregate", "update", "message_and_aggregate", "aggr_module"),
+    *("edge_updater", "edge_update"),
+)
+_PYG_METHODS = *_STEPS, "explain", "explain_message"
+_PYG_HOOKS = [
+    f"_{step}_forward_{moment}hooks"
+    for step in ("propagate", "message", "aggregate", "message_and_aggregate", "edge_update")
+    for moment in ("pre_", "")
+]
+# The aggregations that have kernels, and PyG's module for each.
+_AGGREGATIONS = {"add": "Sum", "sum": "Sum", "mean": "Mean", "max": "Max"}
 
 
 class MessageLayer(nn.Module):
@@ -24,26 +35,33 @@ class MessageLayer(nn.Module):
 
     _pyg_hooks: list[dict[int, Any]]  # Present once the layer has PyG's attributes.
 
-    def __init__(self, aggr: str, flow: str, node_dim: int) -> None:
+    def __init__(
+        self,
+        aggr: Any,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        aggr_kwargs: dict[str, Any] | None = None,
+        decomposed_layers: int = 1,
+    ) -> None:
         nn.Module.__init__(self)  # Not ``super``, which may be PyG's class by now.
+        if flow not in ("source_to_target", "target_to_source"):
+            raise InputError(f'flow is {flow!r}. Use "source_to_target" or "target_to_source".')
         self.aggr = aggr
         self.flow = flow
         self.node_dim = node_dim
         _join_pyg_if_imported()
+        if not (isinstance(aggr, str) and aggr in _AGGREGATIONS):
+            join_pyg()
+            from torch_geometric.nn.resolver import aggregation_resolver
+
+            self.aggr = list(map(str, aggr)) if isinstance(aggr, list | tuple) else str(aggr)
+            self.fuse = False
+            self.aggr_module = aggregation_resolver(aggr, **aggr_kwargs or {})
 
     def named_modules(self, *args: Any, **kwargs: Any) -> Iterator[tuple[str, nn.Module]]:
         """Each of PyG's tools lists a model's modules before it asks what they are."""
         _join_pyg_if_imported()
         return super().named_modules(*args, **kwargs)
-
-    # PyG reads these annotations, and fails on the form ``Tensor | None``.
-    def message(self, x_j: Tensor, edge_weight: Optional[Tensor]) -> Tensor:  # noqa: UP045
-        return x_j if edge_weight is None else edge_weight.view(-1, 1) * x_j
-
-    def message_and_aggregate(self, adj_t: Any, x: Tensor) -> Tensor:
-        from torch_geometric.utils import spmm
-
-        return spmm(adj_t, x, reduce=self.aggr)
 
     def __getattr__(self, name: str) -> Any:
         try:
@@ -72,7 +90,7 @@ class MessageLayer(nn.Module):
     def _add_pyg_state(self) -> None:
         """Give the layer the attributes that PyG's constructor sets, but for any set already."""
         own = self.__dict__
-        state = _make_state(type(self), self.aggr)
+        state = _make_state(type(self), "sum" if "aggr_module" in self._modules else self.aggr)
         # Under another name, since a layer's own ``aggr_module`` is a sign of an override.
         own["_pyg_aggregation"] = state.pop("aggr_module")
         own["_pyg_hooks"] = [value for name, value in state.items() if name.endswith("_hooks")]
@@ -80,6 +98,40 @@ class MessageLayer(nn.Module):
             own[name] = state[name]
         if "explain" in own:  # It was set before it became PyG's property.
             self.explain = own.pop("explain")
+
+
+class SummingLayer(MessageLayer):
+    """One whose messages PyG may aggregate as a sparse product."""
+
+    def message(self, x_j: Tensor) -> Tensor:
+        return x_j
+
+    def message_and_aggregate(self, adj_t: Any, x: Any) -> Tensor:
+        return call_pyg("SAGEConv", "message_and_aggregate", self, adj_t, x)
+
+
+def call_pyg(kind: str, method: str, layer: MessageLayer, *arguments: Any) -> Any:
+    """Run a method of PyG's layer of that name on ours, which has the same attributes."""
+    join_pyg()
+    return getattr(getattr(sys.modules["torch_geometric.nn"], kind), method)(layer, *arguments)
+
+
+def find_obstacle(layer: Any) -> str | None:
+    """Why one of PyG's own layers must see its messages one by one, if it must."""
+    own = vars(layer)
+    if layer.explain:
+        return "an explainer masks its edges"
+    aggregation = layer._modules.get("aggr_module")
+    name = _AGGREGATIONS.get(layer.aggr) if isinstance(layer.aggr, str) else None
+    if type(aggregation).__name__ != f"{name}Aggregation":
+        return f"its aggregation is {layer.aggr}"
+    if any(map(own.get, _PYG_HOOKS)) or has_hooks(aggregation):
+        return "it has a hook on its messages"
+    for step in own.keys() & _STEPS:
+        # PyG itself puts ``propagate`` there, as an explainer comes and goes.
+        if not getattr(own[step], "__module__", "").startswith("torch_geometric."):
+            return f"its {step} was replaced"
+    return None
 
 
 def needs_propagate(layer: MessageLayer) -> bool:
@@ -90,7 +142,7 @@ def needs_propagate(layer: MessageLayer) -> bool:
     if _has_step(own) or "aggr_module" in layer._modules:
         return True
     for kind in type(layer).__mro__:
-        if kind is MessageLayer:
+        if kind.__module__.startswith("gcnkit."):
             break
         if _has_step(kind.__dict__):
             return True
@@ -103,8 +155,8 @@ def join_pyg() -> None:
         from torch_geometric.nn import MessagePassing
     except ImportError as error:
         raise GcnkitError(
-            f"Passing messages one by one, as an overridden message() asks, needs PyG ({error}).\n"
-            "Install torch-geometric."
+            "An override such as message(), another aggregation or this form of input needs PyG "
+            f"({error}).\nInstall torch-geometric."
         ) from None
     if MessageLayer.__bases__ != (MessagePassing,):
         MessageLayer.__bases__ = (MessagePassing,)

@@ -26,6 +26,7 @@ class Architecture:
     label_features: bool = False  # Feed the training labels in, beside the features.
     unit_rows: bool = False  # Divide each row of features by its sum of absolute values.
     edges: bool = True  # Without them, each node is scored from its own features.
+    edge_features: bool = False  # The edges' columns are inputs too.
     directed: bool = False  # Weights for incoming edges, outgoing edges and the node itself.
     normalization: Normalization = "symmetric"
     self_loops: bool = True

@@ -15,6 +15,7 @@ from gcnkit.graph import Adjacency
 from gcnkit.kernels.activation import Activation, Dropout
 from gcnkit.kernels.csr import Csr
 from gcnkit.nn.conv.protocol import Convolution, LayerInput
+from gcnkit.nn.deferred import resolve
 from gcnkit.nn.fusion import defer_norm
 from gcnkit.runtime.process_group import SINGLE_PROCESS, ProcessGroup
 
@@ -65,7 +66,7 @@ class Layer:
             if isinstance(conv, Convolution):
                 part = conv.convolve(graph, senders, receivers, None if relation else self.skip)
             else:
-                part = conv(senders.compute(), graph)
+                part = resolve(conv(senders.compute(), graph))
             out = part if out is None else out + part.to(out.dtype)
         assert out is not None
         return out

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from gcnkit import ops
 from gcnkit.errors import InputError
 from gcnkit.nn.conv.protocol import Convolution
+from gcnkit.nn.deferred import resolve
 from gcnkit.nn.gcn_conv import GCNConv
 from gcnkit.nn.models.layer import Layer
 from gcnkit.nn.models.propagation import Output, Propagation
@@ -62,7 +63,7 @@ class Network(nn.Module):
 
         Every way to train or to predict comes through here, with its own ``propagation``.
         """
-        z = propagation.apply(self.layer(0), x)
+        z = propagation.apply(self.layer(0), resolve(x))
         if label_features is not None:
             z = propagation.apply(Layer(0, self.hints), label_features, onto=z)
         for index in range(1, depth or self.depth):

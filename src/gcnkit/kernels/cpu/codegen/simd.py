@@ -75,8 +75,8 @@ def gather_strip(
     """``out = base + sum(values[e] * x[columns[e]])``, on up to ``STRIP_VECTORS`` vectors.
 
     ``out_at`` and ``base_at`` are ``(offset,)``, ``x_at`` is ``(offset, row stride)``, and
-    ``row`` is ``(columns, values, first entry, end entry, width)``. Nothing past the width is
-    read or written.
+    ``row`` is ``(columns, values, first entry, end entry, width, offset, stride)``, whose last two
+    say where an entry's value lies. Nothing past the width is read or written.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -84,8 +84,9 @@ def gather_strip(
         (out, _), (base, _), (x, (x_row,)) = (
             code.operand(signature.args[k], args[k], args[k + 1]) for k in (0, 2, 4)
         )
-        *arrays, first, end, width = cgutils.unpack_tuple(builder, args[6])
+        *arrays, first, end, width, offset, stride = cgutils.unpack_tuple(builder, args[6])
         columns, values = map(code.array, signature.args[6], arrays)
+        factors = builder.gep(values.data, [offset])
         last = builder.sub(columns.nitems, I64(1))
         step = 8 * LINE // (LANES * signature.args[4].dtype.bitwidth)
 
@@ -103,12 +104,42 @@ def gather_strip(
                     for place in neighbour(soon, count + ragged)[::step]:
                         code.prefetch(place)
                     terms = list(map(code.load, neighbour(loop.index, count), masks))
-                    factor = builder.load(builder.gep(values.data, [loop.index]))
+                    factor = builder.load(code.at(factors, loop.index, stride))
                     code.add_scaled(sums, factor, terms)
                 for total, place, mask in zip(sums, code.run(out, count), masks, strict=True):
                     code.store(builder.load(total), place, mask)
 
     return types.void(out, out_at, base, base_at, x, x_at, row), generate
+
+
+@intrinsic
+def dot_strip(typing: Any, a: Any, a_at: Any, b: Any, b_at: Any, width: Any) -> Any:
+    """The dot product of ``width`` elements, which start at ``(offset,)`` in each array."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        code = Code(context, builder)
+        rows = [code.operand(signature.args[k], args[k], args[k + 1])[0] for k in (0, 2)]
+        (total,) = code.variables([ZEROS])
+        for j, inside in code.each_vector(args[4]):
+            left, right = (code.load(code.run(builder.gep(row, [j]), 1)[0], inside) for row in rows)
+            builder.store(code.multiply_add(left, right, builder.load(total)), total)
+        return code.lanes_sum(builder.load(total))
+
+    return types.float32(a, a_at, b, b_at, types.int64), generate
+
+
+@intrinsic
+def copy_strip(typing: Any, out: Any, out_at: Any, x: Any, x_at: Any, width: Any) -> Any:
+    """For a few elements, on which a loop would spend most of its time starting."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        code = Code(context, builder)
+        rows = [code.operand(signature.args[k], args[k], args[k + 1])[0] for k in (0, 2)]
+        for j, inside in code.each_vector(args[4]):
+            to, source = (code.run(builder.gep(row, [j]), 1)[0] for row in rows)
+            code.store(code.load(source, inside), to, inside)
+
+    return types.void(out, out_at, x, x_at, types.int64), generate
 
 
 @intrinsic

@@ -19,7 +19,8 @@ from gcnkit.kernels.cpu.codegen.arguments import (
 from gcnkit.kernels.cpu.codegen.vectors import MULTIPLIES_PAIRS
 from gcnkit.kernels.cpu.conv import kernels, loss_kernels
 from gcnkit.kernels.cpu.conv.bf16_gemm import HALVES
-from gcnkit.kernels.cpu.conv.tiles import TILE, Array
+from gcnkit.kernels.cpu.conv.tiles import TILE, Array, Sparse
+from gcnkit.kernels.cpu.graph.visits import has_plan, visit_matrix
 from gcnkit.kernels.csr import Csr, Pattern
 from gcnkit.kernels.launch import chunks, launch
 
@@ -92,8 +93,8 @@ def conv_backward(
         both, room = (as_woven(stacked.T), as_pairs(stacked)), _whole_vectors(width)
     else:
         both, room = (buffers.padded_copy(stacked.T), buffers.padded_copy(stacked)), width
-    transposed = _NO_MATRIX if matrix is None else matrix.transposed.arrays
     grad_z = buffers.matrix(rows if to_input else 0, depth, source.dtype)
+    gathering = _prepare_gather(matrix, upstream, grad_z)
 
     def backward(lo: int, hi: int) -> tuple[Array, Array, Array]:
         bias = np.zeros(upstream.shape[1] * to_bias)
@@ -109,12 +110,12 @@ def conv_backward(
             plain, halves = both, None
         tiles = h, dt, (dh, spare), np.zeros((1, width), np.float32), np.empty(depth, np.uint64)
         kernels.conv_backward(
-            lo, hi, transposed, upstream, widths, source, act, plain, grad_z, sums, tiles, halves
+            lo, hi, *gathering, upstream, widths, source, act, plain, grad_z, sums, tiles, halves
         )
         return sums
 
     row_work = (1 + to_input) * depth * width + MEMORY_WORK * (depth + width)
-    starts = None if matrix is None else transposed[0]
+    starts = None if matrix is None else matrix.transposed.pattern.starts
     cuts = chunks(rows, row_work, starts, MEMORY_WORK * widths[0], depth * width, CHUNK_ROWS)
     weights, bias, norm_sums = map(in_order_sum, zip(*launch(backward, cuts), strict=True))
 
@@ -186,10 +187,25 @@ def best_columns(logits: Tensor) -> Tensor:
 
 
 def _aggregate(matrix: Csr, x: Array, base: Array, out: Array) -> None:
-    arrays, work = matrix.arrays, MEMORY_WORK * x.shape[1]
-    base_row = x.shape[1] if base is out else 0
-    cuts = chunks(len(out), work, arrays[0], work)
-    launch(lambda lo, hi: kernels.aggregate(lo, hi, arrays, x, base, base_row, out), cuts)
+    visits, work = visit_matrix(matrix), MEMORY_WORK * x.shape[1]
+    arrays = visits[1:], visits.rows, x, base, x.shape[1] if base is out else 0, out
+    cuts = chunks(len(out), work, visits.starts, work)
+    launch(lambda lo, hi: kernels.aggregate(lo, hi, *arrays), cuts)
+
+
+def _prepare_gather(matrix: Csr | None, grad: Array, room: Array) -> tuple[Sparse, Array]:
+    """What the backward pass gathers by, and from. ``room`` is written only behind its reading."""
+    if matrix is None:
+        return _NO_MATRIX, grad
+    transposed = matrix.transposed
+    if not has_plan(transposed.pattern) or grad.dtype != np.float32:
+        return transposed.arrays, grad
+    # Rows are visited in another order than the tiles have, so that takes a pass of its own.
+    is_alike = (room.shape, room.dtype) == (grad.shape, grad.dtype)
+    sums = room if is_alike else buffers.matrix(len(grad), grad.shape[1], brief=True)
+    _aggregate(transposed, grad, np.zeros((1, grad.shape[1]), np.float32), sums)
+    rows = np.arange(len(grad) + 1)
+    return (rows, rows[:-1].astype(np.int32), np.ones(len(grad), np.float32)), sums
 
 
 def _column_sums(z: Tensor) -> Array:

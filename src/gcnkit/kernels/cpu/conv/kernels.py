@@ -34,10 +34,13 @@ NEW, ADD = np.bool_(0), np.bool_(1)
 
 @kernel
 def aggregate(
-    lo: int, hi: int, matrix: Sparse, x: Array, base: Array, base_row: int, out: Array
+    lo: int, hi: int, matrix: Sparse, order: Array, x: Array, base: Array, base_row: int, out: Array
 ) -> None:
-    """``out = base + matrix @ x``. The base is one row, or a matrix, which may be ``out``."""
-    gather(out[lo:hi], matrix, lo, x, base[lo:hi] if base_row else base, base_row)
+    """``out = base + matrix @ x``. The base is one row, or a matrix, which may be ``out``.
+
+    With an ``order``, the matrix's rows are those of the result in that order.
+    """
+    gather(out, matrix, lo, hi, np.int64(0), order, x, base, base_row)
 
 
 @kernel
@@ -90,6 +93,7 @@ def conv_backward(
     lo: int,
     hi: int,
     transposed: Sparse,
+    gathered: Array,
     grad: Array,
     widths: tuple[int, int],
     z: Array,
@@ -102,6 +106,7 @@ def conv_backward(
 ) -> None:
     """Back through aggregation, weights, dropout and ReLU, in one pass over the rows.
 
+    ``transposed @ gathered`` is the gradient of what was sent.
     ``widths`` are those of `project`'s two parts. ``weights`` are its matrix and the transpose.
     ``halves`` are those in bfloat16, woven and in pairs, and then three more tiles. ``sums``
     receive the gradients of the weights and the bias, and the two column sums that the norm's
@@ -111,6 +116,7 @@ def conv_backward(
     grad_weights, grad_bias, norm_sums = sums
     (sent, own), depth, relu = widths, z.shape[1], act[3]
     width, start, coming = sent + own, np.int64(0), np.zeros(4, np.int64)
+    no_order = transposed[1][:0]
     for r in range(len(dt)):  # The padding takes part in dot products.
         for j in range(width, dt.shape[1]):
             dt[r, j] = 0
@@ -118,7 +124,7 @@ def conv_backward(
         end = min(first + TILE, hi)
         rows, upstream, source = end - first, grad[first:end], z[first:end]
         if sent:
-            gather(dt[:rows], transposed, first, grad, zeros, start)
+            gather(dt, transposed, first, end, first, no_order, gathered, zeros, start)
         copy_columns(dt, sent, upstream, start, rows, own)
         for r in range(rows):
             for j in range(len(grad_bias)):

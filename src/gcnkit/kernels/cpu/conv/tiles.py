@@ -58,15 +58,28 @@ def multiply(
 
 
 @step
-def gather(out: Array, matrix: Sparse, first: int, x: Array, base: Array, base_row: int) -> None:
-    """``out = base + matrix[first:first + len(out)] @ x``; ``base_row`` is base's stride."""
+def gather(
+    out: Array,
+    matrix: Sparse,
+    first: int,
+    end: int,
+    origin: int,
+    order: Array,
+    x: Array,
+    base: Array,
+    base_row: int,
+) -> None:
+    """``out = base + matrix @ x``, for some of the matrix's rows; ``base_row`` is base's stride.
+
+    Row k goes to ``order[k]``, or without an order to ``k - origin``.
+    """
     starts, columns, values = matrix
     width = x.shape[1]
     strip = LANES * (STRIP_VECTORS if width % (LONG_STRIP * LANES) else LONG_STRIP)
-    for r in range(len(out)):
-        lo, hi = starts[first + r], starts[first + r + 1]
+    for k in range(first, end):
+        lo, hi, r = starts[k], starts[k + 1], np.int64(order[k]) if len(order) else k - origin
         for j in range(0, width, strip):
-            row = columns, values, lo, hi, min(strip, width - j)
+            row = columns, values, lo, hi, min(strip, width - j), 0, 1
             gather_strip(
                 out, (r * out.shape[1] + j,), base, (r * base_row + j,), x, (j, width), row
             )

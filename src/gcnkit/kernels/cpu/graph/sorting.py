@@ -56,3 +56,45 @@ def _sort_entries(
                 used += 1
             slots[entry] = used - 1
         first, starts[row + 1] = cursors[row], used
+
+
+def group_entries(
+    rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int], loops: int, drops_loops: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Row starts, and the columns and the places in the list of the entries, row by row.
+
+    The list goes on with a diagonal entry for each of the first ``loops`` rows.
+    """
+    starts = np.zeros(shape[0] + 2, np.int64)
+    grouped, places = np.empty((2, len(rows) + loops), np.int32)
+    given = np.ascontiguousarray(rows, np.int64), np.ascontiguousarray(columns, np.int64)
+    if not _group_entries(*given, shape[1], loops, drops_loops, starts, grouped, places):
+        raise IndexError(f"an index of a sparse matrix is outside its shape {shape}")
+    return starts[:-1], grouped[: starts[-1]], places[: starts[-1]]
+
+
+@kernel
+def _group_entries(
+    rows: np.ndarray,
+    columns: np.ndarray,
+    width: int,
+    loops: int,
+    drops_loops: bool,
+    starts: np.ndarray,
+    grouped: np.ndarray,
+    places: np.ndarray,
+) -> bool:
+    # Row r is counted at r + 2. Its cursor is then at r + 1, and ends at the next row's start.
+    for k in range(len(rows)):
+        if not (0 <= rows[k] < len(starts) - 2 and 0 <= columns[k] < width):
+            return False
+        starts[rows[k] + 2] += not (drops_loops and rows[k] == columns[k])
+    for row in range(len(starts) - 2):
+        starts[row + 2] += starts[row + 1] + (row < loops)
+    for k in range(len(rows) + loops):
+        is_given = k < len(rows)
+        row, column = (rows[k], columns[k]) if is_given else (k - len(rows), k - len(rows))
+        if not (is_given and drops_loops and row == column):
+            grouped[starts[row + 1]], places[starts[row + 1]] = column, k
+            starts[row + 1] += 1
+    return True

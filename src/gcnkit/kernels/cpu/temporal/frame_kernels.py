@@ -100,7 +100,10 @@ def aggregate(
 ) -> None:
     """``out[i] = base[i] + matrix @ x[i]``. With a ``base_row`` of 0, the base is one row."""
     for i in range(lo, hi):
-        gather(out[i], matrix, np.int64(0), x[i], base[i if base_row else 0], base_row)
+        start, rows, no_order = np.int64(0), out.shape[1], matrix[1][:0]
+        gather(
+            out[i], matrix, start, rows, start, no_order, x[i], base[i if base_row else 0], base_row
+        )
 
 
 @kernel
