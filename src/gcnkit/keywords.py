@@ -16,6 +16,7 @@ _VALUES = dict.fromkeys(
         "class",
         "decimal",
         "dropout",
+        "edge-features",
         "epochs",
         "features",
         "folds",

@@ -69,6 +69,10 @@ Split = Annotated[
 Ignore = Annotated[
     list[str] | None, _option("ignore", "Data", "A column to leave out. May be repeated.", "COL")
 ]
+EdgeFeatures = Annotated[
+    list[str] | None,
+    _option("edge-features", "Data", "An edge column to use, or all. May be repeated.", "COL"),
+]
 Source = Annotated[str | None, _option("source", "Data", "The edge column of senders.", "COL")]
 Target = Annotated[str | None, _option("target", "Data", "The edge column of receivers.", "COL")]
 Weight = Annotated[str | None, _option("weight", "Data", "The edge column of weights.", "COL")]
@@ -157,7 +161,7 @@ At = Annotated[str | None, _option("at", "Database", "Predict as of this time.",
 
 Preset = Annotated[PresetName, _option("preset", "Recipe", "The flags below override it.")]
 Layer = Annotated[
-    str | None, _option("layer", "Recipe", "The convolution; gcn by default.", "NAME")
+    str | None, _option("layer", "Recipe", "The convolution: gcn, sage, gat or gin.", "NAME")
 ]
 Layers = Annotated[int | None, _option("layers", "Recipe", "Graph convolutions.", "N")]
 Hidden = Annotated[int | None, _option("hidden", "Recipe", "Width of the hidden layers.", "N")]

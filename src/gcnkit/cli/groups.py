@@ -47,6 +47,7 @@ class Reading:
     date_order: flags.DateOrder = None
     bipartite: flags.Bipartite = None
     transductive: flags.Transductive = False
+    edge_features: flags.EdgeFeatures = None
     table: flags.Table = None
     targets: flags.Targets = None
     future: flags.Future = None
@@ -85,6 +86,7 @@ class Reading:
             date_order=self.date_order,
             bipartite=self.bipartite,
             transductive=self.transductive,
+            edge_features=self.edge_features or (),
             table=self.table,
             targets=expand_to_file(self.targets),
             future=self.future,

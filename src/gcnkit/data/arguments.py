@@ -51,6 +51,7 @@ class ReadArguments:
     date_order: DateOrder | None
     bipartite: bool | None
     transductive: bool
+    edge_features: str | Sequence[str]
     table: str | None
     targets: Any
     future: str | None
@@ -87,6 +88,7 @@ class ReadArguments:
             center=_as_name(self.center),
             conventions=conventions,
             bipartite=self.bipartite,
+            edge_features=as_names(self.edge_features),
         )
 
 

@@ -1,10 +1,12 @@
 """Fitting whichever encoder a data set needs, on one split."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 
 from gcnkit.data.datasets import DatabaseDataset, Dataset
+from gcnkit.data.features.edges import fit_edge_columns
 from gcnkit.data.features.encoder import Encoded, Encoder, fit_encoder
 from gcnkit.data.records.labels import Labels
 from gcnkit.data.relational.encoder import fit_database_encoder
@@ -20,7 +22,9 @@ def encode_dataset(
     if not isinstance(dataset, DatabaseDataset):
         past = None if split is None else dataset.past_rows(split)
         encoded = fit_encoder(dataset, train, labels, past)
-        return dataset.with_encoding(encoded.matrix, split), encoded
+        edge_columns, of_edges = fit_edge_columns(dataset, train, labels, past)
+        encoded = replace(encoded, encoder=replace(encoded.encoder, edge_columns=edge_columns))
+        return dataset.with_encoding(encoded.matrix, split).with_edge_features(of_edges), encoded
     assert dataset.table is not None
     entities = dataset.examples.entity[train]
     moments = dataset.moments[train]

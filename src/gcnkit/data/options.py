@@ -21,6 +21,7 @@ class Options:
     center: str | None = None
     conventions: Conventions = field(default_factory=Conventions)
     bipartite: bool | None = None
+    edge_features: list[str] = field(default_factory=list)
 
     @property
     def label_task(self) -> TaskName | None:

@@ -38,6 +38,16 @@ def collecting_questions() -> Iterator[list[str]]:
 
 
 @contextmanager
+def refusing_doubt() -> Iterator[None]:
+    """Within this, a question is an error at once, for a caller that can do without the answer."""
+    token = _open_questions.set(None)
+    try:
+        yield
+    finally:
+        _open_questions.reset(token)
+
+
+@contextmanager
 def asking_together() -> Iterator[None]:
     """Make one error of all the questions within, unless a caller is collecting them."""
     if _open_questions.get() is not None:

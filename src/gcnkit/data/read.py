@@ -58,6 +58,7 @@ def read(
     date_order: DateOrder | None = None,
     bipartite: bool | None = None,
     transductive: bool = False,
+    edge_features: str | Sequence[str] = (),
     table: str | None = None,
     targets: Any = None,
     future: str | None = None,
@@ -97,6 +98,8 @@ def read(
         date_order: Whether the ``day`` or the ``month`` comes first, where the dates don't show it.
         bipartite: Whether the two ends of an edge are ids of different things.
         transductive: Dates don't limit which node hears from which.
+        edge_features: Edge columns for the network to use, or ``all``. Without any, `auto` tries
+            the numbers and small categories.
         table: In a database, the table whose rows are predicted. ``data`` is then a folder of
             tables, a SQLite file, a SQLAlchemy URL or a dict of frames.
         targets: A table with a row for each example: a key of ``table``, a time and the label.
@@ -133,6 +136,7 @@ def read(
         date_order=date_order,
         bipartite=bipartite,
         transductive=transductive,
+        edge_features=edge_features,
         table=table,
         targets=targets,
         future=future,
@@ -162,6 +166,11 @@ def _read_dataset(arguments: ReadArguments) -> Dataset:
             dataset = _read_as_database(sources, edge_sources, question, options)
         else:
             dataset, options = _read_as_graph(sources, edge_sources, arguments)
+    if options.edge_features and not dataset.asks_for_edge_features:
+        raise InputError(
+            "--edge-features names columns of an edge table, for predicting nodes or whole graphs."
+            "\nLeave it out."
+        )
     pa.default_memory_pool().release_unused()  # The edges' text is no longer needed.
     return replace(
         dataset,

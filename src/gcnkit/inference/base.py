@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -9,6 +10,9 @@ import torch
 from torch import nn
 
 from gcnkit.data.datasets import Dataset
+from gcnkit.data.features.encoder import Encoder
+from gcnkit.data.matrices import Matrix
+from gcnkit.inference.edge_inputs import add_edge_inputs, name_edge_inputs
 from gcnkit.inference.predictor import Predictor
 from gcnkit.nn.models.architecture import Architecture
 from gcnkit.objectives import Objective
@@ -23,6 +27,28 @@ class Inference(ABC, Generic[Kind]):
     dataset: Kind
     objective: Objective
     device: torch.device
+
+    @property
+    def node_inputs(self) -> Matrix:
+        """What the network takes of each node, but for what comes of edge features."""
+        return self.dataset.feature_matrix
+
+    def inputs(self, architecture: Architecture) -> Matrix:
+        return self._inputs_with_edges if architecture.edge_features else self.node_inputs
+
+    def name_node_inputs(self, encoder: Encoder) -> tuple[list[str], np.ndarray]:
+        return encoder.meanings()
+
+    def name_inputs(self, encoder: Encoder) -> tuple[list[str], np.ndarray]:
+        """As `Encoder.meanings`, for a model's inputs."""
+        meanings = self.name_node_inputs(encoder)
+        if not encoder.edge_columns:
+            return meanings
+        return name_edge_inputs(encoder, *meanings, self.dataset.edges.directed)
+
+    @cached_property
+    def _inputs_with_edges(self) -> Matrix:
+        return add_edge_inputs(self.dataset, self.node_inputs)
 
     @abstractmethod
     def build_network(self, architecture: Architecture) -> nn.Module:

@@ -45,7 +45,7 @@ def _explain_member(
         )
     effects = inference.by_node(effects)
     node_ids = inference.dataset.node_ids_of(row)
-    names, places = inference.input_names(encoder)
+    names, places = inference.name_inputs(encoder)
     by_node = effects.sum(axis=1)
     by_column = np.bincount(places, effects.sum(axis=0))
     return prediction | {
@@ -83,25 +83,27 @@ def _explain_node(
         "hops": np.array(run.region.sizes).searchsorted(ranked, side="right").tolist(),
         "label": np.where(labels.known, labels.spell().astype(object), np.array(None)).tolist(),
     }
+    meanings = inference.name_inputs(encoder)
     neighbours = zip(*columns.values(), strict=True)
     return prediction | {
         "own_features": float(of_features[[0]].sum()),
         "neighbours_features": float(of_features[1:].sum()),
         "training_labels": float(of_labels.sum()),
         "neighbours": [dict(zip(columns, values, strict=True)) for values in neighbours],
-        "columns": [] if encoder.identities else _rank_columns(encoder, of_features, top),
+        "columns": [] if encoder.identities else _rank_columns(*meanings, of_features, top),
     }
 
 
 def _mean_row(inference: NodeInference, predictor: Predictor) -> Any:
     rows = sample(inference.objective.rows["train"], AVERAGED_ROWS)
-    features = inference.dataset.feature_matrix[rows]
+    features = inference.inputs(predictor.architecture)[rows]
     x: Any = network_input(features, predictor.architecture, inference.device)
     return x.mean(0)
 
 
-def _rank_columns(encoder: Encoder, effects: sp.csr_array, top: int) -> list[dict[str, Any]]:
-    names, places = encoder.meanings()
+def _rank_columns(
+    names: list[str], places: np.ndarray, effects: sp.csr_array, top: int
+) -> list[dict[str, Any]]:
     total = np.bincount(places, effects.sum(axis=0))
     own = np.bincount(places, effects[[0]].sum(axis=0))
     return [

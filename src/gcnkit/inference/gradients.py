@@ -16,7 +16,8 @@ from gcnkit.kernels.csr import Csr
 from gcnkit.metrics.calibration import Calibration
 from gcnkit.objectives import Objective
 
-POINTS = 32
+POINTS = 32, 128  # More are taken where the effects don't add up.
+TOLERANCE = 0.003
 
 
 def integrate_gradients(
@@ -40,13 +41,12 @@ def integrate_gradients(
         shift = torch.tensor(calibration.shift, dtype=z.dtype, device=z.device)
         return objective.evidence(z * calibration.scale + shift, predictions.chosen[0])
 
-    effects = [torch.zeros_like(way) for way in ways]
-    for point, weight in zip(*np.polynomial.legendre.leggauss(POINTS), strict=True):
-        inputs = [(way * float(point + 1) / 2).requires_grad_() for way in ways]
-        gradients = torch.autograd.grad(evidence(*inputs), inputs)
-        for effect, way, gradient in zip(effects, ways, gradients, strict=True):
-            effect.addcmul_(way, gradient, value=weight / 2)
     start, end = (evidence(*(way * share for way in ways)).item() for share in (0, 1))
+    for points in POINTS:
+        effects = _integrate(evidence, ways, points)
+        missing = end - start - sum(effect.sum().item() for effect in effects)
+        if abs(missing) <= TOLERANCE * abs(end - start):
+            break
 
     found: list[Any] = [effect.cpu().double().numpy() for effect in effects]
     if isinstance(x, Csr):
@@ -59,3 +59,13 @@ def integrate_gradients(
         "baseline": start,
     }
     return prediction, found
+
+
+def _integrate(evidence: Callable[..., Tensor], ways: list[Tensor], points: int) -> list[Tensor]:
+    effects = [torch.zeros_like(way) for way in ways]
+    for point, weight in zip(*np.polynomial.legendre.leggauss(points), strict=True):
+        inputs = [(way * float(point + 1) / 2).requires_grad_() for way in ways]
+        gradients = torch.autograd.grad(evidence(*inputs), inputs)
+        for effect, way, gradient in zip(effects, ways, gradients, strict=True):
+            effect.addcmul_(way, gradient, value=weight / 2)
+    return effects

@@ -17,6 +17,7 @@ from gcnkit.graph import Adjacency
 from gcnkit.graph.selection import row_range
 from gcnkit.inference.inputs import network_input
 from gcnkit.kernels.cpu import buffers
+from gcnkit.kernels.launch import taking_the_threads
 from gcnkit.nn.models.architecture import Architecture
 from gcnkit.nn.models.layer import Layer
 from gcnkit.nn.models.network import Network
@@ -74,6 +75,7 @@ class Layerwise:
         return self._aggregated
 
     @torch.no_grad()
+    @taking_the_threads()  # PyTorch's own products would round differently on more threads.
     def run(
         self,
         rows: np.ndarray | None = None,

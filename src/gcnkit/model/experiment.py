@@ -14,6 +14,7 @@ from gcnkit.data.datasets import Dataset
 from gcnkit.data.encoding import encode_dataset
 from gcnkit.data.features.encoder import Encoded
 from gcnkit.data.questions import asking_together
+from gcnkit.data.records.columns import Rows
 from gcnkit.data.splits.causality import with_past_classes_first
 from gcnkit.data.splits.parts import PARTS
 from gcnkit.data.summary import Summary, summarise
@@ -162,7 +163,11 @@ class Experiment:
         ):
             choice = self.choose(task)
             predictor, recipe = choice.trial.predictor, choice.trial.recipe
-            state = State(predictor, recipe, whole.seed, stored, encoded.encoder, self.device)
+            encoder = encoded.encoder
+            if not recipe.architecture.edge_features:  # New edges then need no such columns.
+                stored = stored.with_edge_features(Rows())
+                encoder = replace(encoder, edge_columns=[])
+            state = State(predictor, recipe, whole.seed, stored, encoder, self.device)
             held = whole.compare_held_out(state.stored_predictions, choice.features_only)
         parts = objective.part_scores(state.stored_predictions)
         fold = FoldScores(parts, objective.held_part, held, recipe.architecture.edges)

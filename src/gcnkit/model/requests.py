@@ -12,10 +12,11 @@ from gcnkit.data.assembly.collection.opening import read_collection
 from gcnkit.data.assembly.edge_table import UnknownNodes, read_edge_list
 from gcnkit.data.assembly.join import Joined, join
 from gcnkit.data.datasets import Collection, GraphDataset, LinkDataset, SingleGraphDataset
+from gcnkit.data.features.edges import encode_new_edges
 from gcnkit.data.io.gather import gather
 from gcnkit.data.io.opening import open_arrays
 from gcnkit.data.options import Options
-from gcnkit.data.records.columns import Columns
+from gcnkit.data.records.columns import Columns, Rows
 from gcnkit.data.records.edges import Edges
 from gcnkit.data.schema.edge_columns import edge_columns
 from gcnkit.data.schema.non_links import link_label, link_states
@@ -113,6 +114,9 @@ class Request:
         if isinstance(new, GraphDataset) and isinstance(stored, GraphDataset):
             _warn_of_graphs_without_edges(new, stored)
         x = state.encoder.encode(new.features, new.num_listed_rows, new.name)
+        if state.encoder.edge_columns:
+            of_edges = encode_new_edges(state.encoder, new.edge_features.table, new.name)
+            new = new.with_edge_features(Rows(matrix=of_edges))
         return Joined(new.with_encoding(x, None), np.arange(len(new.ids)), labels)
 
 

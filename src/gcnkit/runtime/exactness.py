@@ -28,8 +28,8 @@ def _without_tf32(cudnn: Any) -> Iterator[None]:
         with _setting(cudnn, "allow_tf32", False):
             yield
         return
-    # A precision of "none" follows cuDNN's general one, and reads as that.
-    follows = cudnn.conv.fp32_precision == cudnn.fp32_precision
+    # A precision of "none" follows cuDNN's general one, and reads as that. The default is "tf32".
+    follows = cudnn.conv.fp32_precision == cudnn.fp32_precision != "tf32"
     before = "none" if follows else cudnn.conv.fp32_precision
     cudnn.conv.fp32_precision = "ieee"
     try:

@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Thread
 from typing import Any
 
 import torch
@@ -20,6 +21,7 @@ from gcnkit.runtime.process_group import (
     explaining_lost_contact,
 )
 
+LEAVING_SECONDS = 5
 _REMEDY = (
     "Check --master-addr and the firewall, or set "
     f"{interfaces.VARIABLE} to the interface that the machines share."
@@ -42,8 +44,15 @@ def joining(device: torch.device) -> Iterator[ProcessGroup]:
         torch.cuda.set_device(device)
     with explaining_lost_contact(_REMEDY):
         processes = _form_team(device)
-    yield processes
-    dist.destroy_process_group()  # Not after an error, where it might wait for a lost process.
+    try:
+        yield processes
+    except GcnkitError:
+        # Leaving might wait for a lost process. But a group that still works at Python's exit aborts.
+        leaving = Thread(target=dist.destroy_process_group, daemon=True)
+        leaving.start()
+        leaving.join(LEAVING_SECONDS)
+        raise
+    dist.destroy_process_group()
 
 
 def _form_team(device: torch.device) -> ProcessGroup:

@@ -16,6 +16,7 @@ SPARSE_PRODUCT = 3e-10  # Likewise.
 VALUE = 2e-9
 WEIGHT = 1e-8
 LAYER = 8e-4
+LAYER_FACTORS = {"sage": 1.4, "gin": 2.0, "gat": 2.0}  # Of time and memory, beside GCN's layer.
 # The float32 values that scoring holds at its peak, with a margin: for each class or flag of each
 # row, and besides for each of a held-out row.
 EACH_CLASS = 8
@@ -46,7 +47,8 @@ def network_seconds(
         dense -= nodes * weights[0]
         sparse += paths * x.nnz * outputs[0]
     others = VALUE * nodes * outputs.sum() + WEIGHT * weights.sum() + LAYER * architecture.layers
-    return float(DENSE_PRODUCT * dense + SPARSE_PRODUCT * sparse + others)
+    seconds = DENSE_PRODUCT * dense + SPARSE_PRODUCT * sparse + others
+    return float(seconds * LAYER_FACTORS.get(architecture.layer, 1))
 
 
 def network_bytes(recipe: Recipe, nodes: int, features: int, outputs: int) -> int:
@@ -61,7 +63,7 @@ def network_bytes(recipe: Recipe, nodes: int, features: int, outputs: int) -> in
     in_a_float = 1 if recipe.optimization.precision == "float32" else 2
     values = nodes * (matrices * width // in_a_float + 4 * outputs)
     weights = (features + max(architecture.layers - 2, 0) * width + outputs) * width
-    return 4 * (values + 5 * weights)
+    return int(4 * (values + 5 * weights) * LAYER_FACTORS.get(architecture.layer, 1))
 
 
 def check_scoring_fits(objective: Objective) -> None:

@@ -95,6 +95,7 @@ class Recipe:
         parts = {
             _describe_shape(architecture): True,
             "no edges": not architecture.edges,
+            "edge features": architecture.edge_features,
             "BatchNorm": architecture.batch_norm and architecture.layers > 1,
             "skips": architecture.skip,
             "no self loops": not architecture.self_loops and not architecture.directed,

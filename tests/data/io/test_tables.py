@@ -304,7 +304,7 @@ def test_edge_lists_need_no_flags(read, edges):
 
 def test_a_third_column_without_a_name_is_not_guessed_to_be_a_weight(read):
     edges = "007 7 2\nnull 7 0.5\n"
-    with pytest.warns(DataWarning, match='not used: "3".*weight='):
+    with pytest.warns(DataWarning, match='not used.*: "3".*weight='):
         assert read(edges=edges).adjacency.to_dense().max() == 1
     assert_is_the_clean_graph(read(edges=edges, weight="3"))
 

@@ -22,7 +22,8 @@ from gcnkit.training.storage.schema import Record, Tagged
 RECIPE_KEYS = (
     "layers hidden layer epochs dropout lr weight_decay normalization batch_norm skip directed "
     "drop_input unit_rows decay_first_only patience by_loss self_loops hints consistency edges "
-    "batch_size cosine label_smoothing decoupled frames precision weight_unit"
+    "batch_size cosine label_smoothing decoupled frames precision weight_unit "
+    "edge_features"
 )
 EPOCH_KEYS = "epoch loss seconds train valid test"
 SCALE_KEYS = "centre spread origin unit"
@@ -38,7 +39,7 @@ KEYS = {
     "model.motion": "channels coordinates center people skeleton",
     "model.time": "column are_dates date_order decimal",
     "model.sides": "source target",
-    "model.features": "columns matrix_width identities conventions",
+    "model.features": "columns matrix_width identities conventions edge_columns",
     "model.features.columns[kind=number]": "name scale marked decimal_mark has_words words unit",
     "model.features.columns[kind=number].scale": SCALE_KEYS,
     "model.features.columns[kind=date]": "name scale marked order cycles numbering has_words",
@@ -79,7 +80,9 @@ def unwrap(form):
 
 def find_records(form, place):
     form = unwrap(form)
-    if place.endswith((".blocks.column", ".label_routes")):  # These forms are listed elsewhere.
+    if place.endswith(
+        (".blocks.column", ".label_routes", ".edge_columns")
+    ):  # These forms are listed elsewhere.
         return
     if isinstance(form, Tagged):
         for word, record in form.records.items():

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import planted
 import pytest
@@ -87,7 +89,9 @@ def test_test_labels_have_no_influence(tables, task, parts):
 def test_a_users_settings_hold_in_every_trial(tables):
     metrics = fit(*tables, layers=4, hidden=24, epochs=3).metrics
     graph_trials = [t["recipe"] for t in metrics["trials"] if "no edges" not in t["recipe"]]
-    assert len(graph_trials) > 2 and all(r.startswith("4 layers of 24") for r in graph_trials)
+    assert len(graph_trials) > 2 and all(
+        re.match(r"4 (\w+ )?layers of 24", r) for r in graph_trials
+    )
     assert len(metrics["history"]) == 3
 
 

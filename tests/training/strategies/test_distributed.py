@@ -108,7 +108,7 @@ def test_when_one_dies_the_other_stops_with_a_message(write):
         leader.kill()
         other.kill()
         other.communicate()
-    assert leader.returncode == 1 and "Another process has stopped" in errors
+    assert leader.returncode == 1 and "Another process has stopped" in errors, errors[-999:]
     assert "Traceback" not in errors
 
 

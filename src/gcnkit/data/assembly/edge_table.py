@@ -14,9 +14,10 @@ from gcnkit.data.cells.numbers import read_numbers
 from gcnkit.data.cells.table import Table, as_text, mask, matches
 from gcnkit.data.io.tables.graph_exports import is_export
 from gcnkit.data.questions import ask
-from gcnkit.data.records.columns import Columns
+from gcnkit.data.records.columns import Columns, Rows
 from gcnkit.data.records.edges import Edges
 from gcnkit.data.schema.edge_columns import direction_column
+from gcnkit.data.schema.names import DIRECTION, KEY
 from gcnkit.errors import InputError, quote, warn
 from gcnkit.kernels.launch import map_at_once
 
@@ -26,6 +27,7 @@ UnknownNodes = Literal["error", "drop", "add"]
 
 # With this share of pairs, direction seems to matter. Fewer may be repeats, listed the other way.
 UNEVEN, SAMPLE = 0.25, 100_000
+MOST_UNASKED_EDGES = 2_000_000  # Past this, `auto` has no time to try edge columns.
 HEAVIEST = 1e12  # Times the median weight. Sums of heavier ones would overflow in training.
 
 
@@ -69,6 +71,29 @@ class EdgeList:
         return np.asarray(
             replace(self, edges=counted).among(ids, "the nodes", unknown_nodes)[0].weight
         )
+
+    def with_features(self, asked: list[str], others: list[str | None]) -> tuple["EdgeList", Rows]:
+        """The edges with their rows, and the columns that are asked for; or, if none is, all.
+
+        ``others`` are columns that have a role.
+        """
+        others = [name for name in others if name != self.columns.weight]  # A node column's name.
+        roles = self.columns.source, self.columns.target, direction_column(self.table), *others
+        table = self.table.without([*roles, *map(self.table.find, (KEY, DIRECTION))])
+        if asked and (asked != ["all"] or table.find("all")):
+            named = [table.require(name, "named by --edge-features") for name in asked]
+            table = table.without([name for name in table.columns if name not in named])
+        else:
+            table = table.without([self.columns.weight])
+        if asked and not table.columns:
+            raise InputError(f"{table.name} has no further columns.\nLeave out --edge-features.")
+        if not table.columns or not (asked or len(table) <= MOST_UNASKED_EDGES):
+            return self, Rows()
+        return self.with_rows(), Rows(table)
+
+    def with_rows(self, first: int = 0) -> "EdgeList":
+        rows = np.arange(first, first + len(self.edges.source))
+        return replace(self, edges=replace(self.edges, rows=rows))
 
     def positions(self, ids: pa.ChunkedArray) -> np.ndarray:
         """Where each name is among the ids, or -1."""

@@ -72,6 +72,10 @@ def table_graph(found: Gathered, options: Options) -> SingleGraphDataset:
     for_links = options.task == "link"
     sides = find_sides(listed, NodeIds(keys, key_column, nodes.name), options.bipartite)
     listed = keep_apart(listed, sides)
+    of_edges = Rows()
+    if not for_links:  # A link's own columns would tell of the links that are held out.
+        unwanted = list(map(listed.table.find, options.ignore))
+        listed, of_edges = listed.with_features(options.edge_features, unwanted)
     undescribed = undescribed_ids(listed, sides, keys)
     keys = concat_ids(keys, undescribed) if len(undescribed) else keys
     edges, strangers = listed.among(keys, nodes.name, options.unknown_nodes)
@@ -114,6 +118,8 @@ def table_graph(found: Gathered, options: Options) -> SingleGraphDataset:
         ids=ids,
         edges=edges,
         features=rows,
+        edge_features=of_edges,
+        asks_for_edge_features=bool(options.edge_features) and not for_links,
         examples=Examples.of_each(len(ids), times, labels, split.parts, groups),
         columns=replace(columns, split=split.column),
         node_roles={column: roles.get(column, "") for column in nodes.columns},
@@ -137,7 +143,8 @@ def _add_edge_roles(
     if options.task == "link":
         graph, roles = _for_links(graph, listed, keys, options)
     log.info(f"Columns: {graph.columns}.")
-    others = edge_roles(listed.table.without(list(roles)), graph.columns)
+    features = graph.edge_features, graph.asks_for_edge_features
+    others = edge_roles(listed.table.without(list(roles)), graph.columns, *features)
     return replace(graph, edge_roles=others | roles)
 
 

@@ -22,6 +22,7 @@ from gcnkit.data.datasets import (
     LinkDataset,
     SingleGraphDataset,
 )
+from gcnkit.data.features.edges import encode_new_edges
 from gcnkit.data.features.encoder import Encoder
 from gcnkit.data.io.files import as_list
 from gcnkit.data.io.gather import Gathered, gather
@@ -64,6 +65,7 @@ def join(
     ids = stored.ids
     all_edges = stored.edges
     x = stored.feature_matrix[:0]
+    of_edges = stored.edge_features
     nodes = as_list(nodes)
     name = "the model"
     if features is not None and not nodes:
@@ -88,6 +90,8 @@ def join(
     elif arrays is not None:
         new_ids, rows, more = _from_arrays(stored, arrays)
         name = arrays.name
+        if encoder.edge_columns and len(more.source):
+            encode_new_edges(encoder, None, name)
         all_edges = add_edges(stored, all_edges, more, len(ids) + len(new_ids), name)
         if relabelling and arrays.y is not None and arrays.y.shape[:1] == (len(new_ids),):
             cells = label_table(name, arrays.y)
@@ -105,6 +109,10 @@ def join(
     if found.links:
         table = found.edge_table(ids, given, qualify).with_conventions(encoder.conventions)
         listed = _edge_list(stored, table, ids, given)
+        if of_edges.matrix is not None:
+            listed = listed.with_rows(first=of_edges.matrix.shape[0])
+            new_rows = encode_new_edges(encoder, table, table.name)
+            of_edges = Rows(matrix=stack_rows(of_edges.matrix, new_rows))
         undescribed = undescribed_ids(listed, stored.sides, ids)
         ids = concat_ids(ids, undescribed) if len(undescribed) else ids
         more, strangers = listed.among(ids, name, unknown_nodes)
@@ -122,7 +130,7 @@ def join(
         )
 
     _warn_of_lone_nodes(stored, all_edges, len(ids))
-    graph = stored.extend(ids, all_edges, x, new_times)
+    graph = replace(stored.extend(ids, all_edges, x, new_times), edge_features=of_edges)
     return Joined(graph, described if asked is None else asked, cells)
 
 

@@ -28,6 +28,8 @@ def add_edges(
                 "to the other.\nLeave those edges out, or train again with them."
             )
         more = oriented
+    if more.rows is not None:
+        edges = _take_new_features(edges, more)
     if more.weight is None or edges.weight is None:
         return edges + more
     old_keys, new_keys = edges.keys(edges.directed), more.keys(edges.directed)
@@ -35,6 +37,16 @@ def add_edges(
         return edges + more
     log.info(f"{name}: {is_stored.sum():,} edges are stored already, and take the new weights.")
     return _reweigh(edges, more.select(is_stored)) + more.select(~is_stored)
+
+
+def _take_new_features(edges: Edges, more: Edges) -> Edges:
+    """A pair that is listed again has the features of its first row there."""
+    assert edges.rows is not None and more.rows is not None
+    pairs, firsts = np.unique(more.keys(edges.directed), return_index=True)
+    keys, rows = edges.keys(edges.directed), edges.rows.copy()
+    is_again = np.isin(keys, pairs)
+    rows[is_again] = more.rows[firsts[pairs.searchsorted(keys[is_again])]]
+    return replace(edges, rows=rows)
 
 
 def _reweigh(edges: Edges, again: Edges) -> Edges:

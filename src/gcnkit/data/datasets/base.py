@@ -66,6 +66,8 @@ class Dataset(Graph):
     edges: Edges
     features: Rows
     examples: Examples
+    edge_features: Rows = field(default_factory=Rows)  # `Edges.rows` lead to them.
+    asks_for_edge_features: bool = False  # Otherwise `auto` may try any that there are.
     columns: Columns = field(default_factory=Columns)
     # Every column of the files, with its role. The use of the feature columns is decided later.
     node_roles: dict[str, str] = field(default_factory=dict)
@@ -129,6 +131,10 @@ class Dataset(Graph):
     def with_encoding(self, matrix: Matrix, split: np.ndarray | None) -> Self:
         """As a model stores it, from the features of the rows as they are listed."""
         return self.with_changes(features=Rows(matrix=matrix)).with_examples(split=split)
+
+    def with_edge_features(self, rows: Rows) -> Self:
+        edges = replace(self.edges, rows=None) if rows.matrix is None else self.edges
+        return self.with_changes(edges=edges, edge_features=rows)
 
     # What training asks of a kind.
 

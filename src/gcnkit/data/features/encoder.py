@@ -42,6 +42,7 @@ class Encoder:
     matrix_width: int = 0
     identities: int = 0
     conventions: Conventions = field(default_factory=Conventions)  # New rows follow them too.
+    edge_columns: list[Column] = field(default_factory=list)
 
     @property
     def feature_names(self) -> list[str]:

@@ -17,6 +17,7 @@ class Edges:
     target: np.ndarray
     weight: np.ndarray | None = None
     directed: bool = False
+    rows: np.ndarray | None = None  # Each one's row of the edge features, where there are any.
 
     @staticmethod
     def of_ends(ends: np.ndarray, directed: bool) -> Edges:
@@ -28,16 +29,19 @@ class Edges:
 
     def __add__(self, more: Edges) -> Edges:
         weights = [part.weight for part in (self, more) if part.weight is not None]
+        rows = [part.rows for part in (self, more) if part.rows is not None]
         return Edges(
             np.concatenate([self.source, more.source]),
             np.concatenate([self.target, more.target]),
             np.concatenate(weights) if weights else None,
             self.directed,
+            np.concatenate(rows) if rows else None,
         )
 
     def select(self, keep: np.ndarray | slice) -> Edges:
         weight = None if self.weight is None else self.weight[keep]
-        return Edges(self.source[keep], self.target[keep], weight, self.directed)
+        rows = None if self.rows is None else self.rows[keep]
+        return Edges(self.source[keep], self.target[keep], weight, self.directed, rows)
 
     def adjacency(self, count: int) -> Adjacency:
         return Adjacency.from_edges(self.source, self.target, count, self.weight, self.directed)

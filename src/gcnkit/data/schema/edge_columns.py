@@ -16,7 +16,7 @@ from gcnkit.data.io.files import format_of
 from gcnkit.data.io.tables import graph_exports
 from gcnkit.data.io.tables.sources import without_header
 from gcnkit.data.questions import ask
-from gcnkit.data.records.columns import Columns
+from gcnkit.data.records.columns import Columns, Rows
 from gcnkit.data.schema import names
 from gcnkit.errors import InputError, quote, quote_all, warn
 
@@ -157,15 +157,18 @@ def direction_column(table: Table) -> str | None:
     return column if kinds and kinds <= {"directed", "undirected", "mutual", "mixed"} else None
 
 
-def edge_roles(table: Table, columns: Columns) -> dict[str, str]:
-    roles = {columns.source: "source", columns.target: "target", columns.weight: "weight"}
+def edge_roles(table: Table, columns: Columns, features: Rows, are_asked: bool) -> dict[str, str]:
+    offered = features.table.columns if features.table else []
+    roles: dict[str | None, str] = dict.fromkeys(offered if are_asked else (), "feature")
+    roles |= {columns.source: "source", columns.target: "target", columns.weight: "weight"}
     roles[direction_column(table)] = "direction"
     unused = [c for c in table.columns if c not in (*roles, names.KEY, names.DIRECTION)]
     if unused := [column for column in unused if table[column].null_count < len(table)]:
         advice = "" if columns.weight else " If one holds weights, name it with --weight."
         # Without a header, nothing tells a weight from a time.
         say = warn if advice and unused[0] == "3" else log.info
-        say(f"{table.name}: edge columns that are not used: {quote_all(unused)}.{advice}")
+        unless = " unless auto finds that they help" if offered and not are_asked else ""
+        say(f"{table.name}: edge columns that are not used{unless}: {quote_all(unused)}.{advice}")
     return {column: roles.get(column, "not used") for column in table.columns}
 
 

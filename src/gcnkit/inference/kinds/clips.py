@@ -65,7 +65,7 @@ class ClipInference(CollectionInference[ClipDataset]):
     def by_node(self, values: Any) -> Any:
         return values[0].sum(axis=(1, 3)).T
 
-    def input_names(self, encoder: Encoder) -> tuple[list[str], np.ndarray]:
+    def name_node_inputs(self, encoder: Encoder) -> tuple[list[str], np.ndarray]:
         motion = self.dataset.motion
         changes = [f"change of {name}" for name in motion.channels]
         bones = [f"bone's {name}" for name in motion.channels[: motion.coordinates]]

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from gcnkit.data.datasets import Collection, Dataset
-from gcnkit.data.features.encoder import Encoder
 from gcnkit.inference.base import Inference
 from gcnkit.inference.predictor import Predictor
 from gcnkit.kernels.launch import taking_the_threads
@@ -66,7 +65,3 @@ class CollectionInference(BatchedInference[Members]):
     def by_node(self, values: Any) -> Any:
         """Values in the shape of one member's input, as a row for each node."""
         return values.reshape(-1, values.shape[-1])
-
-    def input_names(self, encoder: Encoder) -> tuple[list[str], np.ndarray]:
-        """As `Encoder.meanings`, for the columns of `by_node`."""
-        return encoder.meanings()

@@ -23,7 +23,7 @@ DENSE_UP_TO = 256  # Columns. Preparing a sparse matrix for each batch costs mor
 
 class GraphInference(CollectionInference[GraphDataset]):
     @cached_property
-    def inputs(self) -> Matrix:
+    def node_inputs(self) -> Matrix:
         """The features and each node's degree, which a normalised convolution would lose."""
         pattern = self.dataset.adjacency.matrix.pattern
         degrees = [np.diff(pattern.starts)]
@@ -34,7 +34,9 @@ class GraphInference(CollectionInference[GraphDataset]):
         return dense(x) if x.shape[1] <= DENSE_UP_TO else x
 
     def build_network(self, architecture: Architecture) -> nn.Module:
-        network = architecture.build_network(self.inputs.shape[1], architecture.hidden)
+        network = architecture.build_network(
+            self.inputs(architecture).shape[1], architecture.hidden
+        )
         usual_size = float(self.dataset.sizes[self.objective.rows["train"]].mean())
         return Pooled(network, architecture.hidden, self.objective.width, usual_size)
 
@@ -48,7 +50,7 @@ class GraphInference(CollectionInference[GraphDataset]):
             places = np.arange(len(nodes), dtype=np.int32)
             pool = Pattern(starts_of(sizes[members]), places, (len(members), len(nodes)))
             return (
-                network_input(self.inputs[nodes], architecture, self.device),
+                network_input(self.inputs(architecture)[nodes], architecture, self.device),
                 [blocks(relation, nodes) for relation in relations],
                 Csr(pool, torch.ones(len(nodes))),
                 dropout_keys(rng, architecture.layers + 1, self.device),
@@ -56,7 +58,7 @@ class GraphInference(CollectionInference[GraphDataset]):
 
         return Loader(collate, sizes, architecture.hidden)
 
-    def input_names(self, encoder: Encoder) -> tuple[list[str], np.ndarray]:
+    def name_node_inputs(self, encoder: Encoder) -> tuple[list[str], np.ndarray]:
         names, places = encoder.meanings()
         degree_columns = 2 if self.dataset.edges.directed else 1
         return [*names, "degree"], np.append(places, [len(names)] * degree_columns)

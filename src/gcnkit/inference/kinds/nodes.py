@@ -16,9 +16,7 @@ FEW = 0.05  # Up to this share of the nodes are scored from their k-hop neighbou
 
 class NodeInference(Inference[NodeDataset]):
     def build_network(self, architecture: Architecture) -> nn.Module:
-        return architecture.build_network(
-            self.dataset.feature_matrix.shape[1], self.objective.width
-        )
+        return architecture.build_network(self.inputs(architecture).shape[1], self.objective.width)
 
     def logits(self, predictor: Predictor, rows: np.ndarray) -> np.ndarray:
         if self._is_local(predictor, rows):
@@ -34,7 +32,7 @@ class NodeInference(Inference[NodeDataset]):
 
     def whole_pass(self, predictor: Predictor) -> WholePass:
         graph = self.dataset.message_graph
-        features = self.dataset.feature_matrix
+        features = self.inputs(predictor.architecture)
         return WholePass(predictor, self.objective, graph, features, self.device)
 
     def k_hop_pass(self, predictor: Predictor, rows: np.ndarray) -> KHopPass:
@@ -45,7 +43,11 @@ class NodeInference(Inference[NodeDataset]):
         nodes, sizes, adjacency = k_hop_subgraph(self.dataset.adjacency_parts, rows, hops)
         if times is not None:
             adjacency = CausalAdjacency(adjacency, np.append(times.take(nodes).order, np.inf))
-        region = Region(adjacency, self.dataset.features_of(nodes), nodes, sizes)
+        if predictor.architecture.edge_features:
+            features = self.inputs(predictor.architecture)[nodes]
+        else:
+            features = self.dataset.features_of(nodes)
+        region = Region(adjacency, features, nodes, sizes)
         return KHopPass(predictor, self.objective, region, self.device)
 
     def _is_local(self, predictor: Predictor, rows: np.ndarray) -> bool:

@@ -80,7 +80,8 @@ def _name_parts(record: Any) -> dict[str, Any]:
         case Dataset():
             return _name_dataset_parts(record)
         case Edges(source=source, target=target, weight=weight, directed=directed):
-            return {"source": source, "target": target, "weight": weight, "directed": directed}
+            ends = {"source": source, "target": target, "rows": record.rows}
+            return ends | {"weight": weight, "directed": directed}
         case Rows():
             return {"table": record.table, "matrix": record.matrix}
         case Table():
@@ -118,6 +119,9 @@ def _name_dataset_parts(dataset: Dataset) -> dict[str, Any]:
         "ids": dataset.ids,
         "edges": dataset.edges,
         "features": dataset.features,
+        "edge_features": dataset.edge_features.table,
+        "edge_matrix": dataset.edge_features.matrix,
+        "asks_for_edge_features": dataset.asks_for_edge_features or None,
         "examples": dataset.examples,
         "columns": dataset.columns,
         "conventions": dataset.conventions,

@@ -35,7 +35,7 @@ def _upgrade_encoder_from_1(encoder: Json) -> Json:
         "date_order": None,
     }
     columns = [_upgrade_column_from_1(column) for column in encoder["columns"]]
-    return {"conventions": conventions, **encoder, "columns": columns}
+    return {"conventions": conventions, "edge_columns": [], **encoder, "columns": columns}
 
 
 def _upgrade_column_from_1(column: Json) -> Json:

@@ -98,6 +98,7 @@ ENCODER = Record(
         "matrix_width": INTEGER,
         "identities": INTEGER,
         "conventions": CONVENTIONS,
+        "edge_columns": ListOf(FEATURE_COLUMN),
     },
 )
 

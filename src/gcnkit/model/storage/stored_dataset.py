@@ -48,6 +48,8 @@ def stored_arrays(dataset: Dataset) -> dict[str, np.ndarray]:
         "split": dataset.examples.split,
         "node_times": times and times.values,
     }
+    if dataset.edge_features.matrix is not None:
+        arrays["edge_features"] = dataset.edge_features.matrix[edges.rows]
     is_database = isinstance(dataset, DatabaseDataset)
     if is_database:  # Its edges are in its tables, and its features are made again from those.
         arrays |= {"source": None, "target": None, "entity": dataset.examples.entity}
@@ -77,6 +79,12 @@ def restore_dataset(
         "examples": restore_examples(facts, arrays, len(ids)),
         "columns": facts.columns,
     }
+    if facts.recipe.architecture.edge_features:
+        of_edges = arrays["edge_features"]
+        if len(of_edges) != len(arrays["source"]):
+            raise ValueError("its edges and their features differ in number")
+        shared["edges"] = replace(shared["edges"], rows=np.arange(len(of_edges)))
+        shared["edge_features"] = Rows(matrix=of_edges)
     if facts.unit == "node":
         return NodeDataset(**shared, sides=facts.sides)
     if facts.unit == "pair":

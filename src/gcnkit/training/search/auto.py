@@ -17,6 +17,7 @@ LARGEST = 2**32  # Bytes, past which no trial makes a network larger.
 # start for each row, and at least the second figure. A trial that wins clearly is not counted.
 EPOCHS_PER_ROW = 1.5
 LEAST_EPOCHS = 500
+LEAST_ROWS = 100  # Of validation, for a search whose trials have their full length.
 
 
 class Search:
@@ -39,7 +40,7 @@ class Search:
         task = self._task
         starts = self._task.starting_recipes()
         if len(starts) == 1:
-            return task.adapt_recipe(starts[0], self._overrides)
+            return self._search_at_full_length(task.adapt_recipe(starts[0], self._overrides))
         first, second = (task.adapt_recipe(recipe, self._trial_overrides) for recipe in starts)
         rows = len(task.objective.rows["valid"])
         self._budget_for_validation = max(EPOCHS_PER_ROW * rows, LEAST_EPOCHS) * task.epoch_cost(
@@ -58,11 +59,25 @@ class Search:
         epochs = int(min(np.clip(rows // 2, *FINAL_EPOCHS), affordable))
         return recipe.replace(epochs=epochs, patience=FINAL_PATIENCE)
 
+    def _search_at_full_length(self, start: Recipe) -> Recipe:
+        """For a learning rate that follows a schedule, which a shorter trial would cut off."""
+        task = self._task
+        if len(task.objective.rows["valid"]) < LEAST_ROWS or 2 * self._cost(start) > self._budget:
+            return start
+        if not task.mutations:
+            return start
+        self._trial_overrides = self._overrides
+        self._budget_for_validation = self._budget
+        self._try_recipe(start)
+        for mutation in task.mutations:
+            self._try_mutation(mutation)
+        return _as_asked(self.best) if self.best else start
+
     def _try_mutation(self, mutation: Mutation) -> bool:
         """Whether it was tried, and won."""
         if self.best is None or self._budget_for_validation <= 0:
             return False
-        if not mutation.suits(self._task.objective):
+        if not mutation.suits(self._task):
             return False
         best = _as_asked(self.best)
         recipe = best.replace(**mutation.change(best) | self._trial_overrides)

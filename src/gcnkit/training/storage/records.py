@@ -72,13 +72,14 @@ RECIPE = Record(
         "frames": OrNull(INTEGER),
         "precision": OneOf("float32", "bfloat16"),
         "weight_unit": NUMBER,
+        "edge_features": FLAG,
     },
     get_fields=lambda recipe: recipe.settings,
 )
 
 
 def upgrade_recipe_from_1(recipe: Json) -> Json:
-    return {"layer": "gcn", "weight_unit": 1.0, **recipe}
+    return {"layer": "gcn", "weight_unit": 1.0, "edge_features": False, **recipe}
 
 
 def use_stored_keys(settings: Settings) -> Json:

@@ -69,7 +69,7 @@ class Mutation:
 
     change: Callable[[Recipe], Settings]
     larger: bool = False  # It must win clearly, and is then tried again.
-    suits: Callable[[Objective], bool] = lambda objective: True
+    suits: Callable[[Task], bool] = lambda task: True
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +103,10 @@ class Task(ABC, Generic[Kind]):
     def features(self) -> Matrix:
         return self.dataset.feature_matrix
 
+    @property
+    def has_edge_features(self) -> bool:
+        return self.dataset.edge_features.matrix is not None
+
     @cached_property
     def weight_unit(self) -> float:
         return 1.0 if self.dataset.edges.weight is None else usual_weight(self.adjacency)
@@ -120,7 +124,8 @@ class Task(ABC, Generic[Kind]):
             raise InputError(f"{kind}s have a network of their own.\nLeave out --layer.")
         if self.adjacency.directed:
             recipe = recipe.replace(directed=True, normalization="mean")
-        return recipe.replace(**overrides)
+        uses_edge_features = self.dataset.asks_for_edge_features and self.has_edge_features
+        return recipe.replace(edge_features=uses_edge_features, **overrides)
 
     @abstractmethod
     def epoch_cost(self, recipe: Recipe) -> float:
@@ -205,6 +210,7 @@ class Task(ABC, Generic[Kind]):
         parts += [edges.source, edges.target, edges.weight, edges.directed]
         parts += [split, y[(split >= 0) & (split != TEST)], self.seed]
         parts += self.dataset.identifying_parts()
+        parts += [self.dataset.edge_features.matrix] if self.dataset.asks_for_edge_features else []
         digest = hashlib.sha256(self._identifying_text().encode())
         for part in parts:
             if part is not None:

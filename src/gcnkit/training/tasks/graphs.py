@@ -10,11 +10,13 @@ from gcnkit.nn.models.architecture import Architecture
 from gcnkit.training.cost import LAYER, network_bytes, network_seconds
 from gcnkit.training.recipe import Optimization, Recipe
 from gcnkit.training.tasks.collection import CollectionTask
+from gcnkit.training.tasks.mutations import GRAPH_MUTATIONS
 
 
 class GraphTask(CollectionTask[GraphDataset]):
     inference: GraphInference
 
+    mutations = GRAPH_MUTATIONS
     tunable = (*CollectionTask.tunable, "normalization", "batch_norm", "skip")
 
     def starting_recipes(self) -> list[Recipe]:
@@ -28,13 +30,13 @@ class GraphTask(CollectionTask[GraphDataset]):
 
     def epoch_cost(self, recipe: Recipe) -> float:
         architecture = recipe.architecture
-        inputs = self.inference.inputs
+        inputs = self.inference.inputs(architecture)
         whole = network_seconds(architecture, self.adjacency, inputs, architecture.hidden)
         return whole + self._count_steps(recipe) * LAYER * (architecture.layers + 1)
 
     def memory(self, recipe: Recipe) -> int:
         sizes = self.dataset.sizes
-        features = self.inference.inputs.shape[1]
+        features = self.inference.inputs(recipe.architecture).shape[1]
         nodes = int(sizes.max() + self._members_in_batch(recipe) * sizes.mean())
         return network_bytes(recipe, nodes, features, recipe.architecture.hidden)
 

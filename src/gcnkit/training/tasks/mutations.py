@@ -1,5 +1,6 @@
 """The changes that `auto` tries on a recipe. One that changes nothing is passed over."""
 
+from gcnkit.nn.conv.registry import find_convolution
 from gcnkit.training.recipe import Recipe, Settings
 from gcnkit.training.strategies.consistency import labels_are_scarce
 from gcnkit.training.tasks.base import Mutation
@@ -44,9 +45,25 @@ def _swap_weight_decay(recipe: Recipe) -> Settings:
     return {"weight_decay": recipe.optimization.weight_decay / 10 or 5e-4}
 
 
+def _swap_layer(name: str) -> Mutation:
+    def change(recipe: Recipe) -> Settings:
+        if recipe.architecture.layer == name:
+            return {}
+        return {"layer": name, **find_convolution(name).recipe_settings}
+
+    return Mutation(change, larger=True)
+
+
+_ADD_EDGE_FEATURES = Mutation(
+    lambda recipe: {"edge_features": True}, larger=True, suits=lambda task: task.has_edge_features
+)
+
+GRAPH_MUTATIONS = (_ADD_EDGE_FEATURES, _swap_layer("gin"), _swap_layer("gat"))
+# With skips, a mean and no self loops, GCN's layer is GraphSAGE's, so that is tried already.
 NODE_MUTATIONS = (
+    _ADD_EDGE_FEATURES,
     Mutation(_raise_plain_dropout),
-    Mutation(_add_consistency, suits=labels_are_scarce),
+    Mutation(_add_consistency, suits=lambda task: labels_are_scarce(task.objective)),
     Mutation(_add_label_features),
     Mutation(lambda recipe: _swap_normalization(recipe) if recipe.architecture.skip else {}),
     Mutation(_use_two_layers),
@@ -56,6 +73,8 @@ NODE_MUTATIONS = (
     Mutation(lambda recipe: {} if recipe.architecture.skip else _swap_normalization(recipe)),
     Mutation(_swap_weight_decay),
     Mutation(lambda recipe: {"normalization": "sum"} if recipe.architecture.batch_norm else {}),
+    _swap_layer("gat"),
+    _swap_layer("gin"),
 )
 LINK_MUTATIONS = (
     Mutation(lambda recipe: {"layers": 1}),

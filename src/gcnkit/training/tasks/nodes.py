@@ -95,7 +95,8 @@ class NodeTask(Task[NodeDataset]):
     def epoch_cost(self, recipe: Recipe) -> float:
         architecture = recipe.architecture
         batch_size = recipe.optimization.batch_size
-        whole = network_seconds(architecture, self.adjacency, self.features, self.objective.width)
+        x = self.inference.inputs(architecture)
+        whole = network_seconds(architecture, self.adjacency, x, self.objective.width)
         if not batch_size:
             return whole
         return whole * (1 + self._share_in_batch(batch_size) * self._count_steps(batch_size)) / 2
@@ -103,7 +104,7 @@ class NodeTask(Task[NodeDataset]):
     def memory(self, recipe: Recipe) -> int:
         architecture = recipe.architecture
         batch_size = recipe.optimization.batch_size
-        x = self.features
+        x = self.inference.inputs(architecture)
         outputs = self.objective.width
         nodes, features = x.shape
         if not architecture.edges:
@@ -138,7 +139,7 @@ class NodeTask(Task[NodeDataset]):
         architecture = recipe.architecture
         processes = self.context.processes
         task = self if architecture.edges else self._sample_without_edges()
-        data = task.adjacency, task.features, task.objective
+        data = task.adjacency, task.inference.inputs(architecture), task.objective
         strategy: Strategy
         if recipe.optimization.batch_size:
             strategy = NeighbourSampling(network, recipe, *data, self.seed)

@@ -64,7 +64,7 @@ class Listing:
             first = positions(keys, keys) == np.arange(len(keys))
             heads, ids = table.filter(first), keys.filter(first)
             owner = positions(keys, ids)
-        ignored = [table.require(name, "named by --ignore") for name in options.ignore]
+        ignored = [column for column in map(table.find, options.ignore) if column]
         time = given.time or known.time
         time = time and table.require(time, "for the frames; --time names another")
         if len({graph, node, time}) < 3:

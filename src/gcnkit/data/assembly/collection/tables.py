@@ -55,6 +55,9 @@ def read_listed_collection(
             _doubt_sharing(listing, edge_list)
         if listing.columns.time or (column is None and repeating):
             shared = Shared.of_edges(listing, edge_list, options.unknown_nodes)
+    for name in options.ignore:
+        if not (edge_list and edge_list.table.find(name)):
+            listing.table.require(name, "named by --ignore")
 
     collection: Collection
     if shared and listing.columns.time:
@@ -67,14 +70,23 @@ def read_listed_collection(
             collection = read_signals(listing, shared)
         else:
             assert edge_list is not None
-            collection = read_separate_graphs(listing, edge_list, column, options.unknown_nodes)
+            listed, of_edges = _offer_edge_columns(edge_list, column, options, like)
+            collection = replace(
+                read_separate_graphs(listing, listed, column, options.unknown_nodes),
+                edge_features=of_edges,
+                asks_for_edge_features=bool(options.edge_features),
+            )
         roles = {} if like else _keys(listing)
         rows = _rows(listing, collection.num_listed_rows, list(roles), options.features)
         collection = replace(collection, features=rows)
     collection = listing.complete(collection, options, **roles)
     if edge_list:
         ends = {role: getattr(edge_list.columns, role) for role in ("source", "target", "weight")}
-        uses = edge_roles(edge_list.table.without([column]), edge_list.columns)
+        features = collection.edge_features, collection.asks_for_edge_features
+        table = edge_list.table.without([column])
+        if like and like.edges.rows is not None:
+            features = features[0], True
+        uses = edge_roles(table, edge_list.columns, *features)
         uses |= {column: "graph"} if column else {}
         columns = replace(collection.columns, **ends)
         collection = replace(collection, columns=columns, edge_roles=uses)
@@ -109,6 +121,15 @@ def _edge_list(
     columns = edge_columns(table.without([column]), listing.names, given, known, weighted)
     directed = like.edges.directed if like else options.directed
     return read_edge_list(table, columns, directed), column
+
+
+def _offer_edge_columns(
+    listed: EdgeList, column: str | None, options: Options, like: Collection | None
+) -> tuple[EdgeList, Rows]:
+    if like is None:
+        ignored = map(listed.table.find, options.ignore)
+        return listed.with_features(options.edge_features, [column, *ignored])
+    return (listed, Rows()) if like.edges.rows is None else (listed.with_rows(), Rows(listed.table))
 
 
 def _doubt_sharing(listing: Listing, edge_list: EdgeList) -> None:

@@ -55,7 +55,7 @@ def read_npz(path: Path) -> Arrays:
             f"{path}: {quote_all(splits)} may hold a split, whose test nodes would be trained on.",
             'Call its parts "train", "valid" and "test"; or remove it, for a random split.',
         )
-    if unused:
+    elif unused:
         # The files with a sparse adjacency also hold pickled descriptions, as a rule.
         say = warn if adjacency is None else log.info
         if found["edges"] is not None or found["x"] is not None:
