@@ -11,7 +11,7 @@ import typer
 import gcnkit
 from gcnkit.cli import flags
 from gcnkit.cli.grouping import with_groups
-from gcnkit.cli.groups import Machine, NewData, Reading, Settings
+from gcnkit.cli.groups import Decision, Machine, NewData, Reading, Settings
 from gcnkit.cli.messages import reporting, tell
 from gcnkit.errors import pluralise
 
@@ -60,6 +60,7 @@ def train(
     preset: flags.Preset = "auto",
     out: flags.OutFolder = Path("model"),
     settings: Settings,
+    decision: Decision,
     folds: flags.Folds = None,
     machine: Machine,
     resume: flags.Resume = False,
@@ -82,6 +83,11 @@ def train(
             normalization=settings.normalization,
             batch_size=settings.batch_size,
             precision=settings.precision,
+            loss=settings.loss,
+            positive=decision.positive,
+            threshold=decision.threshold,
+            min_precision=decision.min_precision,
+            min_recall=decision.min_recall,
             folds=folds,
             out=out,
             overwrite=overwrite,
@@ -101,6 +107,7 @@ def tune(
     minutes: flags.Minutes,
     out: flags.OutFolder = Path("model"),
     settings: Settings,
+    decision: Decision,
     machine: Machine,
     resume: flags.Resume = False,
     overwrite: flags.Overwrite = False,
@@ -123,6 +130,11 @@ def tune(
             normalization=settings.normalization,
             batch_size=settings.batch_size,
             precision=settings.precision,
+            loss=settings.loss,
+            positive=decision.positive,
+            threshold=decision.threshold,
+            min_precision=decision.min_precision,
+            min_recall=decision.min_recall,
             started=started,
             out=out,
             overwrite=overwrite,
@@ -143,14 +155,15 @@ def predict(
     new: NewData,
     out: flags.OutFile,
     machine: Machine,
+    decision: Decision,
     pairs: flags.Pairs = None,
-    top: flags.TopLinks = None,
+    top: flags.TopRows = None,
     overwrite: flags.OverwriteFile = False,
     as_json: flags.Json = False,
 ) -> None:
     """Score what the model stores, or new nodes, graphs, clips or links."""
     with reporting():
-        table = new.predict(machine.load(folder), pairs, top, out, overwrite)
+        table = new.predict(machine.load(folder), pairs, top, decision, out, overwrite)
     _print_written(len(table), "predictions", out, as_json)
 
 
@@ -192,13 +205,15 @@ def evaluate(
 def explain(
     *,
     folder: flags.ModelFolder,
-    node: Annotated[str, typer.Argument(metavar="ID", help="A stored node, graph or clip.")],
+    node: Annotated[
+        str | None, typer.Argument(metavar="ID", help="A stored node, graph or clip.")
+    ] = None,
     top: flags.Top = 10,
     at: flags.At = None,
     machine: Machine,
     as_json: flags.Json = False,
 ) -> None:
-    """List the nodes and columns that drove one prediction."""
+    """List the nodes and columns that drove one prediction; with no id, what matters overall."""
     with reporting():
         results = machine.load(folder).explain(node, top, at=at)
     _print_results(results, as_json)

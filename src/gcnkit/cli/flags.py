@@ -8,6 +8,7 @@ import typer
 PresetName = Literal["auto", "kipf", "arxiv"]
 NormalizationName = Literal["symmetric", "mean", "sum"]
 PrecisionName = Literal["float32", "bfloat16"]
+LossName = Literal["squared", "absolute", "logarithm", "poisson", "tweedie"]
 TaskName = Literal["classify", "regress", "link"]
 DateOrderName = Literal["day", "month"]
 UnknownName = Literal["error", "drop", "add"]
@@ -89,8 +90,22 @@ Center = Annotated[
 Pairs = Annotated[
     Path | None, _option("pairs", "Links", "A table of pairs of nodes to score.", "FILE")
 ]
-TopLinks = Annotated[
-    int | None, _option("top", "Links", "List each node's likeliest new links.", "K")
+TopRows = Annotated[
+    int | None, _option("top", "Decision", "Keep the likeliest rows; for links, of each node.", "N")
+]
+Positive = Annotated[
+    str | None,
+    _option("positive", "Decision", "The class that is sought, or else the rarest.", "CLASS"),
+]
+Threshold = Annotated[
+    float | None,
+    _option("threshold", "Decision", "Predict that class from this probability on.", "P"),
+]
+MinPrecision = Annotated[
+    float | None, _option("min-precision", "Decision", "Set the threshold for this precision.", "P")
+]
+MinRecall = Annotated[
+    float | None, _option("min-recall", "Decision", "Set the threshold for this recall.", "R")
 ]
 Directed = Annotated[
     bool | None,
@@ -178,6 +193,9 @@ Normalization = Annotated[
 
 Precision = Annotated[
     PrecisionName | None, _option("precision", "Recipe", "bfloat16 halves the activations' memory.")
+]
+Loss = Annotated[
+    LossName | None, _option("loss", "Recipe", "For a quantity. By default, by its shape.")
 ]
 Folds = Annotated[int | None, _option("folds", "Run", "Score by cross-validation.", "K")]
 Minutes = Annotated[float, _option("minutes", "Run", "How long the whole command may take.", "M")]

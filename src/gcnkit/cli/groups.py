@@ -101,6 +101,14 @@ def _parse_kind(declaration: str) -> tuple[str, Any]:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Decision:
+    positive: flags.Positive = None
+    threshold: flags.Threshold = None
+    min_precision: flags.MinPrecision = None
+    min_recall: flags.MinRecall = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class NewData:
     nodes: flags.Nodes = None
     tables: Tables
@@ -108,7 +116,13 @@ class NewData:
     targets: flags.Targets = None
 
     def predict(
-        self, model: "gcnkit.Model", pairs: Path | None, top: int | None, out: Path, overwrite: bool
+        self,
+        model: "gcnkit.Model",
+        pairs: Path | None,
+        top: int | None,
+        decision: Decision,
+        out: Path,
+        overwrite: bool,
     ) -> "pd.DataFrame":
         return model.predict(
             expand_to_files(self.nodes),
@@ -125,6 +139,10 @@ class NewData:
             targets=expand_to_file(self.targets),
             pairs=expand_to_file(pairs),
             top=top,
+            positive=decision.positive,
+            threshold=decision.threshold,
+            min_precision=decision.min_precision,
+            min_recall=decision.min_recall,
             out=out,
             overwrite=overwrite,
         )
@@ -180,6 +198,7 @@ class Settings:
     normalization: flags.Normalization = None
     batch_size: flags.BatchSize = None
     precision: flags.Precision = None
+    loss: flags.Loss = None
     seed: flags.Seed = 0
 
 

@@ -4,15 +4,20 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+import torch
+from torch import Tensor
 
 from gcnkit.data.features.encoder import Encoder
 from gcnkit.data.splits.parts import sample
 from gcnkit.errors import InputError
 from gcnkit.inference.base import Inference
+from gcnkit.inference.blend import Blend, View
 from gcnkit.inference.gradients import integrate_gradients
 from gcnkit.inference.inputs import network_input
 from gcnkit.inference.kinds.collection import CollectionInference
 from gcnkit.inference.kinds.nodes import NodeInference
+from gcnkit.inference.neighbourhood import share_among_senders
+from gcnkit.inference.passes import KHopPass, Region
 from gcnkit.inference.predictor import Predictor
 from gcnkit.kernels.csr import Csr
 
@@ -28,7 +33,8 @@ def explain_prediction(
     if isinstance(inference, CollectionInference):
         return name | _explain_member(inference, predictor, encoder, row, top)
     raise InputError(
-        "A link model predicts nothing of one node.\nFor its likeliest links, use predict --top."
+        "A link model predicts nothing of one node.\n"
+        "For its likeliest links, use predict --top. For what matters overall, leave out the id."
     )
 
 
@@ -67,11 +73,18 @@ def _explain_node(
     run = inference.k_hop_pass(predictor, np.array([row]))
     origin = 0.0 if isinstance(run.x, Csr) else _mean_row(inference, predictor)
     labels_shown = [] if run.label_features is None else [run.label_features]
+    logits, of_trees = run.logits, []
+    if blend := predictor.postprocessing.blend:
+        logits, of_trees = _add_trees(inference, blend, run, row)
     prediction, effects = integrate_gradients(
-        objective, calibration, run.logits, run.x, origin, *labels_shown
+        objective, calibration, logits, run.x, origin, *labels_shown, *of_trees
     )
-    of_features = sp.csr_array(effects[0])
+    of_features, of_degree = sp.csr_array(effects[0]), 0.0
     of_labels = effects[1].sum(axis=1) if labels_shown else np.zeros(of_features.shape[0])
+    if blend:
+        shared, of_degree = _share_out(inference, blend.view, run.region, effects[-1].sum(axis=1))
+        shared.resize(of_features.shape)
+        of_features = of_features + shared
 
     by_node = of_features.sum(axis=1) + of_labels
     ranked = 1 + _strongest(by_node[1:], top)
@@ -86,12 +99,43 @@ def _explain_node(
     meanings = inference.name_inputs(encoder)
     neighbours = zip(*columns.values(), strict=True)
     return prediction | {
-        "own_features": float(of_features[[0]].sum()),
+        "own_features": float(of_features[[0]].sum()) + of_degree,
         "neighbours_features": float(of_features[1:].sum()),
         "training_labels": float(of_labels.sum()),
         "neighbours": [dict(zip(columns, values, strict=True)) for values in neighbours],
         "columns": [] if encoder.identities else _rank_columns(*meanings, of_features, top),
     }
+
+
+def _add_trees(
+    inference: NodeInference, blend: Blend, run: KHopPass, row: int
+) -> tuple[Any, list[Tensor]]:
+    """The blend's logits as a function, whose last input is what each of the trees' inputs adds."""
+    parts = blend.forest.attribute(inference.tree_inputs(blend.view, np.array([row]))[0])
+    usual, additions = (torch.from_numpy(part).float().to(inference.device) for part in parts)
+
+    def logits(*inputs: Any) -> Tensor:
+        of_trees = usual + inputs[-1].sum(0)
+        return blend.network_weight * run.logits(*inputs[:-1]) + blend.trees_weight * of_trees
+
+    return logits, [additions]
+
+
+def _share_out(
+    inference: NodeInference, view: View, region: Region, effects: np.ndarray
+) -> tuple[sp.csr_array, float]:
+    """The effects of the trees' inputs as those of the region's features, and that of the degree."""
+    shared, of_degree = effects[None], 0.0
+    if view.hops:
+        rows = sample(inference.objective.rows["train"], AVERAGED_ROWS)
+        usual = inference.tree_inputs(View(view.columns), rows).mean(axis=0)
+        x = inference.region_columns(region, view)
+        shared, of_degree = share_among_senders(region.adjacency, x, usual, view.hops, effects)
+    nodes, columns = shared.nonzero()
+    return sp.csr_array(
+        (shared[nodes, columns], (nodes, view.columns[columns])),
+        (len(shared), view.columns[-1] + 1),
+    ), of_degree
 
 
 def _mean_row(inference: NodeInference, predictor: Predictor) -> Any:

@@ -10,17 +10,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from gcnkit.data.relational.encoder import sequence_columns
-from gcnkit.data.relational.meanings import Meaning, list_meanings
-from gcnkit.inference.kinds.database import TIMING, DatabaseInference
+from gcnkit.data.relational.meanings import Meaning
+from gcnkit.inference.kinds.database import DatabaseInference
 from gcnkit.inference.predictor import Predictor
-from gcnkit.nn.models.relational import MOST_EVENTS
-
-ONE_BY_ONE = f"the last {MOST_EVENTS} rows, one by one"
 
 _GROUPINGS: dict[str, Callable[[Meaning], str]] = {
     "tables": lambda meaning: " > ".join(meaning.route),
-    "columns": lambda meaning: f"{meaning.route[-1]}.{meaning.column}",
+    "columns": lambda meaning: meaning.column_name,
     "windows": lambda meaning: meaning.window,
 }
 
@@ -29,8 +25,8 @@ def explain_example(inference: DatabaseInference, predictor: Predictor, top: int
     """Of the data set's first example."""
     objective = inference.objective
     calibration = predictor.postprocessing.calibration
-    network = predictor.frozen_network(inference.device)
-    meanings = _list_input_meanings(inference)
+    network: Any = predictor.network
+    meanings = inference.list_input_meanings()
     groups = [
         (kind, name)
         for kind, name_of in _GROUPINGS.items()
@@ -44,8 +40,8 @@ def explain_example(inference: DatabaseInference, predictor: Predictor, top: int
         hidden = [[_GROUPINGS[kind](meaning) == name for meaning in own] for kind, name in groups]
         is_usual = torch.tensor([*hidden, [True] * len(own), [False] * len(own)], dtype=torch.bool)
         is_usual = is_usual.to(x.device).repeat_interleave(len(x) // len(is_usual), dim=0)
-        x.copy_(torch.where(is_usual, squash.centre, x))
-    logits = network(aggregates, events).cpu().numpy()
+        x.copy_(torch.where(is_usual, squash.centre.to(x.device), x))
+    logits = inference.logits_of_inputs(predictor, aggregates, events)
     predictions = objective.predictions(logits[-1:], calibration)
     calibrated = torch.from_numpy(calibration(logits))
     *without, baseline, evidence = (
@@ -66,16 +62,3 @@ def explain_example(inference: DatabaseInference, predictor: Predictor, top: int
         ]
         found[kind] = sorted(effects, key=lambda each: -abs(each["effect"]))[:top]
     return found
-
-
-def _list_input_meanings(inference: DatabaseInference) -> list[list[Meaning]]:
-    """Of the aggregates, and then of each sequence's events."""
-    encoder, has_dates = inference.encoder, inference.dataset.database.has_dates
-    meanings = [encoder.list_meanings(has_dates)]
-    for history in encoder.sequences:
-        way = (encoder.plan.table, *(step.table for step in history.path[:-1]))
-        of_events = list_meanings(history.event, encoder.tables, has_dates)
-        own = [of_events[place] for place in sequence_columns(history)]
-        own += [Meaning((history.event.table,), "(age)")] * TIMING
-        meanings.append([Meaning(way + m.route, m.column, ONE_BY_ONE) for m in own])
-    return meanings

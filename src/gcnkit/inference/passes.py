@@ -87,10 +87,9 @@ class WholePass(_Pass):
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """The result of `k_hop_subgraph`, with the nodes' features."""
+    """The result of `k_hop_subgraph`."""
 
     adjacency: Adjacency
-    features: Matrix
     nodes: np.ndarray
     sizes: list[int]
 
@@ -99,12 +98,17 @@ class KHopPass(_Pass):
     """Predicts for a region's centre. Each layer computes only the rings that the next needs."""
 
     def __init__(
-        self, predictor: Predictor, objective: Objective, region: Region, device: torch.device
+        self,
+        predictor: Predictor,
+        objective: Objective,
+        region: Region,
+        features: Matrix,
+        device: torch.device,
     ) -> None:
         network = _resident_network(predictor, device)
         super().__init__(network, predictor, objective, region.adjacency, region.nodes, device)
         self.region = region
-        self.x = network_input(region.features, predictor.architecture, device)
+        self.x = network_input(features, predictor.architecture, device)
         blocks = []
         senders = len(region.nodes)
         for index in range(network.depth):

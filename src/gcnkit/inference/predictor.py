@@ -7,9 +7,11 @@ from typing import Any
 import torch
 from torch import nn
 
+from gcnkit.inference.blend import Blend
 from gcnkit.inference.smoothing import Smoothing
 from gcnkit.metrics.calibration import Calibration
 from gcnkit.nn.models.architecture import Architecture
+from gcnkit.nn.models.ranker import Ranker
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,8 @@ class Postprocessing:
     """What is done to the network's output. It is chosen after training, on validation."""
 
     smoothing: Smoothing | None = None
+    blend: Blend | None = None
+    ranker: Ranker | None = None  # For links.
     calibration: Calibration = field(default_factory=Calibration)
 
 
@@ -32,12 +36,23 @@ class Predictor:
         """How many hops away a node can bear on a prediction."""
         smoothing = self.postprocessing.smoothing
         hops = self.architecture.layers if self.architecture.edges else 0
-        return hops + smoothing.steps if smoothing else hops
+        hops += smoothing.steps if smoothing else 0
+        blend = self.postprocessing.blend
+        return max(hops, blend.view.hops) if blend else hops
 
-    def with_postprocessing(
-        self, calibration: Calibration, smoothing: Smoothing | None = None
-    ) -> "Predictor":
-        return replace(self, postprocessing=Postprocessing(smoothing, calibration))
+    @property
+    def uses_edges(self) -> bool:
+        blend = self.postprocessing.blend
+        return self.architecture.edges or bool(blend and blend.view.hops)
+
+    def describe_steps(self) -> list[str]:
+        """What follows the network, each as it would end "Predictions are"."""
+        after = self.postprocessing
+        ranked = after.ranker and "ranked with the paths between the nodes too"
+        return [str(step) for step in (after.smoothing, after.blend, ranked) if step]
+
+    def with_postprocessing(self, **changes: Any) -> "Predictor":
+        return replace(self, postprocessing=replace(self.postprocessing, **changes))
 
     def frozen_network(self, device: torch.device) -> Any:
         """A copy on ``device`` that only evaluates."""

@@ -90,13 +90,23 @@ def details(
             "link_share": share,
             "k": hits_rank(int((truth.values == 0).sum()) // len(folds)),
         }
-    held, _, both = tallies(truth, predictions.chosen)
+    held, taken, both = tallies(truth, predictions.chosen)
     counts, said, right = calibration_bins(truth, predictions)
     return {
         "interval": intervals,
         "recall": {truth.names[k]: float(both[k] / held[k]) for k in np.flatnonzero(held)},
         "calibration_error": float(counts @ np.abs(said - right) / counts.sum()),
+        "positive": _describe_positive(truth, predictions.positive, held, taken, both),
     }
+
+
+def _describe_positive(
+    truth: Labels, positive: int, held: np.ndarray, taken: np.ndarray, both: np.ndarray
+) -> dict[str, Any]:
+    counts = {"precision": int(taken[positive]), "recall": int(held[positive])}
+    shares = {key: float(both[positive] / count) for key, count in counts.items() if count}
+    intervals = {key: list(map(float, _wilson(s, counts[key]))) for key, s in shares.items()}
+    return {"class": truth.names[positive], **shares, "interval": intervals}
 
 
 def gain_intervals(
@@ -111,6 +121,7 @@ def gain_intervals(
     return {
         name: _middle(orient_score(key, 1) * (mine - resample_score(baseline))).tolist()
         for name, baseline in baselines.items()
+        if scores(truth, baseline, key)
     }
 
 

@@ -14,6 +14,8 @@ from gcnkit.data.records.labels import Classes, Flags, Labels, Links, Quantities
 Scores = dict[str, float]
 
 NAMES = {
+    "recall_at_10": "recall at 10",
+    "mrr": "MRR",
     "accuracy": "accuracy",
     "macro_f1": "macro F1",
     "roc_auc": "ROC AUC",
@@ -24,7 +26,10 @@ NAMES = {
     "r2": "R²",
 }
 ERRORS = "rmse", "mae"  # Of these, less is better.
-HITS = 20
+HITS, TOP = 20, 10
+# A link counts for each end that it is ranked from, by its share of that node's held-out links. Its
+# fields are those shares' sum, and the sum of each times a hit in the top ten, and times 1 / rank.
+RANKS = np.dtype([("weight", float), ("recall_at_10", float), ("mrr", float)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,14 +42,23 @@ class Predictions:
     values: np.ndarray
     chosen: np.ndarray
     confidence: np.ndarray
+    positive: int = 1  # The class or flag that is sought.
+    ranks: np.ndarray | None = None  # Of links among all candidates, in the form of `RANKS`.
 
     def take(self, rows: np.ndarray) -> Predictions:
-        return Predictions(self.values[rows], self.chosen[rows], self.confidence[rows])
+        ranks = None if self.ranks is None else self.ranks[rows]
+        own = self.values[rows], self.chosen[rows], self.confidence[rows]
+        return Predictions(*own, self.positive, ranks)
 
     @staticmethod
     def concatenate(parts: list[Predictions]) -> Predictions:
+        ranks = [part.ranks for part in parts if part.ranks is not None]
         return Predictions(
-            *map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True))
+            np.concatenate([part.values for part in parts]),
+            np.concatenate([part.chosen for part in parts]),
+            np.concatenate([part.confidence for part in parts]),
+            parts[0].positive,
+            np.concatenate(ranks) if len(ranks) == len(parts) else None,
         )
 
 
@@ -64,13 +78,12 @@ def scores(truth: Labels, predictions: Predictions, only: str | None = None) -> 
         found["r2"] = 1 - np.mean(errors**2) / truth.values.var() if varied else np.nan
     elif isinstance(truth, Links):
         found = _link_scores(*(np.sort(predictions.values[truth.values == k]) for k in (1, 0)))
+        found = _rank_scores(predictions.ranks) | found
     else:
         found = {"accuracy": np.nanmean(rightness(truth, predictions.chosen))}
         found["macro_f1"] = macro_f1(truth, predictions.chosen)
-        if only in (None, "roc_auc"):
-            first = 1 if isinstance(truth, Classes) and len(truth.names) == 2 else 0
-            columns = (a.T[first:].copy() for a in (predictions.values, truth.matrix()))
-            found["roc_auc"] = roc_auc(*map(torch.from_numpy, columns)).item()
+        if only in (None, "roc_auc", "average_precision"):
+            found |= _order_scores(truth, predictions)
     return {k: float(v) for k, v in found.items() if np.isfinite(v) and only in (None, k)}
 
 
@@ -83,12 +96,36 @@ def _link_scores(links: np.ndarray, others: np.ndarray) -> dict[str, Any]:
     """From the sorted scores of the pairs with an edge, and of those without."""
     if not len(links) or not len(others):
         return {}
-    found, false = (len(some) - some.searchsorted(links) for some in (links, others))
     return {
         "roc_auc": _area(links, others),
-        "average_precision": np.mean(found / (found + false)),
+        "average_precision": _average_precision(links, others),
         "hits_at_k": np.mean(links > others[-hits_rank(len(others))]),
     }
+
+
+def _rank_scores(ranks: np.ndarray | None) -> dict[str, Any]:
+    if ranks is None or not (total := ranks["weight"].sum()):
+        return {}
+    return {key: ranks[key].sum() / total for key in ("recall_at_10", "mrr")}
+
+
+def _order_scores(truth: Classes | Flags, predictions: Predictions) -> dict[str, Any]:
+    """Means over the classes or flags; of two classes, those of the one that is sought."""
+    columns = zip(predictions.values.T.copy(), truth.matrix().T.copy(), strict=True)
+    is_binary = isinstance(truth, Classes) and len(truth.names) == 2
+    areas, precisions = [], []
+    for column, (values, held) in enumerate(columns):
+        if 1 in held and 0 in held and (column == predictions.positive or not is_binary):
+            sides = np.sort(values[held == 1]), np.sort(values[held == 0])
+            areas.append(_area(*sides))
+            precisions.append(_average_precision(*sides))
+    return {"roc_auc": np.mean(areas), "average_precision": np.mean(precisions)} if areas else {}
+
+
+def _average_precision(positives: np.ndarray, negatives: np.ndarray) -> float:
+    """From sorted scores."""
+    found, false = (len(some) - some.searchsorted(positives) for some in (positives, negatives))
+    return np.mean(found / (found + false))
 
 
 def rightness(truth: Classes | Flags, chosen: np.ndarray) -> np.ndarray:
@@ -118,7 +155,9 @@ def roc_auc(ranks: Tensor, truth: Tensor) -> Tensor:
     """The mean over the rows of two (classes, nodes) matrices, where truth has both 0 and 1."""
     if ranks.is_cpu:  # NumPy sorts several times as fast, and needn't keep to fixed shapes.
         rows = zip(ranks.numpy(), truth.numpy(), strict=True)
-        areas = [_area(r[t == 1], r[t == 0]) for r, t in rows if 1 in t and 0 in t]
+        areas = [
+            _area(np.sort(r[t == 1]), np.sort(r[t == 0])) for r, t in rows if 1 in t and 0 in t
+        ]
         return ranks.new_tensor(np.mean(areas) if areas else np.nan, dtype=torch.float64)
     negatives = ranks.masked_fill(truth != 0, torch.inf).sort().values
     positive = truth == 1
@@ -128,8 +167,7 @@ def roc_auc(ranks: Tensor, truth: Tensor) -> Tensor:
 
 
 def _area(positives: np.ndarray, negatives: np.ndarray) -> float:
-    positives = np.sort(positives)
-    negatives = np.sort(negatives)
+    """From sorted scores."""
     below = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
     return below.mean() / (2 * len(negatives))
 

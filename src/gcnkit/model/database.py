@@ -89,7 +89,7 @@ def _as_database(state: State) -> DatabaseDataset:
 
 def _check_request(request: Request) -> None:
     given = request.given
-    is_about_graph = request.edges or request.features is not None or request.pairs or request.top
+    is_about_graph = request.edges or request.features is not None or request.pairs
     if is_about_graph or given.source or given.target or given.weight or given.graph:
         raise InputError(
             "The model is of a database, whose tables hold the links.\n"

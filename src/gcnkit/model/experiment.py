@@ -15,6 +15,7 @@ from gcnkit.data.encoding import encode_dataset
 from gcnkit.data.features.encoder import Encoded
 from gcnkit.data.questions import asking_together
 from gcnkit.data.records.columns import Rows
+from gcnkit.data.records.labels import Classes, Flags
 from gcnkit.data.splits.causality import with_past_classes_first
 from gcnkit.data.splits.parts import PARTS
 from gcnkit.data.summary import Summary, summarise
@@ -22,9 +23,12 @@ from gcnkit.errors import InputError, check_number, warn
 from gcnkit.inference.kinds.clips import ClipInference
 from gcnkit.metrics.intervals import HeldOut, details, gain_intervals, mean_scores
 from gcnkit.metrics.scores import Scores, scores
+from gcnkit.model.decision import Decision
 from gcnkit.model.state import State
 from gcnkit.nn.stgcn import STGCN
-from gcnkit.objectives import objective_for
+from gcnkit.objectives import Loss, objective_for
+from gcnkit.objectives.regression import Regression
+from gcnkit.report.decisions import decision_facts
 from gcnkit.report.findings import findings
 from gcnkit.report.skeleton import skeleton_facts
 from gcnkit.report.verdict import verdict
@@ -66,6 +70,8 @@ class Experiment:
     device: torch.device
     choose: Callable[[Task], Choice]  # Trains what is to be kept: a preset, or a search's winner.
     context: RunContext
+    decision: Decision
+    loss: Loss | None
     favour_rare: bool = False
     transductive: bool = False  # Even if the data set was not read so.
 
@@ -111,6 +117,11 @@ class Experiment:
         state.findings.update(
             findings(dataset, summary, kept.encoded, held, _describe(state), call)
         )
+        if (
+            isinstance(truth := dataset.labels.take(held.rows), Classes | Flags)
+            and dataset.unit != "pair"
+        ):
+            state.findings.update(decision_facts(truth, held, metrics.get("threshold")))
         inference = state.inference_on(state.dataset)
         network = state.predictor.network
         if isinstance(inference, ClipInference) and isinstance(network, STGCN) and summary.edges:
@@ -136,7 +147,9 @@ class Experiment:
 
     def _run_split(self, dataset: Dataset, split: np.ndarray, title: str) -> SplitRun:
         past = dataset.past_rows(split)
-        objective = objective_for(replace(dataset.examples, split=split), dataset.prefers_medians)
+        examples = replace(dataset.examples, split=split)
+        objective = objective_for(examples, self.loss, dataset.prefers_medians)
+        objective = self.decision.mark_positive(objective)
         sizes = ", ".join(f"{len(rows):,} {part}" for part, rows in objective.rows.items())
         log.info(f"{title}: {sizes} {dataset.unit}s.")
         check_scoring_fits(objective)
@@ -155,7 +168,9 @@ class Experiment:
         )
         task = whole
         if past is not None and (earlier := stored.up_to(past)) is not stored:
-            task = replace(whole, dataset=earlier, objective=objective_for(earlier.examples))
+            task = replace(
+                whole, dataset=earlier, objective=objective.on(earlier.labels, earlier.split)
+            )
         # Leaving inference mode also turns gradients on, whatever the caller has set.
         with (
             torch.inference_mode(False),
@@ -167,10 +182,14 @@ class Experiment:
             if not recipe.architecture.edge_features:  # New edges then need no such columns.
                 stored = stored.with_edge_features(Rows())
                 encoder = replace(encoder, edge_columns=[])
-            state = State(predictor, recipe, whole.seed, stored, encoder, self.device)
-            held = whole.compare_held_out(state.stored_predictions, choice.features_only)
-        parts = objective.part_scores(state.stored_predictions)
-        fold = FoldScores(parts, objective.held_part, held, recipe.architecture.edges)
+            for step in predictor.describe_steps():
+                log.info(f"Predictions are {step}, which wins on validation.")
+            state = State(predictor, recipe, whole.seed, stored, objective, encoder, self.device)
+            state = self.decision.apply(state, must_reach=False)
+            trees = task.own_trees
+            held = whole.compare_held_out(state.scored_predictions, choice.features_only, trees)
+        parts = objective.part_scores(state.scored_predictions)
+        fold = FoldScores(parts, objective.held_part, held, predictor.uses_edges)
         return SplitRun(state, encoded, choice, fold)
 
     def _describe_training(self, state: State, is_cut_short: bool) -> dict[str, Any]:
@@ -191,8 +210,15 @@ class Experiment:
 
 
 def _describe(state: State) -> str:
-    smoothing = state.predictor.postprocessing.smoothing
-    return f"{state.recipe}, {smoothing}" if smoothing else str(state.recipe)
+    steps = " and ".join(state.predictor.describe_steps())
+    return f"{state.recipe}. Predictions are {steps}" if steps else str(state.recipe)
+
+
+def _describe_objective(state: State) -> dict[str, Any]:
+    if isinstance(state.objective, Regression):
+        return {"loss": state.objective.name}
+    threshold = state.predictor.postprocessing.calibration.threshold
+    return {} if threshold is None else {"threshold": threshold}
 
 
 def _collect_metrics(
@@ -202,6 +228,8 @@ def _collect_metrics(
     labels, held_part = objective.labels, folds[0].held_part
     parts = {part: mean_scores([fold.parts[part] for fold in folds]) for part in PARTS}
     metric = objective.primary_metric
+    if "recall_at_10" in parts[held_part]:  # It is too slow to pick the epochs by.
+        metric = "recall_at_10"
     if metric not in parts[held_part]:
         metric = next(iter(parts[held_part]))
     baselines = {
@@ -213,6 +241,7 @@ def _collect_metrics(
     warm_epochs = train_state.history[1:] or train_state.history
     return {
         "task": labels.task,
+        **_describe_objective(kept.state),
         "nodes": summary.nodes,
         "edges": summary.edges,
         **summary.members,

@@ -11,12 +11,14 @@ from gcnkit.data.arguments import CallRecord, GraphSource, obtain_dataset, recor
 from gcnkit.data.datasets import Dataset
 from gcnkit.errors import InputError, quote
 from gcnkit.graph.normalization import Normalization
+from gcnkit.model.decision import Decision
 from gcnkit.model.destination import Destination
 from gcnkit.model.experiment import Experiment
 from gcnkit.model.model import Model
 from gcnkit.model.state import State
 from gcnkit.model.storage.digest import digest_data
 from gcnkit.model.storage.resuming import resume_finished_run
+from gcnkit.objectives import Loss
 from gcnkit.runtime.devices import choose_device
 from gcnkit.runtime.threads import thread_limit
 from gcnkit.training.context import Execution, RunContext
@@ -36,6 +38,8 @@ class FitOptions:
     preset: Preset
     seed: int
     overrides: Overrides
+    loss: Loss | None
+    decision: Decision
     folds: int | None
 
 
@@ -54,6 +58,11 @@ def fit(
     normalization: Normalization | None = None,
     batch_size: int | None = None,
     precision: Precision | None = None,
+    loss: Loss | None = None,
+    positive: str | int | None = None,
+    threshold: float | None = None,
+    min_precision: float | None = None,
+    min_recall: float | None = None,
     folds: int | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] | None = None,
@@ -69,6 +78,12 @@ def fit(
         graph: The data, or a function that reads it once ``out`` has been checked.
         preset: The recipe. ``layer`` to ``precision`` override its settings.
         seed: Decides the initial weights, dropout, and the split where the data has none.
+        loss: For a quantity: ``squared``, ``absolute``, ``logarithm``, ``poisson`` or ``tweedie``.
+            By default it follows from the training labels' shape.
+        positive: The class that is sought. By default it is the rarest.
+        threshold: Predict that class from this probability on.
+        min_precision: Instead, from the probability that has this precision on validation.
+        min_recall: Or from the one that has this recall there.
         folds: Score by cross-validation, and then train the model without a test part.
         checkpoint: A folder to keep the run in as it goes. The same call resumes from it, and
             `Model.save` removes it. Once this returns, any other call may use the folder.
@@ -93,7 +108,12 @@ def fit(
         batch_size=batch_size,
         precision=precision,
     )
-    options = FitOptions(preset=preset, seed=seed, overrides=overrides, folds=folds)
+    decision = Decision(
+        positive=positive, threshold=threshold, min_precision=min_precision, min_recall=min_recall
+    )
+    options = FitOptions(
+        preset=preset, seed=seed, overrides=overrides, loss=loss, decision=decision, folds=folds
+    )
     execution = Execution(threads=threads, device=device, progress=progress)
     if out is not None:
         if checkpoint is not None:
@@ -148,7 +168,7 @@ def train_model(
     preset = options.preset
     if preset not in get_args(Preset):
         raise InputError(f"--preset is {quote(preset)}. Use auto, kipf or arxiv.")
-    call = record_call(fit, options, options.overrides, execution)
+    call = record_call(fit, options, options.overrides, options.decision, execution)
     settings = overrides | {"preset": preset, "folds": call.get("folds")}
     digest = digest_data(dataset)
 
@@ -163,6 +183,8 @@ def train_model(
         choose_device(execution.device),
         choose_trial,
         context,
+        options.decision,
+        options.loss,
         favour_rare=preset == "auto",
         transductive=preset == "arxiv",  # Its published protocol has messages both ways in time.
     )
@@ -174,4 +196,4 @@ def train_model(
 
 def _record_deciding_arguments(dataset: Dataset, options: FitOptions) -> CallRecord:
     """Those of `read` and `fit` that bear on the model."""
-    return dataset.arguments | record_call(fit, options, options.overrides)
+    return dataset.arguments | record_call(fit, options, options.overrides, options.decision)

@@ -9,6 +9,7 @@ from gcnkit.data.datasets import Collection
 from gcnkit.data.splits.parts import NO_PART, PARTS
 from gcnkit.metrics.scores import Predictions
 from gcnkit.model.state import State
+from gcnkit.objectives.regression import Regression
 
 
 def prediction_frame(state: State, joined: Joined) -> pd.DataFrame:
@@ -35,12 +36,23 @@ def tabulate_predictions(
         "confidence": predictions.confidence,
         "split": part_names(split),
     }
-    if (margin := state.predictor.postprocessing.calibration.margin) is not None:
-        bounds = {"low": predictions.chosen - margin, "high": predictions.chosen + margin}
-        return pd.DataFrame(first_columns | bounds)
+    if isinstance(state.objective, Regression):
+        calibration = state.predictor.postprocessing.calibration
+        low, high = state.objective.find_interval(predictions.chosen, calibration)
+        return pd.DataFrame(first_columns | {"low": low, "high": high})
     names = [f"p_{name}" for name in labels.names]
     probabilities = pd.DataFrame(predictions.values, columns=names, copy=True)
     return pd.concat([pd.DataFrame(first_columns), probabilities], axis=1)
+
+
+def take_top(state: State, predictions: pd.DataFrame, top: int) -> pd.DataFrame:
+    """The likeliest of the positive class, or the largest quantities, the best first."""
+    objective = state.objective
+    column = f"p_{objective.labels.names[objective.positive]}"
+    order = np.argsort(
+        -predictions.get(column, predictions["prediction"]).to_numpy(), kind="stable"
+    )
+    return predictions.take(order[:top]).reset_index(drop=True)
 
 
 def tabulate_embeddings(ids: pa.ChunkedArray, vectors: np.ndarray) -> pd.DataFrame:

@@ -11,13 +11,13 @@ from gcnkit.data.records.columns import Sides
 from gcnkit.data.records.edges import Edges
 from gcnkit.data.records.labels import Links
 from gcnkit.data.schema.non_links import LINK, UNKNOWN
-from gcnkit.data.schema.sides import starts_with, without_prefix
+from gcnkit.data.schema.sides import without_prefix
 from gcnkit.data.splits.pairs import NonEdges, joins_same_pair
 from gcnkit.data.splits.parts import TRAIN, VALID
-from gcnkit.errors import InputError, check_number, pluralise
+from gcnkit.errors import InputError, pluralise
 from gcnkit.inference.kinds.links import LinkInference
-from gcnkit.inference.ranking import best_new_links
-from gcnkit.metrics.scores import Predictions
+from gcnkit.inference.ranking import best_new_links, rank_links
+from gcnkit.metrics.scores import RANKS, Predictions
 from gcnkit.model.evaluation import assess_predictions, evaluate_stored_rows
 from gcnkit.model.frames import part_names
 from gcnkit.model.requests import Request
@@ -46,11 +46,10 @@ def predict_links(state: State, request: Request) -> pd.DataFrame:
 
 
 def _suggest_links(state: State, request: Request, top: int) -> pd.DataFrame:
-    check_number("top", top, 1, 10**9)
     joined = request.join_to(state)
     dataset = _as_links(joined.dataset)
     nodes = joined.rows
-    is_source = _find_source_side(dataset)
+    is_source = dataset.source_side
     if is_source is not None and not request.nodes:
         nodes = nodes[is_source[nodes]]
     count = len(nodes) * min(int(top), dataset.num_nodes)
@@ -63,21 +62,12 @@ def _suggest_links(state: State, request: Request, top: int) -> pd.DataFrame:
     resources.check_memory(job, SUGGESTION_BYTES * count, remedy)
     inference = LinkInference(dataset, state.objective, state.device)
     with state.predicting():
-        pairs, logits = best_new_links(inference, state.predictor, nodes, int(top), is_source)
+        scorer = inference.make_scorer(state.predictor)
+        pairs, logits = best_new_links(scorer, inference.new_candidates, nodes, int(top))
     predictions = state.calibrate(logits, dataset, pairs.source)
     if is_source is not None:
         pairs = pairs.flip(~is_source[pairs.source])
     return _tabulate_pairs(dataset, pairs, predictions)
-
-
-def _find_source_side(dataset: LinkDataset) -> np.ndarray | None:
-    """Where the sides' ids overlap, only a column can say which side an id is on."""
-    sides = dataset.sides
-    if sides is None or not (sides.source or sides.target):
-        return None
-    if sides.source:
-        return starts_with(dataset.ids, sides.source)
-    return ~starts_with(dataset.ids, sides.target)
 
 
 def evaluate_links(state: State, request: Request) -> dict[str, Any]:
@@ -85,7 +75,7 @@ def evaluate_links(state: State, request: Request) -> dict[str, Any]:
     if not request.pairs:
         if request.adds_data or request.given.label:
             raise InputError("The model predicts links.\nList those to test with --pairs.")
-        return evaluate_stored_rows(state, state.stored_predictions)
+        return evaluate_stored_rows(state, state.scored_predictions)
     dataset, states = request.with_pairs(
         _as_links(request.join_to(state).dataset), find_states=True
     )
@@ -108,6 +98,14 @@ def evaluate_links(state: State, request: Request) -> dict[str, Any]:
     dataset = replace(dataset, edges=dataset.edges.select(~joins_same_pair(dataset.edges, pairs)))
     dataset = dataset.with_pairs(pairs)
     predictions = state.predict(dataset, np.arange(len(linked)))
+    inference = LinkInference(dataset, state.objective, state.device)
+    ranks = np.zeros(len(linked), RANKS)
+    with state.predicting():
+        scorer = inference.make_scorer(state.predictor)
+        ranks[linked] = rank_links(
+            scorer, inference.find_candidates(), dataset.orient(pairs.select(linked))
+        )
+    predictions = replace(predictions, ranks=ranks)
     assessment = assess_predictions(state, "given", Links.of(linked), predictions)
     return assessment | {"left_out": int(is_fitted.sum())}
 

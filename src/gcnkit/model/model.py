@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,8 +25,9 @@ from gcnkit.model.database import (
     explain_entity,
     predict_examples,
 )
+from gcnkit.model.decision import Decision
 from gcnkit.model.evaluation import evaluate_rows
-from gcnkit.model.frames import embedding_frame, prediction_frame
+from gcnkit.model.frames import embedding_frame, prediction_frame, take_top
 from gcnkit.model.links import evaluate_links, predict_links
 from gcnkit.model.output import check_output, write_table
 from gcnkit.model.requests import Request
@@ -99,13 +101,27 @@ class Model:
         targets: Any = None,
         pairs: Any = None,
         top: int | None = None,
+        positive: str | int | None = None,
+        threshold: float | None = None,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
         out: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
     ) -> pd.DataFrame:
         """A row for each node, graph or clip, with the columns of ``predictions.csv``.
 
+        ``top`` keeps the likeliest rows of the class ``positive``, the best first. That and
+        ``threshold``, ``min_precision`` and ``min_recall`` are as in `fit`, for this call alone.
         A link model scores the table ``pairs``, or lists each node's ``top`` new links.
         """
+        if top is not None:
+            check_number("top", top, 1, 10**9)
+        decision = Decision(
+            positive=positive,
+            threshold=threshold,
+            min_precision=min_precision,
+            min_recall=min_recall,
+        )
         columns = Columns(
             id=id, source=source, target=target, weight=weight, graph=graph, time=time
         )
@@ -121,9 +137,9 @@ class Model:
             top=top,
         )
         # Only the stored predictions may take the place of the model's own copy of them.
-        is_stored = not (request.adds_data or request.pairs or request.top)
+        is_stored = not (request.adds_data or request.pairs or request.top or decision.is_asked)
         own_files = NEEDED if is_stored else (*NEEDED, PREDICTIONS)
-        return self._answer(_predict, request, out, overwrite, own_files)
+        return self._answer(partial(_predict, decision), request, out, overwrite, own_files)
 
     def embed(
         self,
@@ -209,13 +225,22 @@ class Model:
             joined = request.join_to(state, relabelling=True)
             return evaluate_rows(state, joined, list(request.given.label), bool(request.nodes))
 
-    def explain(self, id: str | int, top: int = 10, *, at: Any = None) -> dict[str, Any]:
+    def explain(
+        self, id: str | int | None = None, top: int = 10, *, at: Any = None
+    ) -> dict[str, Any]:
         """The ``top`` nodes and columns that drove a stored prediction.
 
         For a database, the tables, columns and windows, as of ``at`` or of the id's last example.
+        Without an ``id``, the ``columns`` that matter overall, each with its ``importance``.
         """
         check_number("top", top, 1, 10**9)
         state = self._state
+        if id is None:
+            if at is not None:
+                raise InputError("--at is the time of one example.\nName its id too.")
+            with thread_limit(self._threads):
+                columns = state.measure_importance(is_brief=False)
+            return {"columns": columns[:top], "more_columns": max(len(columns) - top, 0)}
         if isinstance(state.dataset, DatabaseDataset):
             with thread_limit(self._threads):
                 return explain_entity(state, id, at, top)
@@ -274,12 +299,15 @@ def _as_sources(data: Any) -> list[Any]:
     return [data] if isinstance(data, Mapping) else as_list(data)
 
 
-def _predict(state: State, request: Request) -> pd.DataFrame:
-    if isinstance(state.dataset, DatabaseDataset):
-        return predict_examples(state, request)
+def _predict(decision: Decision, state: State, request: Request) -> pd.DataFrame:
+    state = decision.apply(state)
     if isinstance(state.dataset, LinkDataset):
         return predict_links(state, request)
-    return prediction_frame(state, request.join_to(state))
+    if isinstance(state.dataset, DatabaseDataset):
+        table = predict_examples(state, request)
+    else:
+        table = prediction_frame(state, request.join_to(state))
+    return table if request.top is None else take_top(state, table, request.top)
 
 
 def _embed(state: State, request: Request) -> pd.DataFrame:

@@ -54,9 +54,9 @@ class Request:
             raise InputError(
                 "The model was not trained on a database.\nLeave out --at and --targets."
             )
-        if not isinstance(stored, LinkDataset) and (self.pairs or self.top is not None):
+        if not isinstance(stored, LinkDataset) and self.pairs:
             raise InputError(
-                f"--pairs and --top ask about links, but the model predicts for {stored.unit}s.\n"
+                f"--pairs asks about links, but the model predicts for {stored.unit}s.\n"
                 "Train one with --task link."
             )
         if not isinstance(stored, Collection) and (self.given.graph or self.given.time):

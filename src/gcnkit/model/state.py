@@ -12,11 +12,13 @@ import torch
 from gcnkit.data.assembly.join import Joined
 from gcnkit.data.datasets import Dataset
 from gcnkit.data.features.encoder import Encoder
+from gcnkit.data.splits.parts import sample
 from gcnkit.errors import InputError, quote
 from gcnkit.inference import Inference, inference_for
+from gcnkit.inference.importance import MOST_ROWS, measure_importance
 from gcnkit.inference.predictor import Predictor
 from gcnkit.metrics.scores import Predictions
-from gcnkit.objectives import Objective, objective_for
+from gcnkit.objectives import Objective
 from gcnkit.runtime.devices import running_on
 from gcnkit.training.recipe import Recipe
 
@@ -29,6 +31,7 @@ class State:
     recipe: Recipe  # How it was trained. Predicting doesn't look at this.
     seed: int
     dataset: Dataset
+    objective: Objective
     encoder: Encoder
     device: torch.device  # Where to predict.
     metrics: dict[str, Any] = field(default_factory=dict)
@@ -39,12 +42,25 @@ class State:
         return self.metrics["training"]["interrupted"]
 
     @cached_property
-    def objective(self) -> Objective:
-        return objective_for(self.dataset.examples, self.dataset.prefers_medians)
-
-    @cached_property
     def stored_predictions(self) -> Predictions:
         return self.predict(self.dataset, np.arange(len(self.dataset.examples)))
+
+    @cached_property
+    def scored_predictions(self) -> Predictions:
+        """With all that the scores need."""
+        with self.predicting():
+            return self.inference_on(self.dataset).add_ranks(
+                self.predictor, self.stored_predictions
+            )
+
+    def measure_importance(self, is_brief: bool) -> list[dict[str, Any]]:
+        """On the validation rows."""
+        rows = sample(self.objective.rows["valid"], MOST_ROWS)
+        inference, truth = self.inference_on(self.dataset), self.objective.labels.take(rows)
+        with self.predicting():
+            return measure_importance(
+                inference, self.predictor, self.encoder, rows, truth, is_brief
+            )
 
     def inference_on(self, dataset: Dataset) -> Inference:
         return inference_for(dataset, self.objective, self.device)

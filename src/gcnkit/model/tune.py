@@ -11,11 +11,13 @@ from gcnkit.data.arguments import GraphSource, obtain_dataset, record_call
 from gcnkit.data.datasets import Dataset
 from gcnkit.errors import InputError, check_number
 from gcnkit.graph.normalization import Normalization
+from gcnkit.model.decision import Decision
 from gcnkit.model.destination import Destination
 from gcnkit.model.experiment import Experiment
 from gcnkit.model.model import Model
 from gcnkit.model.state import State
 from gcnkit.model.storage.digest import digest_data
+from gcnkit.objectives import Loss
 from gcnkit.runtime.devices import choose_device
 from gcnkit.runtime.threads import thread_limit
 from gcnkit.training.context import Execution, RunContext
@@ -36,6 +38,8 @@ class TuneOptions:
     started: float
     seed: int
     overrides: Overrides
+    loss: Loss | None
+    decision: Decision
 
 
 def tune(
@@ -53,6 +57,11 @@ def tune(
     normalization: Normalization | None = None,
     batch_size: int | None = None,
     precision: Precision | None = None,
+    loss: Loss | None = None,
+    positive: str | int | None = None,
+    threshold: float | None = None,
+    min_precision: float | None = None,
+    min_recall: float | None = None,
     study: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
@@ -82,7 +91,17 @@ def tune(
         precision=precision,
     )
     started = time.monotonic() if started is None else started
-    options = TuneOptions(minutes=minutes, started=started, seed=seed, overrides=overrides)
+    decision = Decision(
+        positive=positive, threshold=threshold, min_precision=min_precision, min_recall=min_recall
+    )
+    options = TuneOptions(
+        minutes=minutes,
+        started=started,
+        seed=seed,
+        overrides=overrides,
+        loss=loss,
+        decision=decision,
+    )
     execution = Execution(threads=threads, device=device, progress=progress)
     if out is not None:
         if study is not None:
@@ -132,7 +151,16 @@ def _search_model(
         return Tuner(Trials(task, execution.progress), study, overrides, deadline).run()
 
     device = choose_device(execution.device)
-    experiment = Experiment(dataset, options.seed, device, choose_trial, context, favour_rare=True)
-    call = record_call(tune, options, options.overrides, execution)
+    experiment = Experiment(
+        dataset,
+        options.seed,
+        device,
+        choose_trial,
+        context,
+        options.decision,
+        options.loss,
+        favour_rare=True,
+    )
+    call = record_call(tune, options, options.overrides, options.decision, execution)
     with thread_limit(execution.threads):
         return experiment.run(None, {"tune": call})

@@ -3,8 +3,9 @@
 import math
 from abc import ABC, abstractmethod
 from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -18,26 +19,56 @@ from gcnkit.metrics.scores import Predictions, Scores, orient_score, scores, squ
 from gcnkit.runtime.process_group import SINGLE_PROCESS, ProcessGroup
 
 
+@dataclass(frozen=True, kw_only=True)
+class LabelStatistics:
+    """All that an objective keeps of the training labels."""
+
+    prior: list[float] = field(default_factory=list)  # The mean target.
+    positive: int = 0  # The class or flag that is sought.
+    # Of a quantity, or of the logarithm that `offset` shapes.
+    centre: float = 0.0
+    spread: float = 1.0
+    offset: float = 1.0
+
+
 class Objective(ABC):
     """Examples without a label, or outside the split, are in no loss and no score.
 
     A network's logits become *probabilities*, which can be averaged, and are learned to match
-    *targets*. For a quantity, both are the value in deviations from the mean.
+    *targets*. For a quantity, both are the value on a standard scale.
     """
 
+    name: ClassVar[str]  # Stored models hold it.
+    goes_by_loss: ClassVar[bool] = False  # The best epoch has the least loss, whatever its score.
     # With several processes, losses and scores are over all their rows.
     processes: ProcessGroup = SINGLE_PROCESS
 
-    def __init__(self, labels: Any, split: np.ndarray, training: Any = None) -> None:
+    def __init__(
+        self, labels: Any, split: np.ndarray, statistics: LabelStatistics | None = None
+    ) -> None:
         self.labels = labels
         self.split = np.where(labels.known, split, NO_PART)
         self.rows = {part: np.flatnonzero(self.split == k) for k, part in enumerate(PARTS)}
         self.width = (isinstance(labels, Classes) and labels.learned) or len(labels.names)
-        self._training = training or self.truth("train")  # The labels that statistics come from.
+        self.statistics = statistics or self._measure_labels(self.truth("train"))
+        if statistics is None:
+            self._add_prior()
 
     def take(self, rows: np.ndarray) -> Self:
         """The objective on these rows alone, with the same prior and units."""
-        return type(self)(self.labels.take(rows), self.split[rows], self._training)
+        return self.on(self.labels.take(rows), self.split[rows])
+
+    def on(self, labels: Any, split: np.ndarray | None) -> Self:
+        """Likewise, on other rows."""
+        assert split is not None
+        return type(self)(labels, split, self.statistics)
+
+    def with_positive(self, positive: int) -> Self:
+        return type(self)(self.labels, self.split, replace(self.statistics, positive=positive))
+
+    @property
+    def positive(self) -> int:
+        return self.statistics.positive
 
     def with_epoch_metrics(self, names: tuple[str, ...]) -> Self:
         """For a shard, which must go by the scores that all the rows have decided on."""
@@ -71,13 +102,27 @@ class Objective(ABC):
     @cached_property
     def prior(self) -> np.ndarray:
         """The mean target of the training rows."""
+        return np.array(self.statistics.prior, np.float32)
+
+    @property
+    def prior_logits(self) -> np.ndarray:
+        return self.logits(torch.from_numpy(self.prior)).numpy()
+
+    def _measure_labels(self, training: Any) -> LabelStatistics:
+        """What `_targets` needs."""
+        return LabelStatistics()
+
+    def _add_prior(self) -> None:
+        """The rarest class is the one that is sought; of equals, the last."""
         sums = np.zeros(self.width)
         counts = np.zeros(self.width)
-        for rows in self._blocks(np.arange(len(self._training.known))):
-            targets = self._targets(self._training.take(rows))
+        for rows in self._blocks(self.rows["train"]):
+            targets = self.targets(rows)
             sums += np.nansum(targets, axis=0, dtype=np.float64)
             counts += np.count_nonzero(~np.isnan(targets), axis=0)
-        return (sums / np.maximum(counts, 1)).astype(np.float32)
+        prior = (sums / np.maximum(counts, 1)).astype(np.float32)
+        rarest = self.width - 1 - int(np.where(prior > 0, prior, np.inf)[::-1].argmin())
+        self.statistics = replace(self.statistics, prior=prior.tolist(), positive=rarest)
 
     def label_features(self, nodes: np.ndarray | None = None) -> np.ndarray:
         """For a training row, its targets less the prior, and a 1. Zeros for any other, or new."""

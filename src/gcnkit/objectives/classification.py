@@ -77,9 +77,13 @@ class _Probabilities(Objective):
         for rows in self._blocks(np.arange(len(logits))):
             block = calibration(logits[rows])
             values[rows, : self.width] = self.probabilities(torch.from_numpy(block)).numpy()
-            chosen.append(self._choose(block + calibration.rare_boost * self._rarities))
+            block += calibration.rare_boost * self._rarities
+            if calibration.threshold is not None:
+                reaches = values[rows, self.positive].astype(np.float64) >= calibration.threshold
+                block[:, self.positive] = np.where(reaches, np.inf, -np.inf)
+            chosen.append(self._choose(block))
         choices = np.concatenate(chosen)
-        return Predictions(values, choices, self._confidence(values, choices))
+        return Predictions(values, choices, self._confidence(values, choices), self.positive)
 
     def _roc_aucs(self, logits: Tensor) -> list[Tensor]:
         if self.primary_metric != "roc_auc":
@@ -106,6 +110,8 @@ class _Probabilities(Objective):
 
 
 class Classification(_Probabilities):
+    name = "classify"
+
     @property
     def _is_lopsided(self) -> bool:
         return bool(self.prior.max() >= LOPSIDED)
@@ -156,6 +162,7 @@ class Classification(_Probabilities):
 
 
 class MultiLabel(_Probabilities):
+    name = "multilabel"
     _is_lopsided = True
 
     @cached_property
@@ -199,6 +206,7 @@ class MultiLabel(_Probabilities):
 class LinkPrediction(MultiLabel):
     """Its rows are pairs, of which half are linked. They are judged by their order alone."""
 
+    name = "link"
     epoch_metrics = ("roc_auc",)
 
     def _epoch_metrics(self, logits: Tensor) -> list[Tensor]:

@@ -23,6 +23,7 @@ BLUE, ORANGE, GREEN, GREY, PALE = "#1f66b0", "#d9730d", "#2a9d6f", "#6b7280", "#
 PALETTE = [
     to_hex(colormaps["tab20"](k)) for k in (*range(0, 20, 2), *range(1, 20, 2)) if k not in (14, 15)
 ]
+WIDE_RANGE = 10  # Values up to so many medians are drawn on a linear scale.
 SHAPES = {"o": "●", "^": "▲", "s": "■"}
 
 
@@ -88,16 +89,29 @@ def _unit_square(axes: Axes) -> None:
 def predicted_against_true(truth: list[float], predicted: list[float]) -> Chart:
     with _drawing(chart := Chart(), "true value", "prediction") as axes:
         axes.scatter(truth, predicted, 9, color=BLUE, alpha=0.5, linewidths=0)
-        axes.axline((truth[0], truth[0]), slope=1, color=GREY, lw=0.8, ls="--")
-        axes.ticklabel_format(scilimits=(-3, 5))
-        axes.locator_params(nbins=6)
+        axes.plot(*[[min(truth), max(truth)]] * 2, color=GREY, lw=0.8, ls="--")
+        if min(*truth, *predicted) > 0 and max(truth) > WIDE_RANGE * np.median(truth):
+            axes.set(xscale="log", yscale="log")
+        else:
+            axes.ticklabel_format(scilimits=(-3, 5))
+            axes.locator_params(nbins=6)
     return chart
 
 
 def roc_curves(curves: dict[str, list[list[float]]]) -> Chart:
-    colours = dict(zip(curves, (BLUE, GREEN), strict=True))
+    return _draw_shares(curves, "share of non-edges taken for links", "share of links found")
+
+
+def gains(curves: dict[str, list[list[float]]]) -> Chart:
+    return _draw_shares(
+        curves, "share of the rows taken, likeliest first", "share of the class found"
+    )
+
+
+def _draw_shares(curves: dict[str, list[list[float]]], x: str, y: str) -> Chart:
+    colours = dict(zip(curves, (BLUE, GREEN, ORANGE, GREY, PALE), strict=False))
     chart = Chart(legend=tuple((BASELINES.get(n, n), colour, "━") for n, colour in colours.items()))
-    with _drawing(chart, "share of non-edges taken for links", "share of links found") as axes:
+    with _drawing(chart, x, y) as axes:
         for name, colour in reversed(colours.items()):
             axes.plot(*curves[name], color=colour, lw=1.5, clip_on=False)
         _unit_square(axes)

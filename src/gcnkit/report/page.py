@@ -12,7 +12,9 @@ from gcnkit.report.schema import schema_svg
 from gcnkit.report.verdict import BASELINES, describe_summary, figure
 
 
-def report(metrics: dict[str, Any], findings: dict[str, Any], points: Map) -> str:
+def report(
+    metrics: dict[str, Any], findings: dict[str, Any], points: Map, importance: list[dict[str, Any]]
+) -> str:
     from gcnkit.report import charts
 
     regress = metrics["task"] == "regress"
@@ -28,12 +30,15 @@ def report(metrics: dict[str, Any], findings: dict[str, Any], points: Map) -> st
         drawn["roc"] = charts.roc_curves(findings["roc"])
     elif findings["size"] == "neighbours" or len(findings["by_size"]["bands"]) > 1:
         drawn["size"] = charts.by_size(findings["by_size"], findings["size"], regress)
+    if "decision" in findings:
+        drawn["gains"] = charts.gains(findings["decision"]["gains"])
     if "schema" in findings:
         picture = base64.b64encode(schema_svg(findings["schema"]).encode()).decode()
         drawn["schema"] = f"data:image/svg+xml;base64,{picture}"
     if "skeleton" in findings:
         drawn["skeleton"] = charts.skeleton(findings["skeleton"])
-    return _render("report.html", metrics, findings, charts=drawn, map=points, regress=regress)
+    shown = {"charts": drawn, "map": points, "regress": regress, "importance": importance}
+    return _render("report.html", metrics, findings, **shown)
 
 
 def card(metrics: dict[str, Any], findings: dict[str, Any]) -> str:

@@ -19,6 +19,7 @@ def summarize(results: dict[str, Any]) -> str:
         "interval": _format_evaluation,
         "evidence": _format_explanation,
         "edge_columns": _format_inspection,
+        "more_columns": _format_importance,
     }
     for telltale, format_results in formats.items():
         if isinstance(results, dict) and telltale in results:
@@ -68,6 +69,18 @@ def _format_explanation(found: dict[str, Any]) -> str:
     ]
     for titles, rows in tables.items():
         lines += ["", *_align_columns([list(titles), *rows])] if rows else []
+    return "\n".join(lines)
+
+
+def _format_importance(found: dict[str, Any]) -> str:
+    if not found["columns"]:
+        return "The model has no columns: all that it knows comes from the graph."
+    keys = [key for key in found["columns"][0] if key != "name"]
+    rows = [[_format_cell(c["name"]), *(f"{c[key]:.1%}" for key in keys)] for c in found["columns"]]
+    lines = ["Shuffling a column adds this much error, as a share of a constant answer's.", ""]
+    lines += _align_columns([["Column", *keys], *rows])
+    if more := found["more_columns"]:
+        lines.append(f"And {more:,} more, which --top lists.")
     return "\n".join(lines)
 
 

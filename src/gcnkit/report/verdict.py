@@ -1,10 +1,12 @@
 """The verdict: what the scores mean, in a few plain sentences."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from gcnkit.errors import pluralise, quote, quote_all
 from gcnkit.inference.predictor import Predictor
-from gcnkit.metrics.scores import ERRORS, NAMES
+from gcnkit.metrics.scores import ERRORS, NAMES, orient_score
+from gcnkit.objectives.regression import LOSSES
 
 BASELINES = {
     "majority": "the majority answer",
@@ -14,8 +16,12 @@ BASELINES = {
     "common_neighbours": "common neighbours",
     "last_label": "its last label",
     "last_value": "its last value",
+    "resource_allocation": "resource allocation",
+    "popularity": "popularity",
     "trees": "boosted trees",
+    "trees_on_aggregates": "trees on the aggregates",
 }
+WITHOUT_GRAPH = {"features_only": "a neural network", "trees": "boosted trees"}
 SUMMARIES = {
     "graph": "each graph's size and its nodes' mean features",
     "signal": "the nodes' values",
@@ -31,7 +37,7 @@ def describe_summary(unit: str) -> str:
 
 
 def figure(key: str, value: float) -> str:
-    if key in ("accuracy", "hits_at_k"):
+    if key in ("accuracy", "hits_at_k", "recall_at_10"):
         return f"{value:.1%}"
     if key not in ERRORS:
         return f"{value:.3f}"
@@ -63,14 +69,36 @@ def verdict(
     elif unit == "pair":
         lines += _link_comparisons(metrics)
     else:
-        lines += _comparisons(metrics, key, any(folds_use_edges or [predictor.architecture.edges]))
-    lines += _unlike_the_folds(predictor.architecture.edges, folds_use_edges)
+        lines += _comparisons(metrics, key, any(folds_use_edges or [predictor.uses_edges]))
+    lines += _unlike_the_folds(predictor.uses_edges, folds_use_edges)
     lines += _about_time(metrics["time"], unit) if "time" in metrics else []
     if missed := [name for name, recall in held.get("recall", {}).items() if recall == 0]:
         lines.append(f"The model finds no {unit} of {quote_all(missed)}.")
-    if predictor.postprocessing.calibration.rare_boost:
+    if "loss" in metrics and (meaning := LOSSES[metrics["loss"]].meaning):
+        lines.append(meaning)
+    if "threshold" in metrics:
+        lines.append(_about_threshold(metrics["threshold"], held["positive"]))
+    elif predictor.postprocessing.calibration.rare_boost:
         lines.append("To find more of the rare classes, they are predicted at a lower probability.")
     return lines
+
+
+def _about_threshold(threshold: float, positive: dict[str, Any]) -> str:
+    shares = [
+        f"{key} {positive[key]:.1%} ({low:.1%} to {high:.1%})"
+        for key, (low, high) in positive["interval"].items()
+    ]
+    result = f", which gives {' and '.join(shares)}" if shares else ""
+    return (
+        f"{quote(positive['class'])} is predicted from a probability of {threshold:.3g} on{result}."
+    )
+
+
+def _find_best(metrics: dict[str, Any], names: Iterable[str]) -> str | None:
+    """Of these baselines, on the held-out rows."""
+    key, found = metrics["held_out"]["score"], metrics["baselines"]
+    scored = [name for name in names if key in found.get(name, {})]
+    return max(scored, key=lambda name: orient_score(key, found[name][key]), default=None)
 
 
 def _unlike_the_folds(uses_edges: bool, folds_use_edges: list[bool]) -> list[str]:
@@ -101,7 +129,8 @@ def _comparisons(metrics: dict[str, Any], key: str, uses_edges: bool) -> list[st
     gains = metrics["held_out"]["gain"]
     theirs = {name: figure(key, s[key]) for name, s in metrics["baselines"].items() if key in s}
     constant = next(iter(gains))
-    alone = theirs.get("features_only")
+    rival = _find_best(metrics, WITHOUT_GRAPH)
+    alone = theirs.get(rival or "")
     spread = theirs.get("label_propagation")
     if gains[constant][0] <= 0:
         return [
@@ -109,14 +138,15 @@ def _comparisons(metrics: dict[str, Any], key: str, uses_edges: bool) -> list[st
             f"{theirs[constant]}. The graph doesn't help clearly, and nor do the features."
         ]
     if metrics["held_out"]["unit"] == "example":
-        return _database_comparisons(gains, theirs)
+        return _database_comparisons(gains, theirs, rival)
     if not uses_edges:
         return ["The graph doesn't help on validation, so the model uses the features alone."]
     if alone is None and spread is None:
         return []
     if alone is None:
         return [f"With no features, all comes from the graph. Label propagation scores {spread}."]
-    low, high = gains["features_only"]
+    assert rival is not None
+    low, high = gains[rival]
     effect = (
         "helps"
         if low > 0
@@ -127,20 +157,26 @@ def _comparisons(metrics: dict[str, Any], key: str, uses_edges: bool) -> list[st
     if (unit := metrics["held_out"]["unit"]) != "node":
         how = _compare(low, high)
         return [
-            f"It {how} a model on {describe_summary(unit)}, without edges, which scores {alone}."
+            f"It {how} the best model without edges, {WITHOUT_GRAPH[rival]} on "
+            f"{describe_summary(unit)}, which scores {alone}."
         ]
-    lines = [f"The graph {effect}: a model on the features alone scores {alone}."]
+    lines = [
+        f"The graph {effect}: the best model without it, {WITHOUT_GRAPH[rival]} on the features "
+        f"alone, scores {alone}."
+    ]
     if gains["label_propagation"][0] <= 0:
         lines.append(f"The network adds nothing clear to label propagation, which scores {spread}.")
     return lines
 
 
-def _database_comparisons(gains: dict[str, list[float]], theirs: dict[str, str]) -> list[str]:
+def _database_comparisons(
+    gains: dict[str, list[float]], theirs: dict[str, str], rival: str | None
+) -> list[str]:
     baselines = {
-        "features_only": "a model on the entity's own columns",
+        rival or "": "the best model on the entity's own columns",
         "last_label": "repeating the entity's last label",
         "last_value": "repeating the entity's last value",
-        "trees": "a model of boosted trees on the same aggregates",
+        "trees_on_aggregates": "a model of boosted trees on the same aggregates",
     }
     return [
         f"It {_compare(*gains[name])} {words}, which scores {theirs[name]}."
@@ -158,15 +194,14 @@ def _compare(low: float, high: float) -> str:
 
 def _link_comparisons(metrics: dict[str, Any]) -> list[str]:
     held = metrics["held_out"]
-    theirs = metrics["baselines"]["common_neighbours"]["roc_auc"]
-    low, high = held["gain"]["common_neighbours"]
-    if held["interval"]["roc_auc"][0] <= 0.5:
-        how = "is not clearly better than chance. Nor does it beat" if low <= 0 else "beats"
-    else:
-        how = _compare(low, high)
-    hits = figure("hits_at_k", metrics[held["part"]]["hits_at_k"])
-    return [
-        f"The model {how} counting common neighbours, which scores {figure('roc_auc', theirs)}.",
-        f"{held['link_share']:.0%} of those pairs are links, and {hits} of the links score above "
-        f"all but {held['k'] - 1} of the others. Among all pairs, links are far rarer.",
+    key, rival = held["score"], _find_best(metrics, metrics["baselines"])
+    assert rival is not None
+    theirs = figure(key, metrics["baselines"][rival][key])
+    lines = [
+        "That is the share of a node's held-out links that are among its first ten of all candidates.",
+        f"The model {_compare(*held['gain'][rival])} the best simple rule, {BASELINES[rival]}, which "
+        f"scores {theirs}.",
     ]
+    if held["interval"].get("roc_auc", [1.0])[0] <= 0.5:
+        lines.append("It is not clearly better than chance.")
+    return lines

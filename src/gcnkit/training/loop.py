@@ -139,7 +139,7 @@ def _run_epochs(
                 f"Try a smaller --lr than {optimization.lr:g}, features and weights of a smaller "
                 "size, or another --normalization."
             )
-        if optimization.by_loss:
+        if optimization.by_loss or objective.goes_by_loss:
             merit = merit[::-1]
         if merit > state.best_merit:
             state.best_merit = merit

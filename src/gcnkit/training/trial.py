@@ -44,7 +44,9 @@ def run_trial(
 def validate_trial(task: Task, recipe: Recipe, network: nn.Module, state: TrainState) -> Trial:
     uncalibrated = recipe.make_predictor(network)
     valid = task.validate(task.inference.logits(uncalibrated, task.objective.rows["valid"]))
-    return Trial(recipe, uncalibrated.with_postprocessing(valid.calibration), state, valid)
+    return Trial(
+        recipe, uncalibrated.with_postprocessing(calibration=valid.calibration), state, valid
+    )
 
 
 def _find_start(task: Task, asked: Recipe, shorter: Trial | None) -> tuple[Recipe, TrainState]:

@@ -41,7 +41,7 @@ from gcnkit.data.schema.node_columns import (
 from gcnkit.data.schema.non_links import LINK, NON_LINK, link_label, link_states
 from gcnkit.data.schema.sides import NodeIds, find_sides, keep_apart, undescribed_ids
 from gcnkit.data.schema.split_columns import SplitColumns, find_split
-from gcnkit.data.schema.time_columns import read_times
+from gcnkit.data.schema.time_columns import find_event_times, read_times
 from gcnkit.data.splits.causality import find_times
 from gcnkit.data.splits.holdout import read_groups
 from gcnkit.errors import InputError
@@ -154,6 +154,9 @@ def _for_links(
     """The graph whose edges are what is labelled and split, and the roles of those columns."""
     table = listed.table
     label, split_by, split = _link_columns(table, options.given)
+    if split_by is None and split.parts is None:
+        ends = listed.columns.source, listed.columns.target, listed.columns.weight
+        split_by = find_event_times(table.without([label, *ends, *split.roles]))
     rows = listed.rows_among(keys, options.unknown_nodes)
     states = link_states(listed, label)[rows]
     links, non_links = (np.flatnonzero(states == state) for state in (LINK, NON_LINK))
@@ -171,6 +174,8 @@ def _for_links(
     unlinked = replace(graph.edges.select(non_links), weight=None) if len(non_links) else None
     graph = replace(graph, columns=replace(graph.columns, split=split.column, split_by=split_by))
     graph = LinkDataset.on_graph_of(graph, graph.edges.select(links), examples, unlinked)
+    if examples.group and examples.group.ordered and graph.edges.weight is not None:
+        graph = replace(graph, edge_times=examples.group.keys[: len(links)])
     roles = {column: role for column, role in ((label, "label"), (split_by, "split by")) if column}
     return graph, split.roles | roles
 

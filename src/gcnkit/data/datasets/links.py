@@ -15,8 +15,9 @@ from gcnkit.data.matrices import Matrix
 from gcnkit.data.records.edges import Edges
 from gcnkit.data.records.examples import Examples
 from gcnkit.data.records.labels import Labels
+from gcnkit.data.schema.sides import starts_with
 from gcnkit.data.splits.holdout import LINK_SHARES
-from gcnkit.data.splits.pairs import draw_examples, joins_same_pair
+from gcnkit.data.splits.pairs import draw_examples, joins_same_pair, two_sides
 from gcnkit.data.splits.parts import TRAIN
 from gcnkit.graph import Adjacency
 
@@ -34,6 +35,9 @@ class LinkDataset(SingleGraphDataset):
     non_links: Edges | None = None  # Pairs that are known to have no link.
     # The guard against leaks: only training edges carry messages. It is lifted for new questions.
     hides_held_out: bool = True
+    # An edge that repeats a training link after the training period must not add to its weight.
+    edge_times: np.ndarray | None = None
+    is_late: np.ndarray | None = None
 
     @staticmethod
     def on_graph_of(
@@ -57,8 +61,38 @@ class LinkDataset(SingleGraphDataset):
         if not self.hides_held_out:
             return self.adjacency
         is_trained = joins_same_pair(self.edges, self.pairs.select(self.split == TRAIN))
+        if self.is_late is not None:
+            is_trained &= ~self.is_late
         is_loop = self.edges.source == self.edges.target
         return self.edges.select(is_trained | is_loop).adjacency(self.num_nodes)
+
+    @cached_property
+    def side_masks(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Of the sources and of the targets, where links only join the two."""
+        if (is_source := self.source_side) is not None:
+            return is_source, ~is_source
+        return two_sides(self.edges, self.num_nodes)
+
+    @property
+    def source_side(self) -> np.ndarray | None:
+        """Where the sides' ids overlap, only a column can say which side an id is on."""
+        sides = self.sides
+        if sides is None or not (sides.source or sides.target):
+            return None
+        if sides.source:
+            return starts_with(self.ids, sides.source)
+        return ~starts_with(self.ids, sides.target)
+
+    def orient(self, pairs: Edges) -> Edges:
+        """With two sides, from the sources'."""
+        return pairs.flip(self.side_masks[1][pairs.source]) if self.side_masks else pairs
+
+    def with_encoding(self, matrix: Matrix, split: np.ndarray | None) -> Self:
+        encoded, group = super().with_encoding(matrix, split), self.examples.group
+        if self.edge_times is None or group is None or split is None:
+            return encoded
+        is_late = self.edge_times > group.keys[split == TRAIN].max()
+        return encoded.with_changes(edge_times=None, is_late=is_late)
 
     def with_all_edges(self) -> Self:
         """Training is over, so its held-out edges may now carry messages too."""

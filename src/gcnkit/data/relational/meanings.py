@@ -17,6 +17,10 @@ class Meaning:
     window: str = NOW
     is_amount: bool = False  # A number of the table's own, and no flag or component.
 
+    @property
+    def column_name(self) -> str:
+        return f"{self.route[-1]}.{self.column}"
+
 
 def list_meanings(
     query: Query, encoders: Mapping[str, TableEncoder], has_dates: bool

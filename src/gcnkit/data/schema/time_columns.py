@@ -67,6 +67,19 @@ def possible_times(table: Table) -> Iterator[Times]:
                 yield times
 
 
+def find_event_times(table: Table) -> str | None:
+    """The column that says most finely when each row happened. A `travel_time` says how long."""
+    merits = {}
+    for times in possible_times(table):
+        name, known = names.plain(times.column), times.values[~np.isnan(times.values)]
+        is_moment = (
+            times.are_dates or _TIME_NAME.match(name) or name.endswith(("timestamp", "date"))
+        )
+        if is_moment and len(known) >= MOSTLY * len(table) and (count := len(np.unique(known))) > 2:
+            merits[times.column] = times.are_dates, count
+    return max(merits, key=merits.__getitem__, default=None)
+
+
 def _may_hold_dates(table: Table, column: str) -> bool:
     cells = table[column].drop_null()[:20]
     is_short = cells.type == pa.string() and max(map(len, cells.to_pylist()), default=0) < 6

@@ -62,6 +62,10 @@ class ClipInference(CollectionInference[ClipDataset]):
         sizes = np.full(len(self.dataset.ids), frames * self.dataset.frame_rows)
         return Loader(collate, sizes, architecture.hidden)
 
+    def summarise(self, members: np.ndarray) -> np.ndarray:
+        clips = (self.resample(clip, 16) for clip in members.tolist())
+        return np.stack([np.append(clip.mean(axis=0), clip.std(axis=0)) for clip in clips])
+
     def by_node(self, values: Any) -> Any:
         return values[0].sum(axis=(1, 3)).T
 

@@ -11,7 +11,9 @@ import torch
 from torch import Tensor
 
 from gcnkit.data.datasets import Collection, Dataset
+from gcnkit.data.matrices import Matrix, dense
 from gcnkit.inference.base import Inference
+from gcnkit.inference.blend import View
 from gcnkit.inference.predictor import Predictor
 from gcnkit.kernels.launch import taking_the_threads
 from gcnkit.nn.models.architecture import Architecture
@@ -48,7 +50,7 @@ class BatchedInference(Inference[Kind]):
         """What the network runs within."""
         return taking_the_threads()
 
-    def logits(self, predictor: Predictor, rows: np.ndarray) -> np.ndarray:
+    def network_logits(self, predictor: Predictor, rows: np.ndarray) -> np.ndarray:
         return self._evaluate(predictor.frozen_network(self.device), predictor, rows)
 
     def embeddings(self, predictor: Predictor, entities: np.ndarray) -> np.ndarray:
@@ -62,6 +64,13 @@ class BatchedInference(Inference[Kind]):
 
 
 class CollectionInference(BatchedInference[Members]):
+    @abstractmethod
+    def summarise(self, members: np.ndarray) -> Matrix:
+        """A vector for each member, that owes nothing to the edges."""
+
+    def tree_inputs(self, view: View, rows: np.ndarray) -> np.ndarray:
+        return dense(self.summarise(rows)[:, view.columns])
+
     def by_node(self, values: Any) -> Any:
         """Values in the shape of one member's input, as a row for each node."""
         return values.reshape(-1, values.shape[-1])

@@ -8,9 +8,12 @@ from torch import nn
 
 from gcnkit.data.datasets import DatabaseDataset
 from gcnkit.data.records.segments import ranges, starts_of
-from gcnkit.data.relational.encoder import DatabaseEncoder, Sequences
+from gcnkit.data.relational.encoder import DatabaseEncoder, Sequences, sequence_columns
+from gcnkit.data.relational.meanings import Meaning, list_meanings
+from gcnkit.inference.blend import View
 from gcnkit.inference.inputs import dropout_keys
 from gcnkit.inference.kinds.collection import BatchedInference, Loader
+from gcnkit.inference.predictor import Predictor
 from gcnkit.kernels.csr import Csr, Pattern
 from gcnkit.nn.models.architecture import Architecture
 from gcnkit.nn.models.relational import (
@@ -22,6 +25,7 @@ from gcnkit.nn.models.relational import (
 )
 
 TIMING = 2  # An event's features beside its own: how long ago it was, and how long after the last.
+ONE_BY_ONE = f"the last {MOST_EVENTS} rows, one by one"
 EXAMPLE_ROWS = 8  # What an example counts as, in a batch of bounded size.
 
 
@@ -47,6 +51,30 @@ class DatabaseInference(BatchedInference[DatabaseDataset]):
 
         sizes = np.full(len(self.dataset.examples), EXAMPLE_ROWS)
         return Loader(collate, sizes, architecture.hidden)
+
+    def tree_inputs(self, view: View, rows: np.ndarray) -> np.ndarray:
+        return self.dataset.feature_matrix[rows][:, view.columns]
+
+    def logits_of_inputs(
+        self, predictor: Predictor, aggregates: torch.Tensor, events: list[Events]
+    ) -> np.ndarray:
+        """For inputs from `gather` that have been tampered with."""
+        logits = predictor.frozen_network(self.device)(aggregates, events).cpu().numpy()
+        if (blend := predictor.postprocessing.blend) is None:
+            return logits
+        return blend.mix(logits, blend.forest(aggregates.cpu().numpy()[:, blend.view.columns]))
+
+    def list_input_meanings(self) -> list[list[Meaning]]:
+        """Of the aggregates, and then of each sequence's events."""
+        encoder, has_dates = self.encoder, self.dataset.database.has_dates
+        meanings = [encoder.list_meanings(has_dates)]
+        for history in encoder.sequences:
+            way = (encoder.plan.table, *(step.table for step in history.path[:-1]))
+            of_events = list_meanings(history.event, encoder.tables, has_dates)
+            own = [of_events[place] for place in sequence_columns(history)]
+            own += [Meaning((history.event.table,), "(age)")] * TIMING
+            meanings.append([Meaning(way + m.route, m.column, ONE_BY_ONE) for m in own])
+        return meanings
 
     def gather(self, examples: np.ndarray) -> tuple[torch.Tensor, list[Events]]:
         """The network's inputs."""

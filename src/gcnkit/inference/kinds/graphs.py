@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import nn
 
@@ -57,6 +58,14 @@ class GraphInference(CollectionInference[GraphDataset]):
             )
 
         return Loader(collate, sizes, architecture.hidden)
+
+    def summarise(self, members: np.ndarray) -> Matrix:
+        """The means of the features, their sums, and the number of nodes."""
+        sizes, nodes = self.dataset.sizes[members], self.dataset.segments.rows_of(members)
+        shape = len(members), self.dataset.num_listed_rows
+        pool = sp.csr_array((np.ones(len(nodes), np.float32), nodes, starts_of(sizes)), shape)
+        sums = pool @ self.dataset.feature_matrix
+        return side_by_side([sums * (1 / sizes[:, None]), sums, np.log(sizes[:, None])])
 
     def name_node_inputs(self, encoder: Encoder) -> tuple[list[str], np.ndarray]:
         names, places = encoder.meanings()

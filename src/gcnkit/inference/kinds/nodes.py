@@ -4,9 +4,12 @@ import numpy as np
 from torch import nn
 
 from gcnkit.data.datasets import NodeDataset
+from gcnkit.data.matrices import dense
 from gcnkit.graph.causal import CausalAdjacency
 from gcnkit.graph.k_hop import k_hop_subgraph
 from gcnkit.inference.base import Inference
+from gcnkit.inference.blend import View
+from gcnkit.inference.neighbourhood import describe_nodes
 from gcnkit.inference.passes import KHopPass, Region, WholePass
 from gcnkit.inference.predictor import Predictor
 from gcnkit.nn.models.architecture import Architecture
@@ -18,11 +21,26 @@ class NodeInference(Inference[NodeDataset]):
     def build_network(self, architecture: Architecture) -> nn.Module:
         return architecture.build_network(self.inputs(architecture).shape[1], self.objective.width)
 
-    def logits(self, predictor: Predictor, rows: np.ndarray) -> np.ndarray:
+    def network_logits(self, predictor: Predictor, rows: np.ndarray) -> np.ndarray:
         if self._is_local(predictor, rows):
             return self.k_hop_pass(predictor, rows).logits().cpu().numpy()
         whole, wanted = self._pass_for(predictor, rows)
         return whole.logits(wanted).cpu().numpy()
+
+    def tree_inputs(self, view: View, rows: np.ndarray) -> np.ndarray:
+        if not view.hops:
+            return dense(self.dataset.features_of(rows)[:, view.columns])
+        if self._are_few_and_new(rows):
+            region = self.find_region(rows, view.hops)
+            x = self.region_columns(region, view)
+            return describe_nodes(region.adjacency, x, view.hops, np.arange(len(rows)))
+        x = self.dataset.feature_matrix[:, view.columns]
+        return describe_nodes(self.dataset.message_graph, x, view.hops, rows)
+
+    def region_columns(self, region: Region, view: View) -> np.ndarray:
+        """With a last row for the node that stands for all beyond the region."""
+        x = dense(self.dataset.features_of(region.nodes)[:, view.columns])
+        return np.pad(x, ((0, 1), (0, 0)))
 
     def embeddings(self, predictor: Predictor, entities: np.ndarray) -> np.ndarray:
         if self._is_local(predictor, entities):
@@ -37,23 +55,27 @@ class NodeInference(Inference[NodeDataset]):
 
     def k_hop_pass(self, predictor: Predictor, rows: np.ndarray) -> KHopPass:
         """A pass over all that bears on the predictions for ``rows``."""
+        region = self.find_region(rows, predictor.reach)
+        if predictor.architecture.edge_features:
+            features = self.inputs(predictor.architecture)[region.nodes]
+        else:
+            features = self.dataset.features_of(region.nodes)
+        return KHopPass(predictor, self.objective, region, features, self.device)
+
+    def find_region(self, rows: np.ndarray, hops: int) -> Region:
         times = self.dataset.examples.time
         # With times, an outer node's degree depends on its own neighbours' times: one more hop.
-        hops = predictor.reach if times is None else predictor.reach + 1
+        hops = hops if times is None else hops + 1
         nodes, sizes, adjacency = k_hop_subgraph(self.dataset.adjacency_parts, rows, hops)
         if times is not None:
             adjacency = CausalAdjacency(adjacency, np.append(times.take(nodes).order, np.inf))
-        if predictor.architecture.edge_features:
-            features = self.inputs(predictor.architecture)[nodes]
-        else:
-            features = self.dataset.features_of(nodes)
-        region = Region(adjacency, features, nodes, sizes)
-        return KHopPass(predictor, self.objective, region, self.device)
+        return Region(adjacency, nodes, sizes)
 
     def _is_local(self, predictor: Predictor, rows: np.ndarray) -> bool:
-        is_joined = self.dataset.base is not None
-        are_few = len(rows) <= FEW * self.dataset.num_nodes
-        return predictor.architecture.edges and is_joined and are_few
+        return predictor.architecture.edges and self._are_few_and_new(rows)
+
+    def _are_few_and_new(self, rows: np.ndarray) -> bool:
+        return self.dataset.base is not None and len(rows) <= FEW * self.dataset.num_nodes
 
     def _pass_for(
         self, predictor: Predictor, rows: np.ndarray

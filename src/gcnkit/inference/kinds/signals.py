@@ -22,6 +22,9 @@ class SignalInference(CollectionInference[SignalDataset]):
         outputs = self.objective.width
         return SignalNetwork(widths, nodes, outputs, architecture.dropout)
 
+    def summarise(self, members: np.ndarray) -> np.ndarray:
+        return self.dataset.signals[members].reshape(len(members), -1)
+
     def loader(self, architecture: Architecture) -> Loader:
         signals = self.dataset.signals
         graph = in_units(self.dataset.adjacency, architecture.weight_unit)

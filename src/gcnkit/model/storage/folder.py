@@ -38,7 +38,14 @@ from gcnkit.model.storage.stored_examples import (
     restore_database_dataset,
     write_tables,
 )
-from gcnkit.objectives import objective_for
+from gcnkit.model.storage.stored_predictor import (
+    BlendFacts,
+    list_weights,
+    load_weights,
+    restore_blend,
+    restore_ranker,
+)
+from gcnkit.objectives import OBJECTIVES
 from gcnkit.runtime import resources
 from gcnkit.runtime.seeding import seed_weights
 from gcnkit.training.storage.schema import Json, Unknown
@@ -90,8 +97,7 @@ def write_folder(
     old_tables = filter(TABLE_FILE.fullmatch, (path.name for path in folder.glob("*")))
     with new_folder(folder, outdated=(PREDICTIONS, REPORT, *old_tables)) as staged:
         tables = _write_dataset(staged, state.dataset)
-        weights = state.predictor.network.state_dict()
-        _write_arrays(staged / WEIGHTS, {name: value.numpy() for name, value in weights.items()})
+        _write_arrays(staged / WEIGHTS, list_weights(state.predictor))
         for name in WEIGHTS, ARRAYS:
             shutil.copymode(staged / NODES, staged / name)  # safetensors lets only the owner read.
         manifest.write_json(staged / METRICS, state.metrics)
@@ -144,7 +150,11 @@ def _collect_facts(state: State) -> ModelFacts:
         gcnkit_version=version("gcnkit"),
         recipe=state.recipe,
         smoothing=postprocessing.smoothing,
+        blend=postprocessing.blend and BlendFacts.of(postprocessing.blend),
+        has_ranker=postprocessing.ranker is not None,
         calibration=postprocessing.calibration,
+        objective=state.objective.name,
+        statistics=state.objective.statistics,
         seed=state.seed,
         training=state.metrics["training"],
         task=labels.task,
@@ -236,17 +246,29 @@ def _read_dataset(folder: Path, facts: ModelFacts) -> Dataset:
 
 def _read_state(folder: Path, facts: ModelFacts, device: torch.device) -> State:
     dataset = _read_dataset(folder, facts)
-    inference = inference_for(
-        dataset, objective_for(dataset.examples, dataset.prefers_medians), device
-    )
+    objective = OBJECTIVES[facts.objective](dataset.labels, dataset.split, facts.statistics)
+    inference = inference_for(dataset, objective, device)
+    weights = safetensors.numpy.load_file(folder / WEIGHTS)  # PyTorch's needs a name in UTF-8.
     with seed_weights(facts.seed):
         network = inference.build_network(facts.recipe.architecture).float()
-    weights = safetensors.numpy.load_file(folder / WEIGHTS)  # PyTorch's needs a name in UTF-8.
-    network.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
-    predictor = facts.recipe.make_predictor(network)
-    predictor = predictor.with_postprocessing(facts.calibration, facts.smoothing)
+        ranker = restore_ranker(weights) if facts.has_ranker else None
+    load_weights(network, weights)
+    predictor = facts.recipe.make_predictor(network).with_postprocessing(
+        smoothing=facts.smoothing,
+        blend=facts.blend and restore_blend(facts.blend, weights),
+        ranker=ranker,
+        calibration=facts.calibration,
+    )
     metrics = json.loads((folder / METRICS).read_bytes())
     findings = json.loads((folder / FINDINGS).read_bytes())
     return State(
-        predictor, facts.recipe, facts.seed, dataset, facts.encoder, device, metrics, findings
+        predictor,
+        facts.recipe,
+        facts.seed,
+        dataset,
+        objective,
+        facts.encoder,
+        device,
+        metrics,
+        findings,
     )

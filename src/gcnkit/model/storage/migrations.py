@@ -15,12 +15,18 @@ def upgrade_manifest(content: Json, version: int) -> Json:
 
 
 def _upgrade_from_1(content: Json) -> Json:
+    unlimited = {"threshold": None, "pivot": 0.0, "growth": 0.0, "least": None, "most": None}
     return {
         "learned_classes": None,
         "time": None,
         "sides": None,
         "database": None,
+        "blend": None,
+        "has_ranker": False,
+        "objective": "squared" if content["task"] == "regress" else content["task"],
+        "label_statistics": None,
         **content,
+        "readout": unlimited | content["readout"],
         "recipe": upgrade_recipe_from_1(content["recipe"]),
         "features": _upgrade_encoder_from_1(content["features"]),
     }

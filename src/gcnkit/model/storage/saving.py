@@ -15,6 +15,8 @@ from gcnkit.model.storage.folder import REPORT, write_folder
 from gcnkit.report import page
 from gcnkit.report.embedding_map import embedding_map, mapped_rows
 
+HUGE = 2 * 10**6  # Nodes, from which on only `explain` says what matters overall.
+
 
 def save_model(
     state: State,
@@ -43,7 +45,8 @@ def write_report(state: State, folder: Path) -> None:
     try:
         rows, colours = mapped_rows(state.dataset, state.objective)
         points = embedding_map(state.embed(state.dataset, rows), colours)
-        report = page.report(state.metrics, state.findings, points)
+        importance = state.measure_importance(True) if state.dataset.num_nodes < HUGE else []
+        report = page.report(state.metrics, state.findings, points, importance)
         with new_file(folder / REPORT) as staged:
             staged.write_text(report, encoding="utf-8", errors="backslashreplace", newline="\n")
     except Exception as error:

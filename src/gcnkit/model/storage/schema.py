@@ -17,6 +17,8 @@ from gcnkit.data.records.times import Times
 from gcnkit.inference.smoothing import Smoothing
 from gcnkit.metrics.calibration import Calibration
 from gcnkit.model.storage.database_schema import DatabaseFacts, describe_database_facts
+from gcnkit.model.storage.stored_predictor import BlendFacts
+from gcnkit.objectives import LabelStatistics
 from gcnkit.training.recipe import Recipe
 from gcnkit.training.storage.records import RECIPE
 from gcnkit.training.storage.schema import (
@@ -144,7 +146,28 @@ TRAINING = Record(
 SMOOTHING = Record(Smoothing, {"weight": NUMBER, "steps": INTEGER})
 CALIBRATION = Record(
     Calibration,
-    {"scale": NUMBER, "shift": OneOrListOf(NUMBER), "rare_boost": NUMBER, "margin": OrNull(NUMBER)},
+    {
+        "scale": NUMBER,
+        "shift": OneOrListOf(NUMBER),
+        "rare_boost": NUMBER,
+        "threshold": OrNull(NUMBER),
+        "margin": OrNull(NUMBER),
+        "pivot": NUMBER,
+        "growth": NUMBER,
+        "least": OrNull(NUMBER),
+        "most": OrNull(NUMBER),
+    },
+)
+BLEND = Record(BlendFacts, {"hops": INTEGER, "network_weight": NUMBER, "trees_weight": NUMBER})
+LABEL_STATISTICS = Record(
+    LabelStatistics,
+    {
+        "prior": ListOf(NUMBER),
+        "positive": INTEGER,
+        "centre": NUMBER,
+        "spread": NUMBER,
+        "offset": NUMBER,
+    },
 )
 
 
@@ -155,7 +178,11 @@ class ModelFacts:
     gcnkit_version: str
     recipe: Recipe
     smoothing: Smoothing | None
+    blend: BlendFacts | None
+    has_ranker: bool
     calibration: Calibration
+    objective: str
+    statistics: LabelStatistics | None  # Or else they are taken from the stored labels.
     seed: int
     training: dict[str, Any]  # As in ``metrics.json``.
     task: str
@@ -177,6 +204,19 @@ MODEL = Record(
         "gcnkit_version": TEXT,
         "recipe": RECIPE,
         "smoothing": OrNull(SMOOTHING),
+        "blend": OrNull(BLEND),
+        "has_ranker": FLAG,
+        "objective": OneOf(
+            "classify",
+            "multilabel",
+            "link",
+            "squared",
+            "absolute",
+            "logarithm",
+            "poisson",
+            "tweedie",
+        ),
+        "label_statistics": Field("statistics", OrNull(LABEL_STATISTICS)),
         "readout": Field("calibration", CALIBRATION),
         "seed": INTEGER,
         "training": TRAINING,

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from gcnkit import ops
 from gcnkit.kernels.activation import Activation, Dropout
 from gcnkit.kernels.csr import Csr
-from gcnkit.nn.models.forest import Forest
 
 MEMBERS = 4  # Networks that are trained side by side, each by its own loss, and then averaged.
 EVENT_WIDTH = 32
@@ -59,8 +58,6 @@ class RelationalNetwork(nn.Module):
         training, (members, examples, outputs). ``keys`` fix the dropout masks.
     """
 
-    blend: Tensor  # The share of the logits that comes from the trees.
-
     def __init__(
         self,
         width: int,
@@ -79,19 +76,13 @@ class RelationalNetwork(nn.Module):
         self.members = nn.ModuleList(
             nn.ModuleList(nn.Linear(*shape) for shape in shapes) for _ in range(MEMBERS)
         )
-        self.forest = Forest()
-        self.register_buffer("blend", torch.zeros(()))
 
     def forward(
         self, aggregates: Tensor, events: Sequence[Events], keys: Tensor | None = None
     ) -> Tensor:
         x = self._gather_inputs(aggregates, events)
         logits = torch.stack([self._run_member(k, x, keys) for k in range(MEMBERS)])
-        if self.training:
-            return logits
-        if not self.forest.is_grown:
-            return logits.mean(0)
-        return logits.mean(0).lerp(self.forest(aggregates), self.blend)
+        return logits if self.training else logits.mean(0)
 
     def embed(
         self, aggregates: Tensor, events: Sequence[Events], keys: Tensor | None = None

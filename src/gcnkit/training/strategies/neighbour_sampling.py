@@ -27,11 +27,21 @@ LEAST_ROOM = 2**15
 # Over one node's neighbours, BatchNorm would remove just what they have in common. So a batch
 # with fewer nodes than this gets company.
 FEWEST = 32
+ENOUGH_STEPS = 3000
 
 
 def batch_room(batch_size: int) -> int:
     """The most nodes in a step, neighbours included."""
     return max(GROWTH * batch_size, LEAST_ROOM)
+
+
+def shorten_for_batches(recipe: Recipe, steps: int) -> Recipe:
+    """Its patience and its epochs were meant for epochs of one step, unless the user set them."""
+    optimization = recipe.optimization
+    if not optimization.patience:
+        return recipe
+    epochs = min(optimization.epochs, max(ENOUGH_STEPS // steps, 10))
+    return recipe.replace(epochs=epochs, patience=max(optimization.patience // steps, 5))
 
 
 class NeighbourSampling:

@@ -13,7 +13,7 @@ from gcnkit.graph.tensors import AS_GIVEN, graph_matrix
 from gcnkit.kernels.csr import Csr, Pattern
 from gcnkit.kernels.listed_edges import ListedEdges
 from gcnkit.nn.models.network import Network
-from gcnkit.objectives import OBJECTIVES, Objective
+from gcnkit.objectives import OBJECTIVES, LabelStatistics, Objective
 from gcnkit.training.loop import Epoch, TrainState
 from gcnkit.training.recipe import Recipe
 from gcnkit.training.strategies.shards import Shard
@@ -102,11 +102,11 @@ def _unpack_features(parcel: np.ndarray | Parcel) -> Matrix:
 
 
 def _pack_objective(shard: Shard) -> Parcel:
-    assert shard.training_labels is not None
     return {
         "labels": _pack_labels(shard.objective.labels),
         "split": shard.objective.split,
-        "training_labels": _pack_labels(shard.training_labels),
+        "name": shard.objective.name,
+        "statistics": vars(shard.objective.statistics),
         "epoch_metrics": shard.objective.epoch_metrics,
     }
 
@@ -114,7 +114,7 @@ def _pack_objective(shard: Shard) -> Parcel:
 def _unpack_objective(parcel: Parcel) -> Objective:
     labels = _unpack_labels(parcel["labels"])
     split = parcel["split"]
-    objective = OBJECTIVES[labels.task](labels, split, _unpack_labels(parcel["training_labels"]))
+    objective = OBJECTIVES[parcel["name"]](labels, split, LabelStatistics(**parcel["statistics"]))
     return objective.with_epoch_metrics(tuple(parcel["epoch_metrics"]))
 
 

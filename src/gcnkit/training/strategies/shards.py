@@ -10,7 +10,6 @@ from itertools import pairwise
 import numpy as np
 
 from gcnkit.data.matrices import Matrix
-from gcnkit.data.records.labels import Labels
 from gcnkit.graph import Adjacency
 from gcnkit.graph.selection import community_order, reorder_nodes
 from gcnkit.inference.inputs import network_graphs
@@ -33,7 +32,6 @@ class Shard:
     objective: Objective
     nodes: np.ndarray
     cuts: np.ndarray | None = None  # Where each process's rows start, if there are several.
-    training_labels: Labels | None = None  # Of all of those processes together.
 
     @staticmethod
     def whole(
@@ -59,13 +57,12 @@ class Shard:
         places = np.arange(count + 1)
         even = work.searchsorted(places * work[-1] // count)
         cuts = np.maximum.accumulate((even - places).clip(0, len(order) - count)) + places
-        training_labels = objective.truth("train")
         first, *others = pairwise(cuts.tolist())
         for lo, hi in (*others, first):
             nodes = order[lo:hi]
             rows = [graph.with_matrix(_copy(graph.matrix, lo, hi)) for graph in graphs]
             own = objective.take(nodes).with_epoch_metrics(objective.epoch_metrics)
-            yield Shard(rows, features[nodes], own, nodes, cuts, training_labels)
+            yield Shard(rows, features[nodes], own, nodes, cuts)
 
     def among(self, processes: ProcessGroup) -> Shard:
         """Ready to exchange its boundary rows with the others."""

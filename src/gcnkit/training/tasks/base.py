@@ -5,8 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -17,11 +17,12 @@ from torch import nn
 from gcnkit.data.datasets import Dataset
 from gcnkit.data.matrices import Matrix
 from gcnkit.data.records.labels import Classes
-from gcnkit.data.splits.parts import TEST
+from gcnkit.data.splits.parts import TEST, sample
 from gcnkit.errors import InputError
 from gcnkit.graph import Adjacency
 from gcnkit.graph.selection import usual_weight
 from gcnkit.inference import Inference, inference_for
+from gcnkit.inference.blend import Blend, View
 from gcnkit.inference.predictor import Predictor
 from gcnkit.metrics.calibration import Calibration
 from gcnkit.metrics.intervals import HeldOut
@@ -34,6 +35,16 @@ from gcnkit.training.context import RunContext
 from gcnkit.training.loop import Strategy, TrainState
 from gcnkit.training.recipe import Recipe, Settings
 from gcnkit.training.storage.records import use_stored_keys
+from gcnkit.training.tasks.trees import (
+    MOST_OUTPUTS,
+    Growth,
+    choose_columns,
+    grow_forest,
+    sample_rows,
+)
+
+MOST_OWN_COLUMNS, SCREENED_ROWS = 200, 20_000
+SHARES = 0.0, 0.25, 0.5, 0.75, 1.0  # Of the trees, in a blend.
 
 Kind = TypeVar("Kind", bound=Dataset, covariant=True)
 
@@ -175,6 +186,53 @@ class Task(ABC, Generic[Kind]):
         return trial
 
     @property
+    def own_view(self) -> View | None:
+        """What trees see of an example without the graph, if there is anything."""
+        return None
+
+    @cached_property
+    def own_trees(self) -> Blend | None:
+        view = self.own_view
+        return view and self.grow_trees(view, Growth())
+
+    def grow_trees(self, view: View, growth: Growth) -> Blend | None:
+        objective = self.objective
+        if self.context.is_interrupted or objective.width > MOST_OUTPUTS or not len(view.columns):
+            return None
+        width = len(view.columns) * (1 + view.hops)
+        rows = np.concatenate(sample_rows(objective, width, growth))
+        x = self.inference.tree_inputs(view, rows)
+        return Blend(grow_forest(x, objective.take(rows), growth, self.seed), view)
+
+    def blend(
+        self, trial: Trial, trees: Blend | None, shares: Sequence[float], deviations: float
+    ) -> Trial:
+        """With the trees' share that is best. Another must beat the first by ``deviations``."""
+        if trees is None:
+            return trial
+        rows = self.objective.rows["valid"]
+        own = self.inference.logits(trial.predictor, rows)
+        theirs = self.inference.ask_trees(trees, rows)
+        # A network is often surer than it should be, and would outvote the trees.
+        scale = trial.valid.calibration.scale / self.objective.default_calibration.scale
+        trials = []
+        for share in shares:
+            blend = replace(trees, network_weight=(1 - share) * scale, trees_weight=share)
+            valid = self.validate(blend.mix(own, theirs))
+            predictor = trial.predictor.with_postprocessing(
+                blend=blend, calibration=valid.calibration
+            )
+            trials.append(replace(trial, predictor=predictor, valid=valid) if share else trial)
+        best = min(trials, key=lambda each: each.valid.errors.mean())
+        return best if best.valid.beats(trials[0].valid, deviations) else trials[0]
+
+    def predict_by_trees(self, trees: Blend, rows: np.ndarray) -> Predictions:
+        valid = self.objective.rows["valid"]
+        logits = self.inference.ask_trees(trees, np.append(valid, rows))
+        calibration = self.validate(logits[: len(valid)]).calibration
+        return self.objective.predictions(logits[len(valid) :], calibration)
+
+    @property
     def without_edges(self) -> Task | None:
         """The same objective with a vector for each example, for a model that uses no edges."""
         return None
@@ -183,7 +241,9 @@ class Task(ABC, Generic[Kind]):
     def baselines(self, rows: np.ndarray) -> dict[str, Predictions]:
         """The predictions of the baselines that need no training. The simplest comes first."""
 
-    def compare_held_out(self, predictions: Predictions, features_only: Trial | None) -> HeldOut:
+    def compare_held_out(
+        self, predictions: Predictions, features_only: Trial | None, trees: Blend | None
+    ) -> HeldOut:
         """The held-out rows of a model's ``predictions``, beside those of the baselines."""
         rows = self.objective.rows[self.objective.held_part]
         simplest, *others = self.baselines(rows).items()
@@ -192,7 +252,15 @@ class Task(ABC, Generic[Kind]):
             logits = self.without_edges.inference.logits(predictor, rows)
             found = self.objective.predictions(logits, predictor.postprocessing.calibration)
             others.insert(0, ("features_only", found))
+        if trees:
+            others.insert(bool(features_only), ("trees", self.predict_by_trees(trees, rows)))
         return HeldOut(rows, predictions.take(rows), dict([simplest, *others]))
+
+    def _choose_view(self, x: Matrix) -> View:
+        """Of a matrix with a row for each example."""
+        rows = sample(self.objective.rows["train"], SCREENED_ROWS)
+        targets = np.nan_to_num(self.objective.targets(rows))
+        return View(choose_columns(x[rows], [targets], MOST_OWN_COLUMNS))
 
     def _identifying_text(self) -> str:
         """What `identity` covers of a kind, beside arrays."""
@@ -212,6 +280,8 @@ class Task(ABC, Generic[Kind]):
         parts += self.dataset.identifying_parts()
         parts += [self.dataset.edge_features.matrix] if self.dataset.asks_for_edge_features else []
         digest = hashlib.sha256(self._identifying_text().encode())
+        if self.objective.name not in (labels.task, "squared"):
+            digest.update(self.objective.name.encode())
         for part in parts:
             if part is not None:
                 digest.update(np.ascontiguousarray(part).data)

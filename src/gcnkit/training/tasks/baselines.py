@@ -3,11 +3,9 @@
 from itertools import islice
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from gcnkit.data.records.edges import Edges
 from gcnkit.data.records.labels import Quantities
 from gcnkit.graph import Adjacency
 from gcnkit.graph.normalization import Normalization
@@ -23,36 +21,13 @@ from gcnkit.training.tasks.base import Attempt, Task, Trial, Validation
 PROPAGATION_STEPS = 1, 2, 4, 8, 16
 PROPAGATION_WEIGHT = 0.9
 ON_DEVICE = 2**26  # More numbers than this are left on the host, as they might not fit a GPU.
-GATHERED = 2**22  # Neighbours that are listed at once.
 
 
 def constant(objective: Objective, count: int) -> dict[str, Predictions]:
     """The training rows' mean, or their commonest class, under that name."""
-    logits = objective.logits(torch.from_numpy(objective.prior)[None]).numpy()
     name = "mean" if isinstance(objective.labels, Quantities) else "majority"
-    one_row = objective.predictions(logits, objective.default_calibration)
+    one_row = objective.predictions(objective.prior_logits[None], objective.default_calibration)
     return {name: one_row.take(np.zeros(count, int))}
-
-
-def common_neighbours(adjacency: Adjacency, pairs: Edges) -> Predictions:
-    """How many neighbours each pair shares, whichever way their edges run."""
-    pattern = adjacency.matrix.pattern
-    rows = pattern.rows()
-    columns = pattern.columns
-    links = sp.csr_array((rows != columns, columns, pattern.starts), pattern.shape)
-    links = links + links.T
-    degrees = np.diff(links.indptr)
-    # The neighbours of the end that has fewer are looked up at the other, so a hub costs nothing.
-    pairs = pairs.flip(degrees[pairs.source] > degrees[pairs.target])
-    keys = np.sort(Edges(*links.nonzero()).keys())
-    work = np.cumsum(degrees[pairs.source], dtype=np.int64) // GATHERED
-    counts = np.zeros(len(work))
-    for block in np.split(np.arange(len(work)), np.flatnonzero(np.diff(work)) + 1):
-        pair, neighbours = links[pairs.source[block]].nonzero()
-        wanted = Edges(pairs.target[block][pair], neighbours).keys()
-        is_shared = keys[keys.searchsorted(wanted).clip(max=len(keys) - 1)] == wanted
-        counts[block] = np.bincount(pair, is_shared, len(block))
-    return Predictions(counts[:, None], counts[:, None] > 0, np.full(len(counts), np.nan))
 
 
 def features_only(task: Task, attempt: Attempt) -> Trial | None:

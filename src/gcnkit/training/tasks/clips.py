@@ -5,7 +5,6 @@ from itertools import pairwise
 import numpy as np
 
 from gcnkit.data.datasets import ClipDataset
-from gcnkit.data.matrices import Matrix
 from gcnkit.errors import InputError
 from gcnkit.inference.kinds.clips import KEPT_FRAMES, ClipInference, block_widths
 from gcnkit.nn.models.architecture import Architecture
@@ -77,10 +76,6 @@ class ClipTask(CollectionTask[ClipDataset]):
         clips = KEPT_FRAMES * len(self.dataset.ids) * joints * self.features.shape[1]
         each_layer = 3 * self._members_in_batch(recipe) * joints * architecture.hidden
         return 4 * (clips + each_layer * architecture.layers)
-
-    def _summarise_members(self) -> Matrix:
-        clips = (self.inference.resample(clip, 16) for clip in range(len(self.dataset.ids)))
-        return np.stack([np.append(clip.mean(axis=0), clip.std(axis=0)) for clip in clips])
 
     def _count_joints(self, recipe: Recipe) -> int:
         """In all frames of one clip."""

@@ -1,13 +1,14 @@
 """What learning from graphs, signals and clips has in common."""
 
-from abc import abstractmethod
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+import scipy.sparse as sp
 
 from gcnkit.data.datasets import Collection
-from gcnkit.data.matrices import Matrix
+from gcnkit.data.matrices import Matrix, dense
+from gcnkit.inference.blend import View
 from gcnkit.inference.kinds.collection import CollectionInference
 from gcnkit.metrics.scores import Predictions
 from gcnkit.training.loop import TrainState
@@ -16,6 +17,8 @@ from gcnkit.training.strategies.mini_batch import MiniBatch
 from gcnkit.training.tasks.base import Task
 from gcnkit.training.tasks.baselines import constant
 from gcnkit.training.tasks.nodes import NodeTask
+
+DENSE_UP_TO = 512  # Columns of the summaries.
 
 Kind = TypeVar("Kind", bound=Collection, covariant=True)
 
@@ -38,18 +41,25 @@ class CollectionTask(Task[Kind]):
 
     @cached_property
     def without_edges(self) -> Task | None:
-        x = self._summarise_members()
+        x = self._summaries
         train = self.objective.rows["train"]
-        if isinstance(x, np.ndarray):
+        if isinstance(x, np.ndarray) or x.shape[1] <= DENSE_UP_TO:
+            x = dense(x)
             x = (x - x[train].mean(axis=0)) / np.maximum(x[train].std(axis=0), 1e-3)
+        else:
+            x = sp.csr_array(x * (1 / abs(x[train]).max(axis=0).toarray().clip(1)))
         return NodeTask.of_vectors(self, x.astype(np.float32), self.objective)
+
+    @property
+    def own_view(self) -> View:
+        return self._choose_view(self._summaries)
 
     def baselines(self, rows: np.ndarray) -> dict[str, Predictions]:
         return constant(self.objective, len(rows))
 
-    @abstractmethod
-    def _summarise_members(self) -> Matrix:
-        """A vector for each member, that owes nothing to the edges."""
+    @cached_property
+    def _summaries(self) -> Matrix:
+        return self.inference.summarise(np.arange(len(self.dataset.ids)))
 
     def _count_steps(self, recipe: Recipe) -> float:
         return len(self.objective.rows["train"]) / (recipe.optimization.batch_size or 1)

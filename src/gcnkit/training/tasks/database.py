@@ -1,7 +1,5 @@
 """Learning something of a database's examples."""
 
-import logging
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,10 +12,10 @@ from gcnkit.data.relational.meanings import LAST_ROW
 from gcnkit.data.splits.parts import TRAIN, sample
 from gcnkit.errors import InputError
 from gcnkit.graph.timeline import Timeline
+from gcnkit.inference.blend import Blend, View
 from gcnkit.inference.kinds.database import DatabaseInference
 from gcnkit.metrics.scores import Predictions
 from gcnkit.nn.models.architecture import Architecture
-from gcnkit.nn.models.forest import Forest
 from gcnkit.nn.models.relational import EVENT_WIDTH, MEMBERS, PARTITIONS, Squash
 from gcnkit.objectives.regression import Regression
 from gcnkit.training.cost import DENSE_PRODUCT, LAYER
@@ -27,15 +25,15 @@ from gcnkit.training.strategies.mini_batch import MiniBatch
 from gcnkit.training.tasks.base import Task, Trial
 from gcnkit.training.tasks.baselines import constant
 from gcnkit.training.tasks.nodes import NodeTask
-from gcnkit.training.tasks.trees import grow_forest
-
-log = logging.getLogger(__name__)
+from gcnkit.training.tasks.trees import Growth
 
 STEPS, EPOCHS = 400, (8, 30)  # About so many steps, within that range of epochs.
 SEASONAL_EPOCHS = 3  # Times as many. The shape of a season is learned slowly.
 SCALING_ROWS = 3000
-BLENDS = 0.5, 0.25, 0.75  # The trees' share. An even blend is kept unless another clearly wins.
-FOREST_ROWS = 4096  # That go through the trees at once.
+BLENDS = 0.5, 0.25, 0.75, 0.0, 1.0  # The trees' share. It is even unless another clearly wins.
+GROWTH = Growth(
+    rate=0.05, leaves=8, feature_share=0.1, most_trees=3000
+)  # Aggregates are much alike.
 
 
 class DatabaseTask(Task[DatabaseDataset]):
@@ -93,35 +91,21 @@ class DatabaseTask(Task[DatabaseDataset]):
 
     def postprocess(self, trial: Trial, features_only: Trial | None) -> Trial:
         """Boosted trees on the same aggregates err elsewhere, so a blend beats either."""
-        if self._forest is None:
-            return trial
-        rows = self.objective.rows["valid"]
-        own = self.inference.logits(trial.predictor, rows)
-        theirs = self._ask_forest(rows)
-        best, share = None, 0.0
-        for blend in (*BLENDS, 0.0, 1.0):
-            valid = self.validate(own + blend * (theirs - own))
-            if best is None or valid.beats(best, deviations=2):
-                best, share = valid, blend
-        assert best is not None
-        if not share:
-            return trial
-        log.info(f"Predictions are blended with boosted trees, which count {share:.0%}.")
-        network = trial.predictor.frozen_network(torch.device("cpu"))
-        network.forest = self._forest
-        network.blend.fill_(share)
-        predictor = replace(trial.predictor, network=network).with_postprocessing(best.calibration)
-        return replace(trial, predictor=predictor, valid=best)
+        return self.blend(trial, self._aggregate_trees, BLENDS, deviations=2)
+
+    @cached_property
+    def own_view(self) -> View | None:
+        meanings = self.inference.encoder.list_meanings(self.dataset.database.has_dates)
+        own = [k for k, m in enumerate(meanings) if len(m.route) == 1 and m.column != "(season)"]
+        return View(np.array(own)) if own else None
 
     @cached_property
     def without_edges(self) -> Task | None:
         """On the entity's own columns."""
-        meanings = self.inference.encoder.list_meanings(self.dataset.database.has_dates)
-        own = [k for k, m in enumerate(meanings) if len(m.route) == 1 and m.column != "(season)"]
-        if not own:
+        if self.own_view is None:
             return None
-        x = torch.from_numpy(self.dataset.feature_matrix[:, own])
-        squash = Squash(len(own))
+        x = torch.from_numpy(self.dataset.feature_matrix[:, self.own_view.columns])
+        squash = Squash(x.shape[1])
         squash.fit(x[sample(self.objective.rows["train"], SCALING_ROWS)])
         return NodeTask.of_vectors(self, squash(x).numpy(), self.objective)
 
@@ -131,22 +115,13 @@ class DatabaseTask(Task[DatabaseDataset]):
             baselines["last_label"] = last
         if (value := self._repeat_last_values(rows)) is not None:
             baselines["last_value"] = value
-        if self._forest is not None:
-            calibration = self.validate(self._ask_forest(self.objective.rows["valid"])).calibration
-            baselines["trees"] = self.objective.predictions(self._ask_forest(rows), calibration)
+        if trees := self._aggregate_trees:
+            baselines["trees_on_aggregates"] = self.predict_by_trees(trees, rows)
         return baselines
 
     @cached_property
-    def _forest(self) -> Forest | None:
-        if self.context.is_interrupted:
-            return None
-        return grow_forest(self.dataset.feature_matrix, self.objective, self.seed)
-
-    def _ask_forest(self, rows: np.ndarray) -> np.ndarray:
-        assert self._forest is not None
-        blocks = np.array_split(rows, len(rows) // FOREST_ROWS + 1)
-        x = self.dataset.feature_matrix
-        return torch.cat([self._forest(torch.from_numpy(x[block])) for block in blocks]).numpy()
+    def _aggregate_trees(self) -> Blend | None:
+        return self.grow_trees(View(np.arange(self.inference.encoder.width)), GROWTH)
 
     def _repeat_last_labels(self, rows: np.ndarray) -> Predictions | None:
         """Each entity's latest label whose horizon has passed; or, if it has none, the prior."""

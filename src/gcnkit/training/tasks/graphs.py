@@ -1,11 +1,9 @@
 """Learning something of each of many graphs."""
 
 import numpy as np
-import scipy.sparse as sp
 
 from gcnkit.data.datasets import GraphDataset
-from gcnkit.data.matrices import Matrix, dense, side_by_side
-from gcnkit.inference.kinds.graphs import DENSE_UP_TO, GraphInference
+from gcnkit.inference.kinds.graphs import GraphInference
 from gcnkit.nn.models.architecture import Architecture
 from gcnkit.training.cost import LAYER, network_bytes, network_seconds
 from gcnkit.training.recipe import Optimization, Recipe
@@ -39,12 +37,3 @@ class GraphTask(CollectionTask[GraphDataset]):
         features = self.inference.inputs(recipe.architecture).shape[1]
         nodes = int(sizes.max() + self._members_in_batch(recipe) * sizes.mean())
         return network_bytes(recipe, nodes, features, recipe.architecture.hidden)
-
-    def _summarise_members(self) -> Matrix:
-        """The means of the features, their sums, and the number of nodes."""
-        owners = self.dataset.segments.owners
-        sizes = self.dataset.sizes[:, None]
-        pool = sp.csr_array((np.ones(len(owners), np.float32), (owners, np.arange(len(owners)))))
-        sums = pool @ self.features
-        vectors = side_by_side([sums * (1 / sizes), sums / sizes.mean(), np.log(sizes)])
-        return dense(vectors) if vectors.shape[1] <= 2 * DENSE_UP_TO else vectors

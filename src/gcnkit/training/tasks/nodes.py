@@ -15,7 +15,9 @@ from gcnkit.data.datasets import NodeDataset
 from gcnkit.data.matrices import Matrix
 from gcnkit.data.splits.parts import sample
 from gcnkit.errors import InputError
+from gcnkit.inference.blend import Blend, View
 from gcnkit.inference.kinds.nodes import NodeInference
+from gcnkit.inference.neighbourhood import mean_graphs
 from gcnkit.inference.smoothing import Smoothing, spread, starting_probabilities
 from gcnkit.kernels.cpu.buffers import release_freed_memory
 from gcnkit.metrics.scores import Predictions
@@ -27,24 +29,29 @@ from gcnkit.training.loop import Strategy, TrainState
 from gcnkit.training.recipe import Recipe, Settings
 from gcnkit.training.strategies import distributed
 from gcnkit.training.strategies.full_batch import FullBatch
-from gcnkit.training.strategies.neighbour_sampling import NeighbourSampling, batch_room
+from gcnkit.training.strategies.neighbour_sampling import (
+    NeighbourSampling,
+    batch_room,
+    shorten_for_batches,
+)
 from gcnkit.training.strategies.orders import Order
 from gcnkit.training.strategies.shards import Shard
-from gcnkit.training.tasks.base import Task, Trial
+from gcnkit.training.tasks.base import SHARES, Task, Trial
 from gcnkit.training.tasks.baselines import constant, label_propagation
 from gcnkit.training.tasks.mutations import NODE_MUTATIONS
+from gcnkit.training.tasks.trees import Growth, choose_columns
 
 log = logging.getLogger(__name__)
 
 MOST_ALONE = {"train": 50_000, "valid": 10_000, "test": 5000}  # Rows, for a network without edges.
 BATCHES = 4096, 1024
-ENOUGH_STEPS = 3000
 ENTRY_BYTES = 28
 ROOM = 1.15  # A margin for the estimate.
 SMOOTHING_WEIGHTS = 0.3, 0.6, 0.85
 SMOOTHING_STEPS = 1, 2, 4, 8
 # The best of many trials is flattered by validation, so one standard error is too easy to gain.
 GRAPH_DEVIATIONS = 1.65
+TREE_HOPS, MOST_COLUMNS, MOST_AGGREGATED = 2, 64, 2**25  # The last is of nodes times columns.
 
 
 class NodeTask(Task[NodeDataset]):
@@ -125,12 +132,7 @@ class NodeTask(Task[NodeDataset]):
         optimization = recipe.optimization
         if optimization.batch_size:
             recipe = recipe.replace(label_features=False, consistency=0.0)
-            if optimization.patience:  # It and the epochs were meant for epochs of one step.
-                steps = self._count_steps(optimization.batch_size)
-                epochs = min(optimization.epochs, max(ENOUGH_STEPS // steps, 10))
-                recipe = recipe.replace(
-                    epochs=epochs, patience=max(optimization.patience // steps, 5)
-                )
+            recipe = shorten_for_batches(recipe, self._count_steps(optimization.batch_size))
         elif recipe.architecture.edges and self.context.processes is SINGLE_PROCESS:
             self._check_whole_graph_fits(recipe)
         return super().finalise_recipe(recipe)
@@ -165,18 +167,35 @@ class NodeTask(Task[NodeDataset]):
         return constant(self.objective, len(rows)) | {"label_propagation": propagated}
 
     def postprocess(self, trial: Trial, features_only: Trial | None) -> Trial:
-        """Smoothing is kept where it clearly wins on validation, and so is the graph itself."""
+        """Smoothing and trees are kept where they clearly win, and so is the graph itself."""
         smoothed = self._choose_smoothing(trial)
         if smoothed.valid.beats(trial.valid, deviations=1):
             trial = smoothed
-        if features_only and not trial.valid.beats(features_only.valid, GRAPH_DEVIATIONS):
-            log.info(
-                "The graph gains nothing clear on validation, so the model without edges is kept."
-            )
-            return features_only
-        if smoothing := trial.predictor.postprocessing.smoothing:
-            log.info(f"Predictions are {smoothing}, which wins on validation.")
+        if features_only:
+            trial = self.blend(trial, self._grow_on_neighbours(), SHARES, deviations=1)
+            alone = self.blend(features_only, self.own_trees, SHARES, deviations=0)
+            if not trial.valid.beats(alone.valid, GRAPH_DEVIATIONS):
+                log.info("The graph gains nothing clear on validation, so it is left out.")
+                trial = alone
         return trial
+
+    @property
+    def own_view(self) -> View | None:
+        return None if self.featureless else self._choose_view(self.features)
+
+    def _grow_on_neighbours(self) -> Blend | None:
+        """A column may matter only through the neighbours, so the labels are sent to them too."""
+        x = self.features
+        if self.dataset.num_nodes * min(x.shape[1], MOST_COLUMNS) > MOST_AGGREGATED:
+            return None
+        own = torch.from_numpy(self.objective.label_features()[:, :-1].copy())
+        graphs = [
+            graph.with_matrix(graph.matrix.transposed) for graph in mean_graphs(self.adjacency)
+        ]
+        residuals = [each.numpy() for each in (own, *(graph @ own for graph in graphs))]
+        return self.grow_trees(
+            View(choose_columns(x, residuals, MOST_COLUMNS), TREE_HOPS), Growth()
+        )
 
     def _sample_without_edges(self) -> NodeTask:
         parts = self.objective.rows
@@ -223,7 +242,9 @@ class NodeTask(Task[NodeDataset]):
                 valid = self.validate(objective.logits(of_valid).numpy())
                 if valid.beats(best.valid):
                     smoothing = Smoothing(weight, steps)
-                    predictor = trial.predictor.with_postprocessing(valid.calibration, smoothing)
+                    predictor = trial.predictor.with_postprocessing(
+                        calibration=valid.calibration, smoothing=smoothing
+                    )
                     best = replace(trial, predictor=predictor, valid=valid)
             if best is before:
                 break

@@ -3,7 +3,6 @@
 import numpy as np
 
 from gcnkit.data.datasets import SignalDataset
-from gcnkit.data.matrices import Matrix
 from gcnkit.nn.models.architecture import Architecture
 from gcnkit.nn.models.signals import KEPT
 from gcnkit.training.cost import LAYER, network_bytes, network_seconds
@@ -51,6 +50,3 @@ class SignalTask(CollectionTask[SignalDataset]):
         rows = nodes * self._members_in_batch(recipe)
         layers = network_bytes(recipe, rows, self.features.shape[1], hidden)
         return layers + 20 * nodes * KEPT * hidden
-
-    def _summarise_members(self) -> Matrix:
-        return self.dataset.signals.reshape(len(self.dataset.ids), -1)
