@@ -38,7 +38,9 @@ def test_they_get_what_a_dense_pass_over_all_gives(
     graph = gcnkit.read("old.npz", directed=directed)
     state = gcnkit.fit(graph, "arxiv", layers=layers, epochs=5, normalization="symmetric")._state
     smoothing = Smoothing(0.6, steps) if steps else None
-    predictor = state.predictor.with_postprocessing(Calibration(1.5), smoothing)
+    predictor = state.predictor.with_postprocessing(
+        calibration=Calibration(1.5), smoothing=smoothing
+    )
     Model(replace(state, predictor=predictor)).save("model")
 
     monkeypatch.setattr(WholePass, "__init__", None)

@@ -7,10 +7,11 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import gcnkit
 from gcnkit import InputError
 from gcnkit.data.records.edges import Edges
+from gcnkit.graph.paths import undirected_links
 from gcnkit.inference import ranking
 from gcnkit.model import links
 from gcnkit.nn.models.pairs import PairNetwork
-from gcnkit.training.tasks.baselines import common_neighbours
+from gcnkit.training.tasks.link_baselines import list_link_baselines
 
 NODES = 200
 SMALL = {"preset": "arxiv", "layers": 2, "hidden": 16, "epochs": 30}
@@ -73,8 +74,15 @@ def test_nothing_is_found_in_a_random_graph():
     assert metrics["test"]["roc_auc"] == pytest.approx(0.5, abs=0.05)
 
 
-def test_top_links_are_the_best_of_all_new_pairs(model, monkeypatch, tmp_path):
-    model.save(tmp_path / "model")
+@pytest.fixture(scope="module")
+def ranked():
+    return gcnkit.fit(read(*tables()), epochs=20, hidden=16, layers=2, dropout=0.1)
+
+
+@pytest.mark.parametrize("name", ["model", "ranked"])
+def test_top_links_are_the_best_of_all_new_pairs(name, request, monkeypatch, tmp_path):
+    request.getfixturevalue(name).save(tmp_path / "model")
+    monkeypatch.setattr(ranking, "RUN", 7)
     model = gcnkit.load(tmp_path / "model")
     monkeypatch.setattr(ranking, "BLOCK", 7 * NODES)
     every = pd.DataFrame(np.ndindex(NODES, NODES), columns=["source", "target"])
@@ -152,5 +160,65 @@ def test_too_many_suggestions_are_refused_at_once(model, monkeypatch):
 def test_common_neighbours_cost_nothing_for_a_hub():
     leaves = np.arange(1, 200_001)  # Their pairs with the hub have 4e10 neighbours in all.
     edges = Edges(np.append(0 * leaves, [1, 1]), np.append(leaves, [2, 3]))
-    counts = common_neighbours(edges.adjacency(200_001), edges).values[:, 0]
+    baselines = list_link_baselines(undirected_links(edges.adjacency(200_001)), None)
+    counts = baselines["common_neighbours"].score_pairs(edges)
     assert counts[:4].tolist() == [2, 1, 1, 0] and counts.sum() == 6
+
+
+def test_recall_at_10_and_mrr_rank_each_link_among_all_candidates(ranked):
+    assert ranked._state.predictor.postprocessing.ranker is not None
+    stored = ranked.predict().query("linked == 1")
+    both = pd.concat([stored, stored.rename(columns={"source": "target", "target": "source"})])
+    state = ranked._state
+    scores = (
+        state.inference_on(state.dataset).make_scorer(state.predictor).score_all(np.arange(NODES))
+    )
+    recalls, reciprocals = [], []
+    for node, own in both.groupby("source"):
+        if len(wanted := own.query("split == 'test'")["target"].tolist()):
+            others = np.delete(scores[node].numpy(), [node, *own["target"]])
+            values = scores[node, wanted].numpy()
+            rivals = (others > values[:, None]).sum(1)
+            recalls.append(np.mean(rivals + (values > values[:, None]).sum(1) < 10))
+            reciprocals.append(np.mean(1 / (1 + rivals)))
+    assert ranked.metrics["test"]["recall_at_10"] == pytest.approx(np.mean(recalls))
+    assert ranked.metrics["test"]["mrr"] == pytest.approx(np.mean(reciprocals))
+    assert ranked.evaluate()["recall_at_10"] == ranked.metrics["test"]["recall_at_10"]
+
+
+def make_purchases(users=300, items=150):
+    """Each user keeps to one of five tastes. Users and items have the same numbers."""
+    rng = np.random.default_rng(0)
+    user = rng.integers(users, size=12 * users)
+    item = 5 * (items / 5 * rng.random(len(user)) ** 1.5).astype(int) + user % 5
+    day = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(len(user)) // 10, "D")
+    return pd.DataFrame({"user": user, "item": item, "bought": day})
+
+
+@pytest.mark.parametrize("way", [{"epochs": 30}, {"epochs": 6, "batch_size": 128}])
+def test_a_recommender_is_tested_on_the_latest_purchases_and_beats_popularity(way):
+    edges = make_purchases()
+    graph = gcnkit.read(edges=edges, source="user", target="item", task="link", bipartite=True)
+    model = gcnkit.fit(graph, layers=2, hidden=16, dropout=0.1, **way)
+    metrics, first = model.metrics, edges.groupby(["user", "item"])["bought"].min()
+    assert metrics["test"]["recall_at_10"] > 2 * metrics["baselines"]["popularity"]["recall_at_10"]
+    stored = model.predict().query("linked == 1").astype({"source": int, "target": int})
+    days = stored.join(first, on=["source", "target"]).groupby("split")["bought"]
+    assert days.max()["train"] < days.min()["valid"] <= days.max()["valid"] < days.min()["test"]
+    best = model.predict(top=3).astype({"source": int, "target": int})
+    assert len(best) == 900 and ((best["source"] - best["target"]) % 5 == 0).mean() > 0.95
+
+
+def test_a_later_repeat_of_a_link_does_not_add_to_its_weight_in_training(tmp_path):
+    edges = make_purchases().assign(weight=1.0)
+    again = edges[:200].assign(bought=edges["bought"].max(), weight=50.0)
+    options = {"source": "user", "target": "item", "task": "link", "bipartite": True}
+    gcnkit.fit(gcnkit.read(edges=pd.concat([edges, again]), **options), "kipf", epochs=1).save(
+        tmp_path / "m"
+    )
+    assert gcnkit.load(tmp_path / "m")._state.dataset.message_graph.matrix.values.max() < 50
+
+
+def test_a_duration_does_not_split_the_edges():
+    nodes, edges = tables()
+    assert read(nodes, edges.assign(travel_time=edges.index)).columns.split_by is None

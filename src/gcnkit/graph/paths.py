@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -12,10 +12,12 @@ import scipy.sparse as sp
 
 from gcnkit.graph.adjacency import Adjacency
 
-PATH_WIDTH, NODE_WIDTH = 5, 4
+PATH_WIDTH, NODE_WIDTH = 7, 4 + 3
+GATHERED = 2**22  # Neighbours that are listed at once.
 BLOCK = 2**20  # Paths that are followed at once.
 # Past this many paths in all, and so many for each entry, the largest hubs relay none.
 MOST_PATHS, PATHS_PER_ENTRY = 10**8, 40
+SPANS = 0.01, 0.05, 0.25  # Shares of all edges, in which a recent one's weight falls by e.
 NEAREST = 100  # With two sides, the sources most like each one, through which its paths run.
 
 
@@ -35,14 +37,22 @@ class Paths:
 
     @staticmethod
     def through_neighbours(
-        links: sp.csr_array, weights: Sequence[np.ndarray], relays: np.ndarray | None = None
+        links: sp.csr_array, weights: Iterable[np.ndarray], relays: np.ndarray
     ) -> Paths:
-        """A path counts by its middle node's weight. Only the mask ``relays`` may be in the middle."""
-        into = links if relays is None else sp.csr_array(links * relays.astype(np.float32))
-        into.eliminate_zeros()
-        pattern = into.indices, into.indptr
-        values = (each.astype(np.float32)[into.indices] for each in weights)
-        return Paths([(sp.csr_array((each, *pattern), links.shape), links) for each in values])
+        """A path counts by the product of two ``weights``: of its ends' entries for its middle.
+
+        That node must be among the mask ``relays``.
+        """
+        is_kept = relays[links.indices]
+        pattern = (
+            links.indices[is_kept],
+            np.append(0, is_kept.cumsum())[links.indptr].astype(links.indptr.dtype),
+        )
+        firsts = [
+            sp.csr_array((each[is_kept].astype(np.float32), *pattern), links.shape)
+            for each in weights
+        ]
+        return Paths([(first, sp.csr_array(first.T)) for first in firsts])
 
     @staticmethod
     def through_peers(links: sp.csr_array, likenesses: Sequence[sp.csr_array]) -> Paths:
@@ -92,11 +102,43 @@ def undirected_links(adjacency: Adjacency) -> sp.csr_array:
     return (links + links.T).astype(np.float32)
 
 
+def sum_shared(
+    links: sp.csr_array, sources: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """For each pair, its shared neighbours' weights. Those of the end that has fewer are sought."""
+    degrees = np.diff(links.indptr)
+    is_larger = degrees[sources] > degrees[targets]
+    few, many = np.where(is_larger, targets, sources), np.where(is_larger, sources, targets)
+    rows, columns = links.nonzero()
+    keys = np.sort(rows.astype(np.int64) << 32 | columns)
+    order = np.argsort(many, kind="stable")  # So that the searches stay in the cache.
+    work = np.cumsum(degrees[few[order]], dtype=np.int64) // GATHERED
+    sums = np.zeros(len(order))
+    for block in np.split(order, np.flatnonzero(np.diff(work)) + 1):
+        pair, neighbours = links[few[block]].nonzero()
+        wanted = many[block][pair].astype(np.int64) << 32 | neighbours
+        is_shared = keys[keys.searchsorted(wanted).clip(max=len(keys) - 1)] == wanted
+        terms = is_shared if weights is None else is_shared * weights[neighbours]
+        sums[block] = np.bincount(pair, terms, len(block))
+    return sums
+
+
+def measure_activity(ends: np.ndarray, times: np.ndarray | None, count: int) -> np.ndarray:
+    """How many of the latest edges each node has, for each of `SPANS`. Without times, nothing."""
+    if times is None or not len(times):
+        return np.zeros((count, len(SPANS)))
+    rising = np.sort(times)
+    newer, with_ties = (1 - rising.searchsorted(times, s) / len(times) for s in ("right", "left"))
+    # Edges of one time share the weights of their places.
+    weights = [(np.exp(-newer / s) - np.exp(-with_ties / s)) / (with_ties - newer) for s in SPANS]
+    return np.stack([sum(np.bincount(end, w, count) for end in ends.T) for w in weights], axis=1)
+
+
 def find_peers(links: sp.csr_array, is_source: np.ndarray, most: int) -> sp.csr_array:
     """For each source, the ``most`` others with the highest resource allocation, and that."""
     degrees = np.diff(links.indptr)
     relays = _choose_relays(links, ~is_source)
-    shared = Paths.through_neighbours(links, [1 / degrees.clip(1)], relays)
+    shared = Paths.through_neighbours(links, [degrees[links.indices] ** -0.5], relays)
     parts = [(np.zeros(0, np.float32), np.zeros(0, np.int64), np.zeros(0, np.int64))]
     for block in shared.split(np.flatnonzero(is_source)):
         rows, peers, sums = shared.from_nodes(block)
@@ -116,20 +158,43 @@ class Structure:
     nodes: np.ndarray  # (nodes, NODE_WIDTH)
 
     @staticmethod
-    def of(links: sp.csr_array, is_source: np.ndarray | None) -> Structure:
+    def of(links: sp.csr_array, is_source: np.ndarray | None, activity: np.ndarray) -> Structure:
         degrees = np.diff(links.indptr).astype(np.float32)
         some = degrees.clip(1)
         if is_source is None:
-            # A neighbour whose own neighbours know each other says more (Liu et al. 2011).
-            closure = (2 * _count_triangles(links) + 0.5) / (degrees * (degrees - 1) + 2)
-            weights = np.ones_like(some), 1 / some, some**-0.5, closure, closure**2 / some
+            rows = np.arange(len(degrees)).repeat(np.diff(links.indptr))
+            triangles = sum_shared(links, rows, links.indices)
+            closure = (np.bincount(rows, triangles, len(some)) + 0.5) / (some * (some - 1) + 2)
+            weights = _weigh_entries(
+                degrees[rows], degrees[links.indices], closure[links.indices], triangles
+            )
             paths = Paths.through_neighbours(links, weights, _choose_relays(links, degrees > 0))
         else:
             closure = np.ones_like(some)
             paths = Paths.through_peers(links, list(_weigh_peers(links, is_source, some)))
         side = np.zeros_like(some) if is_source is None else is_source
         figures = np.log1p(degrees), np.log1p(links @ degrees / some), np.log(closure), side
-        return Structure(paths, np.stack(figures, axis=1, dtype=np.float32))
+        return Structure(paths, np.column_stack([*figures, np.log1p(activity)]).astype(np.float32))
+
+
+def _weigh_entries(
+    own: np.ndarray, middle: np.ndarray, closure: np.ndarray, triangles: np.ndarray
+) -> list[np.ndarray]:
+    """From the degrees of an entry's end and middle, the middle's clustering, and the triangles.
+
+    The first two give the count of shared neighbours, and resource allocation.
+    """
+    strangers = (middle - triangles - 1).clip(1)  # The middle's neighbours that the end lacks.
+    closeness = triangles + 1
+    return [
+        np.ones_like(own),
+        middle**-0.5,
+        closure / middle**0.5,
+        strangers**-0.5,
+        strangers**-1.0,
+        closeness**-0.5 / middle**0.5,
+        closeness / np.sqrt(own * middle),
+    ]
 
 
 def _weigh_peers(
@@ -139,7 +204,7 @@ def _weigh_peers(
     peers = find_peers(links, is_source, NEAREST)
     rows = np.arange(len(degrees)).repeat(np.diff(peers.indptr))
     likeness = peers.data.astype(np.float64) / np.sqrt(degrees[peers.indices])
-    for power, by_degree in (0, 0), (1, 0), (4, 0), (1, 1), (4, 1):
+    for power, by_degree in (0, 0), (1, 0), (3, 0), (6, 0), (1, 1), (3, 1), (6, 2):
         weights = likeness**power / degrees[peers.indices] ** by_degree
         shares = (weights / np.bincount(rows, weights)[rows]).clip(1e-12).astype(np.float32)
         yield sp.csr_array((shares, peers.indices, peers.indptr), peers.shape)
@@ -151,23 +216,3 @@ def _choose_relays(links: sp.csr_array, among: np.ndarray) -> np.ndarray:
     rising = np.sort(degrees)
     too_large = rising[np.cumsum(rising**2) > max(MOST_PATHS, PATHS_PER_ENTRY * links.nnz)]
     return among & (degrees < too_large.min(initial=2**62))
-
-
-def _count_triangles(links: sp.csr_array) -> np.ndarray:
-    """At each node. Edges point to the larger degree, so that a hub costs little."""
-    count = links.shape[0]
-    place = np.argsort(np.argsort(np.diff(links.indptr), kind="stable"))
-    rows, columns = links.nonzero()
-    rises = place[rows] < place[columns]
-    up = sp.csr_array(
-        (np.ones(rises.sum(), np.float32), (rows[rises], columns[rises])), links.shape
-    )
-    down = sp.csr_array(up.T)
-    triangles = np.zeros(count)
-    for block in Paths([(up, up)]).split(np.arange(count)):
-        closed = (up[block] @ up) * up[block]
-        triangles[block] += closed.sum(axis=1)
-        triangles += closed.sum(axis=0)
-    for block in Paths([(down, up)]).split(np.arange(count)):
-        triangles[block] += ((down[block] @ up) * up[block]).sum(axis=1)
-    return triangles.astype(np.float32)

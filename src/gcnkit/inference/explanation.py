@@ -73,7 +73,8 @@ def _explain_node(
     run = inference.k_hop_pass(predictor, np.array([row]))
     origin = 0.0 if isinstance(run.x, Csr) else _mean_row(inference, predictor)
     labels_shown = [] if run.label_features is None else [run.label_features]
-    logits, of_trees = run.logits, []
+    logits = run.logits
+    of_trees: list[Tensor] = []
     if blend := predictor.postprocessing.blend:
         logits, of_trees = _add_trees(inference, blend, run, row)
     prediction, effects = integrate_gradients(
@@ -124,7 +125,7 @@ def _add_trees(
 def _share_out(
     inference: NodeInference, view: View, region: Region, effects: np.ndarray
 ) -> tuple[sp.csr_array, float]:
-    """The effects of the trees' inputs as those of the region's features, and that of the degree."""
+    """The effects of the trees' inputs, as those of the region's features and of the degree."""
     shared, of_degree = effects[None], 0.0
     if view.hops:
         rows = sample(inference.objective.rows["train"], AVERAGED_ROWS)

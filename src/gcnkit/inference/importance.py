@@ -13,12 +13,16 @@ from gcnkit.data.features.encoder import Encoder
 from gcnkit.data.matrices import Matrix, concat_dense
 from gcnkit.data.records.columns import Rows
 from gcnkit.data.records.labels import Labels
+from gcnkit.data.splits.parts import sample
+from gcnkit.graph import Adjacency
 from gcnkit.inference.base import Inference
 from gcnkit.inference.kinds.database import DatabaseInference
 from gcnkit.inference.predictor import Predictor
+from gcnkit.metrics.calibration import Calibration
 
 MOST_ROWS = 2000
 WIDE = 64  # Features of a matrix, past which a brief look takes them together.
+SPLIT, SLIGHT = 12, 0.002  # The first so many columns above that are told into own and neighbours'.
 LARGE = 50_000  # Nodes.
 # How many groups of columns are measured: briefly and in full, each on a small and a large graph.
 BUDGETS = {True: (60, 12), False: (300, 60)}
@@ -35,8 +39,8 @@ class _Shuffler(ABC):
     def names(self) -> list[str]: ...
 
     @abstractmethod
-    def logits(self, columns: range, only_own: bool) -> np.ndarray:
-        """Of the rows, with these of the `names` shuffled: everywhere, or in the rows alone."""
+    def logits(self, columns: range, among: np.ndarray | None) -> np.ndarray:
+        """Of the rows, with these of the `names` shuffled: everywhere, or in a mask of nodes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,18 +51,16 @@ class _FeatureShuffler(_Shuffler):
     def names(self) -> list[str]:
         return list(self.widths)
 
-    def logits(self, columns: range, only_own: bool) -> np.ndarray:
+    def logits(self, columns: range, among: np.ndarray | None) -> np.ndarray:
         dataset = self.inference.dataset
         x, of_edges = dataset.feature_matrix, dataset.edge_features.matrix
         first, end = np.cumsum([0, *self.widths.values()])[[columns.start, columns.stop]]
         rng = np.random.default_rng(0)
         order = rng.permutation(x.shape[0])
-        if only_own:
-            order = np.where(
-                np.isin(np.arange(len(order)), self.rows), order, np.arange(len(order))
-            )
+        if among is not None:
+            order = np.where(among, order, np.arange(len(order)))
         changes = {"features": Rows(matrix=_shuffle(x, order, first, end))}
-        if end > x.shape[1] and not only_own:
+        if end > x.shape[1] and (among is None or among.mean() > 0.5):
             span = max(first - x.shape[1], 0), end - x.shape[1]
             order = rng.permutation(len(of_edges))
             changes["edge_features"] = Rows(matrix=_shuffle(of_edges, order, *span))
@@ -76,7 +78,7 @@ class _DatabaseShuffler(_Shuffler):
     def names(self) -> list[str]:
         return list(dict.fromkeys(name for some in self.meanings for name in some))
 
-    def logits(self, columns: range, only_own: bool) -> np.ndarray:
+    def logits(self, columns: range, among: np.ndarray | None) -> np.ndarray:
         aggregates, events = self.inputs
         wanted = self.names[columns.start : columns.stop]
         shuffled = []
@@ -106,16 +108,26 @@ def measure_importance(
     shuffler = _make_shuffler(inference, predictor, encoder, rows, is_brief)
     names = shuffler.names
 
-    def measure_error(logits: np.ndarray, calibration: Any) -> float:
-        return float(objective.errors(truth, objective.predictions(logits, calibration)).mean())
+    def measure_errors(logits: np.ndarray, calibration: Calibration) -> np.ndarray:
+        return objective.errors(truth, objective.predictions(logits, calibration))
 
     calibration = predictor.postprocessing.calibration
-    usual = measure_error(inference.logits(predictor, rows), calibration)
+    usual = measure_errors(inference.logits(predictor, rows), calibration)
     constant = np.tile(objective.prior_logits, (len(rows), 1))
-    unit = measure_error(constant, objective.default_calibration) or 1.0
+    unit = float(measure_errors(constant, objective.default_calibration).mean()) or 1.0
 
-    def measure(columns: range, only_own: bool = False) -> float:
-        return (measure_error(shuffler.logits(columns, only_own), calibration) - usual) / unit
+    def add_errors(columns: range, among: np.ndarray | None = None) -> np.ndarray:
+        return (measure_errors(shuffler.logits(columns, among), calibration) - usual) / unit
+
+    def measure(columns: range) -> float:
+        return float(add_errors(columns).mean())
+
+    def find_own_share(columns: range) -> float:
+        """For some nodes, their own values are shuffled, and then those of all other nodes."""
+        is_apart = _choose_apart(dataset.adjacency, rows)
+        parts = (add_errors(columns, among)[is_apart[rows]] for among in (is_apart, ~is_apart))
+        own, others = (max(float(part.mean()), 1e-9) for part in parts)
+        return own / (own + others)
 
     budget = BUDGETS[is_brief][
         dataset.num_nodes > LARGE and not isinstance(inference, DatabaseInference)
@@ -132,15 +144,23 @@ def measure_importance(
     for run in sorted(found, key=found.__getitem__, reverse=True):
         name = names[run[0]] if len(run) == 1 else f"{names[run[0]]} to {names[run[-1]]}"
         column: dict[str, Any] = {"name": name, "importance": (total := found[run])}
-        if isinstance(dataset, NodeDataset):
-            own = total
-            if predictor.uses_edges and total > 0:
-                # The rows are each other's neighbours too, by about their share of the nodes.
-                share = min(len(rows) / dataset.num_nodes, 0.9)
-                own = float(np.clip((measure(run, True) - share * total) / (1 - share), 0, total))
+        if isinstance(dataset, NodeDataset) and total > SLIGHT and len(columns) < SPLIT:
+            own = total * find_own_share(run) if predictor.uses_edges else total
             column |= {"own": own, "neighbours": total - own}
         columns.append(column)
     return columns
+
+
+def _choose_apart(adjacency: Adjacency, rows: np.ndarray) -> np.ndarray:
+    """A mask of some of the rows: a small share of the nodes, of which no two are neighbours."""
+    some = sample(rows, max(adjacency.num_nodes // 20, 50))
+    pattern = adjacency.matrix.pattern
+    starts, slots = pattern.slots_of(some)
+    ends = np.stack([some.repeat(np.diff(starts)), pattern.columns[slots]])
+    is_apart = np.zeros(adjacency.num_nodes, bool)
+    is_apart[some] = True
+    is_apart[ends.max(axis=0)[is_apart[ends[1]] & (ends[0] != ends[1])]] = False
+    return is_apart
 
 
 def _make_shuffler(

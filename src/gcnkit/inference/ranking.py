@@ -84,7 +84,7 @@ def rank_links(scorer: Scorer, candidates: Candidates, links: Edges) -> np.ndarr
     asked, link_of = group_by_asker(links, candidates)
     most = int(np.clip(RANKED_CELLS // candidates.known.shape[0], *RANKED_NODES))
     rng = np.random.default_rng(0)
-    found = np.zeros((len(links.source), len(RANKS)))
+    found = np.zeros((len(links.source), RANKS.itemsize // 8))
     for block, scores in candidates.score(scorer, sample(np.unique(asked.source), most)):
         spans = zip(*(asked.source.searchsorted(block, s) for s in ("left", "right")), strict=True)
         for row, (first, end) in zip(scores.cpu().numpy(), spans, strict=True):

@@ -125,7 +125,7 @@ def _order_scores(truth: Classes | Flags, predictions: Predictions) -> dict[str,
 def _average_precision(positives: np.ndarray, negatives: np.ndarray) -> float:
     """From sorted scores."""
     found, false = (len(some) - some.searchsorted(positives) for some in (positives, negatives))
-    return np.mean(found / (found + false))
+    return float(np.mean(found / (found + false)))
 
 
 def rightness(truth: Classes | Flags, chosen: np.ndarray) -> np.ndarray:

@@ -95,8 +95,7 @@ def evaluate_links(state: State, request: Request) -> dict[str, Any]:
         pairs += non_edges.draw(len(linked), np.random.default_rng(state.seed))
         linked = np.arange(len(pairs.source)) < len(linked)
     # An edge that is asked about must not carry the answer.
-    dataset = replace(dataset, edges=dataset.edges.select(~joins_same_pair(dataset.edges, pairs)))
-    dataset = dataset.with_pairs(pairs)
+    dataset = dataset.without_pairs(pairs).with_pairs(pairs)
     predictions = state.predict(dataset, np.arange(len(linked)))
     inference = LinkInference(dataset, state.objective, state.device)
     ranks = np.zeros(len(linked), RANKS)

@@ -11,7 +11,8 @@ from gcnkit.objectives.regression import LOSSES, Loss, choose_loss
 __all__ = ["OBJECTIVES", "LabelStatistics", "Loss", "Objective", "objective_for"]
 
 OBJECTIVES: dict[str, type[Objective]] = {
-    kind.name: kind for kind in (Classification, MultiLabel, LinkPrediction, *LOSSES.values())
+    **{kind.name: kind for kind in (Classification, MultiLabel, LinkPrediction)},
+    **LOSSES,
 }
 
 

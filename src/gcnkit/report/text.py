@@ -76,7 +76,10 @@ def _format_importance(found: dict[str, Any]) -> str:
     if not found["columns"]:
         return "The model has no columns: all that it knows comes from the graph."
     keys = [key for key in found["columns"][0] if key != "name"]
-    rows = [[_format_cell(c["name"]), *(f"{c[key]:.1%}" for key in keys)] for c in found["columns"]]
+    rows = [
+        [_format_cell(c["name"]), *(f"{c[key]:.1%}" if key in c else "" for key in keys)]
+        for c in found["columns"]
+    ]
     lines = ["Shuffling a column adds this much error, as a share of a constant answer's.", ""]
     lines += _align_columns([["Column", *keys], *rows])
     if more := found["more_columns"]:

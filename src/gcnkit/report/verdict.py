@@ -198,9 +198,9 @@ def _link_comparisons(metrics: dict[str, Any]) -> list[str]:
     assert rival is not None
     theirs = figure(key, metrics["baselines"][rival][key])
     lines = [
-        "That is the share of a node's held-out links that are among its first ten of all candidates.",
-        f"The model {_compare(*held['gain'][rival])} the best simple rule, {BASELINES[rival]}, which "
-        f"scores {theirs}.",
+        "That is the share of a node's held-out links that are in its top ten of all candidates.",
+        f"The model {_compare(*held['gain'][rival])} the best simple rule, {BASELINES[rival]}, "
+        f"which scores {theirs}.",
     ]
     if held["interval"].get("roc_auc", [1.0])[0] <= 0.5:
         lines.append("It is not clearly better than chance.")

@@ -47,7 +47,7 @@ def joining(device: torch.device) -> Iterator[ProcessGroup]:
     try:
         yield processes
     except GcnkitError:
-        # Leaving might wait for a lost process. But a group that still works at Python's exit aborts.
+        # Leaving might wait for a lost process. But a group that outlives Python aborts it.
         leaving = Thread(target=dist.destroy_process_group, daemon=True)
         leaving.start()
         leaving.join(LEAVING_SECONDS)

@@ -13,6 +13,7 @@ from gcnkit.data.records.labels import KINDS
 from gcnkit.data.records.times import Times
 from gcnkit.graph.normalization import NORMALIZATIONS
 from gcnkit.model.storage import schema
+from gcnkit.objectives import OBJECTIVES
 from gcnkit.training.recipe import KIPF, Precision
 from gcnkit.training.search.study import STUDY
 from gcnkit.training.storage.checkpoints import CHECKPOINT
@@ -29,11 +30,13 @@ EPOCH_KEYS = "epoch loss seconds train valid test"
 SCALE_KEYS = "centre spread origin unit"
 # Those of format 2. Once it is released, a change here needs a new format and a migration.
 KEYS = {
-    "model": "gcnkit_version recipe smoothing readout seed training task unit directed classes "
-    "columns learned_classes motion time sides features database",
+    "model": "gcnkit_version recipe smoothing blend has_ranker objective label_statistics readout "
+    "seed training task unit directed classes columns learned_classes motion time sides features database",
     "model.recipe": RECIPE_KEYS,
     "model.smoothing": "weight steps",
-    "model.readout": "scale shift rare_boost margin",
+    "model.readout": "scale shift rare_boost threshold margin pivot growth least most",
+    "model.blend": "hops network_weight trees_weight",
+    "model.label_statistics": "prior positive centre spread offset",
     "model.training": "mode batch_size processes interrupted",
     "model.columns": "id label split split_by source target weight graph time",
     "model.motion": "channels coordinates center people skeleton",
@@ -124,6 +127,7 @@ def test_every_kind_of_feature_column_has_a_record():
         (RECIPE, "normalization", NORMALIZATIONS),
         (RECIPE, "precision", get_args(Precision)),
         (schema.MODEL, "task", KINDS),
+        (schema.MODEL, "objective", OBJECTIVES),
         (schema.DATE_COLUMN, "cycles", CYCLES),
         (schema.DATE_COLUMN, "order", get_args(DateOrder)),
         (schema.DATE_COLUMN, "numbering", get_args(Numbering)),

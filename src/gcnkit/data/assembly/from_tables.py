@@ -174,7 +174,7 @@ def _for_links(
     unlinked = replace(graph.edges.select(non_links), weight=None) if len(non_links) else None
     graph = replace(graph, columns=replace(graph.columns, split=split.column, split_by=split_by))
     graph = LinkDataset.on_graph_of(graph, graph.edges.select(links), examples, unlinked)
-    if examples.group and examples.group.ordered and graph.edges.weight is not None:
+    if examples.group and examples.group.ordered:
         graph = replace(graph, edge_times=examples.group.keys[: len(links)])
     roles = {column: role for column, role in ((label, "label"), (split_by, "split by")) if column}
     return graph, split.roles | roles

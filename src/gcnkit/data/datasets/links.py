@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
@@ -20,6 +20,7 @@ from gcnkit.data.splits.holdout import LINK_SHARES
 from gcnkit.data.splits.pairs import draw_examples, joins_same_pair, two_sides
 from gcnkit.data.splits.parts import TRAIN
 from gcnkit.graph import Adjacency
+from gcnkit.graph.paths import measure_activity
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -35,9 +36,8 @@ class LinkDataset(SingleGraphDataset):
     non_links: Edges | None = None  # Pairs that are known to have no link.
     # The guard against leaks: only training edges carry messages. It is lifted for new questions.
     hides_held_out: bool = True
-    # An edge that repeats a training link after the training period must not add to its weight.
-    edge_times: np.ndarray | None = None
-    is_late: np.ndarray | None = None
+    edge_times: np.ndarray | None = None  # Where the split is by them.
+    is_late: np.ndarray | None = None  # An edge after the training period, even a repeat.
 
     @staticmethod
     def on_graph_of(
@@ -83,6 +83,24 @@ class LinkDataset(SingleGraphDataset):
             return starts_with(self.ids, sides.source)
         return ~starts_with(self.ids, sides.target)
 
+    def measure_activity(self, before: float = np.inf) -> np.ndarray:
+        """Each node's recent edges, of those that carry messages and are earlier than that."""
+        times, edges = self.edge_times, self.edges
+        if times is not None:
+            times = np.append(times, [np.inf] * (len(edges.source) - len(times)))  # New ones.
+            is_known = ~np.isnan(times) & ((times < before) | (before == np.inf))
+            if self.hides_held_out and self.is_late is not None:
+                is_known &= ~self.is_late
+            times, edges = times[is_known], edges.select(is_known)
+        return measure_activity(edges.ends(), times, self.num_nodes)
+
+    def without_pairs(self, pairs: Edges) -> Self:
+        """With no edge between any of them."""
+        is_kept = ~joins_same_pair(self.edges, pairs)
+        times = self.edge_times
+        times = None if times is None else times[is_kept[: len(times)]]
+        return replace(self, edges=self.edges.select(is_kept), edge_times=times, is_late=None)
+
     def orient(self, pairs: Edges) -> Edges:
         """With two sides, from the sources'."""
         return pairs.flip(self.side_masks[1][pairs.source]) if self.side_masks else pairs
@@ -92,7 +110,7 @@ class LinkDataset(SingleGraphDataset):
         if self.edge_times is None or group is None or split is None:
             return encoded
         is_late = self.edge_times > group.keys[split == TRAIN].max()
-        return encoded.with_changes(edge_times=None, is_late=is_late)
+        return encoded.with_changes(is_late=is_late)
 
     def with_all_edges(self) -> Self:
         """Training is over, so its held-out edges may now carry messages too."""

@@ -68,7 +68,9 @@ class LinkInference(Inference[LinkDataset]):
         known = _structures(self.dataset.message_graph)
         if not known:
             sides = self.dataset.side_masks
-            known.append(Structure.of(self.links, sides and sides[0]))
+            known.append(
+                Structure.of(self.links, sides and sides[0], self.dataset.measure_activity())
+            )
         return known[0]
 
     @cached_property

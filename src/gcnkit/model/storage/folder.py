@@ -150,7 +150,7 @@ def _collect_facts(state: State) -> ModelFacts:
         gcnkit_version=version("gcnkit"),
         recipe=state.recipe,
         smoothing=postprocessing.smoothing,
-        blend=postprocessing.blend and BlendFacts.of(postprocessing.blend),
+        blend=BlendFacts.of(postprocessing.blend) if postprocessing.blend else None,
         has_ranker=postprocessing.ranker is not None,
         calibration=postprocessing.calibration,
         objective=state.objective.name,

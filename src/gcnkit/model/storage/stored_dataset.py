@@ -58,7 +58,11 @@ def stored_arrays(dataset: Dataset) -> dict[str, np.ndarray]:
     if isinstance(dataset, ClipDataset):
         arrays["times"] = dataset.frame_times
     if isinstance(dataset, LinkDataset):
-        arrays |= {"pairs": dataset.examples.entity.T, "is_late": dataset.is_late}
+        arrays |= {
+            "pairs": dataset.examples.entity.T,
+            "is_late": dataset.is_late,
+            "edge_times": dataset.edge_times,
+        }
     x: Any = np.zeros(0) if is_database else dataset.feature_matrix
     if sp.issparse(x):
         arrays |= {"x.data": x.data, "x.indices": x.indices, "x.indptr": x.indptr}
@@ -88,7 +92,12 @@ def restore_dataset(
     if facts.unit == "node":
         return NodeDataset(**shared, sides=facts.sides)
     if facts.unit == "pair":
-        return LinkDataset(**shared, sides=facts.sides, is_late=arrays.get("is_late"))
+        return LinkDataset(
+            **shared,
+            sides=facts.sides,
+            is_late=arrays.get("is_late"),
+            edge_times=arrays.get("edge_times"),
+        )
     node_ids = pa.chunked_array([ids["nodes"][0].values])
     shared.update(node_ids=node_ids, segments=Segments(arrays["starts"]))
     if facts.unit == "graph":

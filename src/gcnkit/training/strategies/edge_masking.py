@@ -31,7 +31,7 @@ from gcnkit.training.strategies.neighbour_sampling import batch_room
 # A held-out edge is never in the graph, so a step must not see the edges that it is asked about.
 HIDDEN = 0.3
 NEGATIVES = 3  # For each hidden edge.
-RANKED, RIVALS = 4096, 512  # So many of a step's links are ranked, among so many random nodes.
+RANKED, RIVALS = 2048, 512  # So many of a step's links are ranked, among so many random nodes.
 RANKING = 0.5  # The weight of that loss.
 SCORED = 50_000  # Pairs of each part, in an epoch's scores.
 

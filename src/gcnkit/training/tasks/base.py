@@ -193,7 +193,7 @@ class Task(ABC, Generic[Kind]):
     @cached_property
     def own_trees(self) -> Blend | None:
         view = self.own_view
-        return view and self.grow_trees(view, Growth())
+        return self.grow_trees(view, Growth()) if view else None
 
     def grow_trees(self, view: View, growth: Growth) -> Blend | None:
         objective = self.objective

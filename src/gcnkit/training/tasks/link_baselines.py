@@ -8,10 +8,9 @@ import torch
 from torch import Tensor
 
 from gcnkit.data.records.edges import Edges
-from gcnkit.graph.paths import Paths, find_peers
+from gcnkit.graph.paths import Paths, find_peers, sum_shared
 from gcnkit.inference.scorers import PathCounts, Products, Scorer
 
-GATHERED = 2**22  # Neighbours that are listed at once.
 PEERS, MOST_PEERS = (100, 1000), 10**7  # For each source, and for all together.
 
 
@@ -23,19 +22,7 @@ class SharedNeighbours(Scorer):
     weights: np.ndarray
 
     def score_pairs(self, pairs: Edges) -> np.ndarray:
-        """The neighbours of the end that has fewer are looked up at the other, so hubs are cheap."""
-        links = self.links
-        degrees = np.diff(links.indptr)
-        pairs = pairs.flip(degrees[pairs.source] > degrees[pairs.target])
-        keys = np.sort(Edges(*links.nonzero()).keys())
-        work = np.cumsum(degrees[pairs.source], dtype=np.int64) // GATHERED
-        sums = np.zeros(len(work))
-        for block in np.split(np.arange(len(work)), np.flatnonzero(np.diff(work)) + 1):
-            pair, neighbours = links[pairs.source[block]].nonzero()
-            wanted = Edges(pairs.target[block][pair], neighbours).keys()
-            is_shared = keys[keys.searchsorted(wanted).clip(max=len(keys) - 1)] == wanted
-            sums[block] = np.bincount(pair, is_shared * self.weights[neighbours], len(block))
-        return sums
+        return sum_shared(self.links, pairs.source, pairs.target, self.weights)
 
     def score_all(self, nodes: np.ndarray) -> Tensor:
         firsts = sp.csr_array(self.links[nodes] * self.weights.astype(np.float32))

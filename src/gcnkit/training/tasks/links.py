@@ -33,8 +33,13 @@ class LinkTask(Task[LinkDataset]):
     def starting_recipes(self) -> list[Recipe]:
         is_wide = self.features.shape[1] > self.dataset.num_nodes / 10
         plain = Recipe.of(layers=2, hidden=64, epochs=3000, patience=100)
-        plain = plain.replace(dropout=0.5 if is_wide else 0.1, drop_input=is_wide)
-        return [plain, plain.replace(batch_norm=True, skip=True)]
+        if not is_wide:
+            return [
+                plain.replace(dropout=0.1, batch_norm=True, skip=True),
+                plain.replace(dropout=0.1),
+            ]
+        plain = plain.replace(dropout=0.2 if self.featureless else 0.5, drop_input=True)
+        return [plain.replace(layers=1, skip=True), plain]
 
     def epoch_cost(self, recipe: Recipe) -> float:
         architecture = recipe.architecture

@@ -1,7 +1,7 @@
 """Fitting a `Ranker`: a link should win a softmax over all of its node's candidates."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -14,19 +14,21 @@ from gcnkit.graph.paths import Structure, undirected_links
 from gcnkit.inference.kinds.links import LinkInference
 from gcnkit.inference.ranking import Candidates, group_by_asker
 from gcnkit.inference.scorers import Products, Ranked
+from gcnkit.metrics.scores import TOP
 from gcnkit.nn.models.ranker import Ranker
 from gcnkit.runtime.process_group import SINGLE_PROCESS
 from gcnkit.runtime.seeding import seed_weights
 from gcnkit.training.optimizer import Adam
 from gcnkit.training.recipe import Optimization
 
-HIDDEN = 0.1  # The share of the training links that a round hides, and then looks for.
-LISTS, MOST_ROUNDS = 12_000, 8
+HIDDEN = 0.05  # The share of the training links that a round hides, and then looks for.
+LISTS, MOST_ROUNDS = 20_000, 16
+PASSES = 12
 BATCH = 200  # Lists in a step.
 # A list's sample of the candidates: by their paths, evenly among those with any, and among all.
 BY_PATHS, WITH_PATHS, ANY = 30, 20, 10
 MOST_LINKS = 10  # In one list.
-OPTIMIZATION = Optimization(epochs=500, lr=0.02, cosine=True, weight_decay=0.01, decoupled=True)
+OPTIMIZATION = Optimization(epochs=1000, lr=0.02, cosine=True, weight_decay=0.01, decoupled=True)
 MIXED_CELLS, LEAST_MIXED = 10**7, 100
 
 
@@ -65,8 +67,9 @@ def fit_ranker(inference: LinkInference, products: Products, seed: int) -> Ranke
     sums = torch.cat([batch.sums for batch in batches])
     ranker.centre = sums[sums[:, 0] > 0].log().mean(0).nan_to_num()
     optimizer = Adam(OPTIMIZATION, ranker, {})
-    for step in range(1, min(OPTIMIZATION.epochs, 40 * len(batches)) + 1):
-        optimizer.lr = OPTIMIZATION.lr_at(step)
+    schedule = replace(OPTIMIZATION, epochs=min(OPTIMIZATION.epochs, PASSES * len(batches)))
+    for step in range(1, schedule.epochs + 1):
+        optimizer.lr = schedule.lr_at(step)
         batches[rng.integers(len(batches))].loss(ranker).backward()
         optimizer.step(SINGLE_PROCESS)
     ranker.eval().requires_grad_(False)
@@ -83,11 +86,12 @@ def _draw_batches(inference: LinkInference, rng: np.random.Generator) -> Iterato
     if group is not None and is_by_time:  # The latest are hidden first, and then stay away.
         rows = rows[np.argsort(-group.keys[rows], kind="stable")]
     links, wanted = dataset.pairs.select(rows), LISTS
-    for first in range(0, min((3 if is_by_time else MOST_ROUNDS) * size, len(rows)), size):
+    for first in range(0, min((4 if is_by_time else MOST_ROUNDS) * size, len(rows)), size):
         places = np.arange(len(rows))
         is_shown = (places >= first + size) | ((places < first) & (not is_by_time))
         known = undirected_links(links.select(is_shown).adjacency(dataset.num_nodes))
-        structure = Structure.of(known, sides and sides[0])
+        start = group.keys[rows[first : first + size]].min() if group and is_by_time else np.inf
+        structure = Structure.of(known, sides and sides[0], dataset.measure_activity(start))
         candidates = Candidates(known, sides, dataset.edges.directed)
         asked, _ = group_by_asker(links.select(slice(first, first + size)), candidates)
         nodes = rng.permutation(np.unique(asked.source))[:wanted]
@@ -173,4 +177,13 @@ def _fit_mix(inference: LinkInference, products: Products, ranker: Ranker) -> Te
 
     bounds, options = [(0.01, 2.0), (0.0, 2.0), (0.0, 2.0)], {"maxfun": 25, "ftol": 1e-5}
     best = minimize(loss_and_gradient, [0.3, 0.7, 0.7], jac=True, bounds=bounds, options=options)
-    return torch.from_numpy(best.x).float()
+
+    def measure_top(mix: Tensor) -> float:
+        """The softmax also cares for the ranks far down, where the network matters more."""
+        scores = (mix @ flat).view_as(is_barred).masked_fill_(is_barred, -torch.inf)
+        best = scores.topk(min(2 * TOP, scores.shape[1])).indices[owners]
+        link, rank = (best == torch.from_numpy(asked.target)[:, None]).nonzero().T
+        return float((shares[link] / (rank + 2).log()).sum())
+
+    alone, fitted = torch.tensor([0.0, 1.0, 1.0]), torch.from_numpy(best.x).float()
+    return max((alone.lerp(fitted, share) for share in (1.0, 0.5, 0.1)), key=measure_top)
