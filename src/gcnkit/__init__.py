@@ -13,14 +13,15 @@ if TYPE_CHECKING:
     from gcnkit.data.datasets import Graph
     from gcnkit.data.example import example
     from gcnkit.data.inspection import inspect
-    from gcnkit.data.read import read
     from gcnkit.graph import Adjacency
     from gcnkit.model.fit import fit
     from gcnkit.model.model import Model, load
+    from gcnkit.model.read import read
     from gcnkit.model.tune import tune
     from gcnkit.nn.acceleration import accelerate
     from gcnkit.report.show import show
     from gcnkit.report.text import summarize
+    from gcnkit.serving.running import serve
 
 __all__ = [
     "Adjacency",
@@ -36,6 +37,7 @@ __all__ = [
     "load",
     "nn",
     "read",
+    "serve",
     "show",
     "summarize",
     "tune",
@@ -51,7 +53,8 @@ _HOMES = {
     "fit": "model.fit",
     "inspect": "data.inspection",
     "load": "model.model",
-    "read": "data.read",
+    "read": "model.read",
+    "serve": "serving.running",
     "show": "report.show",
     "summarize": "report.text",
     "tune": "model.tune",

@@ -14,7 +14,7 @@ from typing import Any
 from gcnkit.keywords import keep_verbatim, reword_for_python
 
 _names_flags: ContextVar[bool] = ContextVar("names_flags", default=False)
-_recorded_warnings: ContextVar[list[str] | None] = ContextVar("recorded_warnings", default=None)
+_recording: ContextVar[tuple[list[str], bool] | None] = ContextVar("recording", default=None)
 
 
 class GcnkitError(Exception):
@@ -51,22 +51,23 @@ def _word_for_caller(message: str) -> str:
 
 
 @contextmanager
-def recording_warnings() -> Iterator[list[str]]:
-    """Yields the list to which each warning within is added, once. They are still shown."""
+def recording_warnings(are_shown: bool = True) -> Iterator[list[str]]:
+    """Yields the list to which each warning within, on this thread, is added once."""
     messages: list[str] = []
-    token = _recorded_warnings.set(messages)
+    token = _recording.set((messages, are_shown))
     try:
         yield messages
     finally:
-        _recorded_warnings.reset(token)
+        _recording.reset(token)
 
 
 def warn(message: str) -> None:
     message = _word_for_caller(message)
-    recorded = _recorded_warnings.get()
-    if recorded is not None and message not in recorded:
+    recorded, is_shown = _recording.get() or ([], True)
+    if message not in recorded:
         recorded.append(message)
-    warnings.warn(message, DataWarning, stacklevel=3)
+    if is_shown:
+        warnings.warn(message, DataWarning, stacklevel=3)
 
 
 def quote(value: object) -> str:

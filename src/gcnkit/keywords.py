@@ -3,7 +3,7 @@
 import re
 from collections import deque
 
-SWITCHES = "bipartite", "directed", "overwrite", "resume", "transductive"
+SWITCHES = "bipartite", "directed", "overwrite", "replace", "resume", "transductive"
 
 _NUMBER = r"\d+(?:,\d{3})*"
 _TEXT = r'"[^\n]*?"(?![\w"])'
@@ -23,11 +23,13 @@ _VALUES = dict.fromkeys(
         "future",
         "graph",
         "hidden",
+        "host",
         "id",
         "ignore",
         "label",
         "layer",
         "layers",
+        "like",
         "lr",
         "min-precision",
         "min-recall",
@@ -37,6 +39,7 @@ _VALUES = dict.fromkeys(
         "normalization",
         "out",
         "pairs",
+        "port",
         "positive",
         "precision",
         "preset",
@@ -51,6 +54,7 @@ _VALUES = dict.fromkeys(
         "threads",
         "threshold",
         "time",
+        "token",
         "top",
         "weight",
         "weight-decay",

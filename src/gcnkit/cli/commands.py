@@ -3,6 +3,8 @@
 import json
 import os
 import time
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,6 +15,7 @@ from gcnkit.cli import flags
 from gcnkit.cli.grouping import with_groups
 from gcnkit.cli.groups import Decision, Machine, NewData, Reading, Settings
 from gcnkit.cli.messages import reporting, tell
+from gcnkit.cli.wildcards import expand_to_file, expand_to_files
 from gcnkit.errors import pluralise
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -61,6 +64,7 @@ def train(
     out: flags.OutFolder = Path("model"),
     settings: Settings,
     decision: Decision,
+    like: flags.Like = None,
     folds: flags.Folds = None,
     machine: Machine,
     resume: flags.Resume = False,
@@ -70,7 +74,7 @@ def train(
     """Train a model, keep its best epoch on validation, predict every row, and write a report."""
     with reporting():
         model = gcnkit.fit(
-            reading.read,
+            partial(reading.read, like),
             preset,
             settings.seed,
             layer=settings.layer,
@@ -88,6 +92,7 @@ def train(
             threshold=decision.threshold,
             min_precision=decision.min_precision,
             min_recall=decision.min_recall,
+            like=like,
             folds=folds,
             out=out,
             overwrite=overwrite,
@@ -208,15 +213,61 @@ def explain(
     node: Annotated[
         str | None, typer.Argument(metavar="ID", help="A stored node, graph or clip.")
     ] = None,
+    nodes: flags.Nodes = None,
     top: flags.Top = 10,
     at: flags.At = None,
+    edges: flags.EdgeTables = None,
+    features: flags.Features = None,
+    replace: flags.Replace = False,
     machine: Machine,
     as_json: flags.Json = False,
 ) -> None:
     """List the nodes and columns that drove one prediction; with no id, what matters overall."""
     with reporting():
-        results = machine.load(folder).explain(node, top, at=at)
+        if node and nodes and Path(node).exists() and not Path(nodes[-1]).exists():
+            node, nodes = nodes[-1], [node, *nodes[:-1]]  # The id was put last.
+        results = machine.load(folder).explain(
+            node,
+            top,
+            at=at,
+            nodes=expand_to_files(nodes),
+            edges=expand_to_files(edges),
+            features=expand_to_file(features),
+            replace=replace,
+        )
     _print_results(results, as_json)
+
+
+@app.command()
+def export(
+    folder: flags.ModelFolder,
+    out: flags.OutFolder,
+    overwrite: flags.Overwrite = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Copy a model without its ids, rows, edges and labels, for use with --replace."""
+    with reporting():
+        results = gcnkit.load(folder, "cpu").export(out, overwrite)
+    if not as_json:
+        typer.echo(f"Exported the model to {out}.")
+    _print_results(results, as_json)
+
+
+@app.command()
+@with_groups
+def serve(
+    *,
+    folder: flags.ModelFolder,
+    port: flags.Port = 8000,
+    host: flags.Host = "127.0.0.1",
+    token: flags.Token = None,
+    machine: Machine,
+) -> None:
+    """Answer requests for predictions over HTTP, until Ctrl-C."""
+    with reporting(), suppress(KeyboardInterrupt):
+        gcnkit.serve(
+            folder, port, host=host, token=token, threads=machine.threads, device=machine.device
+        )
 
 
 @app.command()

@@ -197,6 +197,27 @@ Precision = Annotated[
 Loss = Annotated[
     LossName | None, _option("loss", "Recipe", "For a quantity. By default, by its shape.")
 ]
+Like = Annotated[
+    Path | None, _option("like", "Recipe", "A model whose recipe and columns to use.", "DIR")
+]
+Replace = Annotated[
+    bool,
+    _option("replace", "Data", "The given tables are the whole graph, in place of the stored one."),
+]
+Port = Annotated[int, _option("port", "Run", "0 takes any free one.", "N")]
+Host = Annotated[
+    str, _option("host", "Run", "Any but a loopback address needs a token.", "ADDRESS")
+]
+Token = Annotated[
+    str | None,
+    typer.Option(
+        "--token",
+        envvar="GCNKIT_TOKEN",
+        metavar="TEXT",
+        help="What callers must send, as a bearer token.",
+        rich_help_panel="Run",
+    ),
+]
 Folds = Annotated[int | None, _option("folds", "Run", "Score by cross-validation.", "K")]
 Minutes = Annotated[float, _option("minutes", "Run", "How long the whole command may take.", "M")]
 Resume = Annotated[bool, _option("resume", "Run", "Go on with the last run for this --out.")]

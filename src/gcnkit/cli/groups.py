@@ -58,7 +58,7 @@ class Reading:
         if not all("=" in declaration for declaration in self.columns or ()):
             raise typer.BadParameter("Write NAME=KIND, as in zip=category.", param_hint="--column")
 
-    def read(self) -> "gcnkit.Graph":
+    def read(self, like: Path | None = None) -> "gcnkit.Graph":
         tables = self.tables
         decimal: Any = self.decimal  # The library checks it, as it does the kinds.
         return gcnkit.read(
@@ -92,6 +92,7 @@ class Reading:
             future=self.future,
             horizon=self.horizon,
             schema=expand_to_file(self.schema),
+            like=like,
         )
 
 
@@ -113,6 +114,7 @@ class NewData:
     nodes: flags.Nodes = None
     tables: Tables
     at: flags.At = None
+    replace: flags.Replace = False
     targets: flags.Targets = None
 
     def predict(
@@ -136,6 +138,7 @@ class NewData:
             time=self.tables.time,
             unknown_nodes=self.tables.unknown_nodes,
             at=self.at,
+            replace=self.replace,
             targets=expand_to_file(self.targets),
             pairs=expand_to_file(pairs),
             top=top,
@@ -160,6 +163,7 @@ class NewData:
             time=self.tables.time,
             unknown_nodes=self.tables.unknown_nodes,
             at=self.at,
+            replace=self.replace,
             targets=expand_to_file(self.targets),
             out=out,
             overwrite=overwrite,
@@ -180,6 +184,7 @@ class NewData:
             time=self.tables.time,
             unknown_nodes=self.tables.unknown_nodes,
             at=self.at,
+            replace=self.replace,
             targets=expand_to_file(self.targets),
             label=label,
             pairs=expand_to_file(pairs),

@@ -43,10 +43,11 @@ def k_hop_subgraph(
     outward = [matrix.transposed for matrix in inward]
     # The two directions of a listed edge have different ids, even in an undirected graph.
     is_mirrored = not parts[0].directed and inward[0].pattern.edges is None
-    place = np.full(parts[-1].num_nodes, -1, np.int32)
+    place = np.zeros(parts[-1].num_nodes, np.int32)  # The system supplies only the pages in use.
     rings = _find_rings(inward if is_mirrored else [*inward, *outward], centre, hops, place)
     sizes = np.cumsum([len(ring) for ring in rings]).tolist()
     nodes = np.concatenate(rings)
+    place[nodes] = np.arange(len(nodes))
     outermost = rings[-1]
     inner = len(nodes) - len(outermost)
 
@@ -73,17 +74,15 @@ def k_hop_subgraph(
 
 
 def _find_rings(
-    matrices: Sequence[Csr], centre: np.ndarray, hops: int, place: np.ndarray
+    matrices: Sequence[Csr], centre: np.ndarray, hops: int, is_met: np.ndarray
 ) -> list[np.ndarray]:
-    """The nodes at 0, 1, ... hops. ``place`` gets the position of each among them all."""
+    """The nodes at 0, 1, ... hops. They are marked in ``is_met``."""
     rings = [centre]
-    count = len(centre)
-    place[centre] = np.arange(count)
+    is_met[centre] = 1
     for _ in range(hops):
         met = _entries_of_rows(matrices, rings[-1]).columns
-        ring = np.unique(met[place[met] < 0])
-        place[ring] = count + np.arange(len(ring))
-        count += len(ring)
+        ring = np.unique(met[is_met[met] == 0])
+        is_met[ring] = 1
         rings.append(ring)
     return rings
 

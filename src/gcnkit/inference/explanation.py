@@ -90,12 +90,15 @@ def _explain_node(
     by_node = of_features.sum(axis=1) + of_labels
     ranked = 1 + _strongest(by_node[1:], top)
     others = run.region.nodes[ranked]
-    labels = objective.labels.take(others)
+    is_stored = others < len(objective.split)
+    spelled = np.full(len(others), None, object)
+    labels = objective.labels.take(others[is_stored])
+    spelled[is_stored] = np.where(labels.known, labels.spell().astype(object), np.array(None))
     columns = {
         "id": inference.dataset.ids.take(others).to_pylist(),
         "effect": by_node[ranked].tolist(),
         "hops": np.array(run.region.sizes).searchsorted(ranked, side="right").tolist(),
-        "label": np.where(labels.known, labels.spell().astype(object), np.array(None)).tolist(),
+        "label": spelled.tolist(),
     }
     meanings = inference.name_inputs(encoder)
     neighbours = zip(*columns.values(), strict=True)
@@ -128,8 +131,9 @@ def _share_out(
     """The effects of the trees' inputs, as those of the region's features and of the degree."""
     shared, of_degree = effects[None], 0.0
     if view.hops:
-        rows = sample(inference.objective.rows["train"], AVERAGED_ROWS)
-        usual = inference.tree_inputs(View(view.columns), rows).mean(axis=0)
+        usual = inference.tree_inputs(View(view.columns), _sample_usual_rows(inference)).mean(
+            axis=0
+        )
         x = inference.region_columns(region, view)
         shared, of_degree = share_among_senders(region.adjacency, x, usual, view.hops, effects)
     nodes, columns = shared.nonzero()
@@ -139,9 +143,14 @@ def _share_out(
     ), of_degree
 
 
+def _sample_usual_rows(inference: NodeInference) -> np.ndarray:
+    """The training rows; or, in a graph that has none, any."""
+    rows = inference.objective.rows["train"]
+    return sample(rows if len(rows) else np.arange(inference.dataset.num_nodes), AVERAGED_ROWS)
+
+
 def _mean_row(inference: NodeInference, predictor: Predictor) -> Any:
-    rows = sample(inference.objective.rows["train"], AVERAGED_ROWS)
-    features = inference.inputs(predictor.architecture)[rows]
+    features = inference.inputs(predictor.architecture)[_sample_usual_rows(inference)]
     x: Any = network_input(features, predictor.architecture, inference.device)
     return x.mean(0)
 

@@ -21,10 +21,11 @@ from gcnkit.data.records.times import Times
 from gcnkit.data.relational.future import label_examples, make_examples, parse_future
 from gcnkit.data.schema.label_columns import labels_like
 from gcnkit.data.splits.causality import fitted_mask
-from gcnkit.data.splits.parts import NO_PART
+from gcnkit.data.splits.parts import NO_PART, sample
 from gcnkit.errors import InputError, quote
 from gcnkit.inference.kinds.database import DatabaseInference
 from gcnkit.inference.occlusion import explain_example
+from gcnkit.model.drift import list_drift
 from gcnkit.model.evaluation import evaluate_stored_rows, score_unfitted
 from gcnkit.model.frames import tabulate_embeddings, tabulate_predictions
 from gcnkit.model.requests import Request
@@ -43,6 +44,21 @@ def predict_examples(state: State, request: Request) -> pd.DataFrame:
     )
 
 
+def predict_latest(state: State) -> pd.DataFrame:
+    """As `predict_examples` does for a copy of the stored tables."""
+    stored = _as_database(state)
+    dataset = _list_everyone(stored, stored, None)
+    if stored.origin == "rows":
+        dataset = stored.with_changes(
+            examples=read_own_rows(stored.database, str(stored.table)).examples
+        )
+    rows = np.arange(len(dataset.examples))
+    predictions, split = state.predict(dataset, rows), np.full(len(rows), NO_PART)
+    return _with_times(
+        tabulate_predictions(state, dataset.ids_of(rows), predictions, split), dataset
+    )
+
+
 def embed_examples(state: State, request: Request) -> pd.DataFrame:
     dataset, _ = _find_examples(state, request)
     rows = np.arange(len(dataset.examples))
@@ -51,29 +67,34 @@ def embed_examples(state: State, request: Request) -> pd.DataFrame:
     )
 
 
-def evaluate_examples(state: State, request: Request) -> dict[str, Any]:
-    stored = _as_database(state)
+def evaluate_examples(state: State, request: Request, trained: State) -> dict[str, Any]:
+    stored = _as_database(trained)
     if not request.nodes and request.targets is None:
         _check_request(request)
         return evaluate_stored_rows(state, state.stored_predictions)
     dataset, cells = _find_examples(state, request, is_labelled=True)
     labels = _read_labels(state, dataset, cells, list(request.given.label))
     is_fitted = _find_fitted(stored, dataset)
+    if request.replace and not _has_same_past(stored, dataset, np.flatnonzero(is_fitted)):
+        is_fitted[:] = False
     predictions = state.predict(dataset, np.arange(len(dataset.examples)))
-    return score_unfitted(
-        state, dataset.name if cells is None else cells.name, labels, predictions, is_fitted
-    )
+    name = dataset.name if cells is None else cells.name
+    found = score_unfitted(state, name, labels, predictions, is_fitted)
+    return found | {"drift": list_drift(trained, dataset, np.flatnonzero(~is_fitted))}
 
 
-def explain_entity(state: State, id: str | int, at: Any, top: int) -> dict[str, Any]:
+def explain_entity(state: State, request: Request, id: str | int, top: int) -> dict[str, Any]:
     """As of ``at``; by default of the entity's last stored example, or else of the data's end."""
-    stored = _as_database(state)
-    entity = position_of(id, stored.ids, "the model")
+    _check_request(request)
+    trained, at = _as_database(state), request.at
+    with asking_together():
+        stored = _open_newer_copy(trained, request.nodes[0]) if request.nodes else trained
+    entity = position_of(id, stored.ids, stored.name if request.nodes else "the model")
     own = stored.moments[stored.examples.entity == entity]
     moment = own.max() if len(own) else find_latest(stored.database)
     if at is not None:
         moment = parse_moment(at, stored.database)
-    dataset = stored.with_changes(examples=_at_moment(stored, np.array([entity]), moment, at))
+    dataset = stored.with_changes(examples=_at_moment(trained, np.array([entity]), moment, at))
     inference = DatabaseInference(dataset, state.objective, state.device)
     about: dict[str, Any] = {"id": stored.ids[entity].as_py()}
     if dataset.examples.time is not None:
@@ -129,12 +150,18 @@ def _find_examples(
         entities, moments, _ = make_examples(dataset.links, table, future, stored.horizon)
         times = Times("time", moments, database.has_dates)
         return dataset.with_changes(examples=Examples(entities, times)), None
-    moment = find_latest(database) if request.at is None else parse_moment(request.at, database)
+    return _list_everyone(stored, dataset, request.at), None
+
+
+def _list_everyone(stored: DatabaseDataset, dataset: DatabaseDataset, at: Any) -> DatabaseDataset:
+    """With an example for each entity that exists at that time, or else at the latest."""
+    database, table = dataset.database, str(dataset.table)
+    moment = find_latest(database) if at is None else parse_moment(at, database)
     everyone = np.arange(len(dataset.ids), dtype=np.int32)
     present = everyone[dataset.links.exist_at(table, everyone, np.full(len(everyone), moment))]
     if not len(present):
         raise InputError(f"No row of {quote(table)} is as early as that.\nPass a later --at.")
-    return dataset.with_changes(examples=_at_moment(stored, present, moment, request.at)), None
+    return dataset.with_changes(examples=_at_moment(stored, present, moment, at))
 
 
 def _at_moment(stored: DatabaseDataset, entities: np.ndarray, moment: float, at: Any) -> Examples:
@@ -198,6 +225,14 @@ def _find_fitted(stored: DatabaseDataset, dataset: DatabaseDataset) -> np.ndarra
     if stored.future and stored.horizon:  # Labels whose horizons overlap share their events.
         return dataset.moments < until[rows] + stored.horizon
     return dataset.moments <= until[rows]
+
+
+def _has_same_past(stored: DatabaseDataset, dataset: DatabaseDataset, rows: np.ndarray) -> bool:
+    """Whether these examples' entities are the stored ones, and not others with the same keys."""
+    examples = dataset.examples.take(sample(rows, 1000))
+    entities = positions(dataset.ids.take(examples.entity), stored.ids)
+    before = stored.with_changes(examples=replace(examples, entity=entities)).sizes
+    return not len(rows) or np.mean(before == dataset.with_changes(examples=examples).sizes) > 0.9
 
 
 def _with_times(frame: pd.DataFrame, dataset: DatabaseDataset) -> pd.DataFrame:

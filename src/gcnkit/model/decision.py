@@ -77,6 +77,10 @@ class Decision:
         return {flag: value for flag, value in rules.items() if value is not None}
 
     def _choose_threshold(self, state: State, objective: Objective, must_reach: bool) -> float:
+        if not state.holds_data:
+            raise InputError(
+                "An exported model has no validation rows to go by.\nPass --threshold."
+            )
         column, name = objective.positive, quote(objective.labels.names[objective.positive])
         values = state.stored_predictions.values[objective.rows["valid"], column]
         found = Thresholds.of(values, objective.truth("valid").matrix()[:, column])

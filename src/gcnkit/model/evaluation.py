@@ -8,19 +8,25 @@ from zlib import crc32
 import numpy as np
 
 from gcnkit.data.assembly.join import Joined
-from gcnkit.data.datasets import Collection, GraphDataset
+from gcnkit.data.cells.ids import positions
+from gcnkit.data.datasets import Collection, Dataset, GraphDataset, NodeDataset
 from gcnkit.data.matrices import dense
 from gcnkit.data.records.labels import Labels
 from gcnkit.data.schema.label_columns import labels_like
 from gcnkit.errors import InputError, warn
 from gcnkit.metrics.intervals import details
 from gcnkit.metrics.scores import Predictions, scores
+from gcnkit.model.drift import list_drift
+from gcnkit.model.requests import Request
 from gcnkit.model.state import State
 
 
-def evaluate_rows(state: State, joined: Joined, columns: list[str], listed: bool) -> dict[str, Any]:
-    if listed:
-        return _evaluate_listed_rows(state, joined, columns, state.predict_joined(joined))
+def evaluate_rows(state: State, joined: Joined, request: Request, trained: State) -> dict[str, Any]:
+    """``trained`` is the same model, with the data that ``state`` may have been emptied of."""
+    columns = list(request.given.label)
+    if request.nodes:
+        found = _evaluate_listed_rows(trained, joined, columns, state.predict_joined(joined))
+        return found | {"drift": list_drift(trained, joined.dataset, joined.rows)}
     if columns:
         raise InputError("--label names a column of new nodes.\nName their table too.")
     return evaluate_stored_rows(state, state.predict_joined(joined))
@@ -78,11 +84,23 @@ def score_unfitted(
 def _find_fitted_rows(state: State, joined: Joined) -> np.ndarray:
     """Which of the rows that are asked about were for training or validation."""
     fitted = np.append(state.objective.rows["train"], state.objective.rows["valid"])
+    if isinstance(joined.dataset, NodeDataset) and joined.dataset.base is None:
+        return _find_same_nodes(state.dataset, fitted, joined.dataset)[joined.rows]
     if not (isinstance(state.dataset, Collection) and isinstance(joined.dataset, Collection)):
         return np.isin(joined.rows, fitted)
     # Ids alone would mislead: each array numbers its members from 0.
     seen = set(_fingerprints(state.dataset, fitted))
     return np.array([one in seen for one in _fingerprints(joined.dataset, joined.rows)], bool)
+
+
+def _find_same_nodes(stored: Dataset, fitted: np.ndarray, other: Dataset) -> np.ndarray:
+    """Another graph may use an id again for another node, so the features must agree too."""
+    places = positions(other.ids, stored.ids)
+    is_same = np.isin(places, fitted)
+    rows = np.flatnonzero(is_same)
+    gaps = abs(stored.feature_matrix[places[rows]] - other.feature_matrix[rows]).sum(axis=1)
+    is_same[rows] = np.ravel(gaps) < 1e-4
+    return is_same
 
 
 def _fingerprints(dataset: Collection, rows: np.ndarray) -> Iterator[tuple[str, int, int]]:

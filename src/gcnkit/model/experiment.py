@@ -24,6 +24,7 @@ from gcnkit.inference.kinds.clips import ClipInference
 from gcnkit.metrics.intervals import HeldOut, details, gain_intervals, mean_scores
 from gcnkit.metrics.scores import Scores, scores
 from gcnkit.model.decision import Decision
+from gcnkit.model.replacing import list_lacks, score_without_data
 from gcnkit.model.state import State
 from gcnkit.nn.stgcn import STGCN
 from gcnkit.objectives import Loss, objective_for
@@ -110,6 +111,8 @@ class Experiment:
         metrics = _collect_metrics(kept, summary, scored, held)
         metrics["training"] = self._describe_training(state, is_cut_short)
         metrics |= self._describe_time(dataset)
+        if lacks := list_lacks(state):
+            metrics["replace"] = {"lacks": lacks, "scores": score_without_data(state)}
         folds_use_edges = [fold.uses_edges for fold in fold_scores]
         metrics["verdict"] = verdict(metrics, kept.encoded.leaks, state.predictor, folds_use_edges)
         metrics["history"] = HISTORY.write(kept.choice.trial.train_state.history)

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import Any, get_args
 
 import torch
 
@@ -14,6 +14,7 @@ from gcnkit.graph.normalization import Normalization
 from gcnkit.model.decision import Decision
 from gcnkit.model.destination import Destination
 from gcnkit.model.experiment import Experiment
+from gcnkit.model.like import keep_columns, list_decisions, open_like
 from gcnkit.model.model import Model
 from gcnkit.model.state import State
 from gcnkit.model.storage.digest import digest_data
@@ -24,7 +25,7 @@ from gcnkit.runtime.threads import thread_limit
 from gcnkit.training.context import Execution, RunContext
 from gcnkit.training.launching import deferring_interrupt, leading_processes
 from gcnkit.training.recipe import Overrides, Precision, Preset
-from gcnkit.training.search.choice import Choice, train_preset
+from gcnkit.training.search.choice import Choice, train_like, train_preset
 from gcnkit.training.storage import checkpoints
 from gcnkit.training.storage.checkpoints import Checkpoints
 from gcnkit.training.storage.snapshots import Identity, Store
@@ -40,6 +41,7 @@ class FitOptions:
     overrides: Overrides
     loss: Loss | None
     decision: Decision
+    like: Any
     folds: int | None
 
 
@@ -63,6 +65,7 @@ def fit(
     threshold: float | None = None,
     min_precision: float | None = None,
     min_recall: float | None = None,
+    like: Any = None,
     folds: int | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] | None = None,
@@ -84,6 +87,7 @@ def fit(
         threshold: Predict that class from this probability on.
         min_precision: Instead, from the probability that has this precision on validation.
         min_recall: Or from the one that has this recall there.
+        like: A model, or its folder. Its recipe and its kinds of columns are used, with no search.
         folds: Score by cross-validation, and then train the model without a test part.
         checkpoint: A folder to keep the run in as it goes. The same call resumes from it, and
             `Model.save` removes it. Once this returns, any other call may use the folder.
@@ -112,7 +116,13 @@ def fit(
         positive=positive, threshold=threshold, min_precision=min_precision, min_recall=min_recall
     )
     options = FitOptions(
-        preset=preset, seed=seed, overrides=overrides, loss=loss, decision=decision, folds=folds
+        preset=preset,
+        seed=seed,
+        overrides=overrides,
+        loss=loss,
+        decision=decision,
+        like=like,
+        folds=folds,
     )
     execution = Execution(threads=threads, device=device, progress=progress)
     if out is not None:
@@ -171,10 +181,19 @@ def train_model(
     call = record_call(fit, options, options.overrides, options.decision, execution)
     settings = overrides | {"preset": preset, "folds": call.get("folds")}
     digest = digest_data(dataset)
+    deciding = _record_deciding_arguments(dataset, options)
+    like = None if options.like is None else open_like(options.like)
+    if like:
+        dataset, options = keep_columns(dataset, like), _fill_in_options(options, like)
+        settings |= {"like": like.recipe.settings}
 
     def choose_trial(task: Task) -> Choice:
         if store and not context.checkpoints:  # The first fold stands for them all.
             context.checkpoints = Checkpoints(store, Identity(task.identity(settings), digest))
+        if like:
+            return train_like(
+                task, like.recipe, like.predictor.postprocessing, overrides, execution.progress
+            )
         return train_preset(task, preset, overrides, execution.progress)
 
     experiment = Experiment(
@@ -186,12 +205,21 @@ def train_model(
         options.decision,
         options.loss,
         favour_rare=preset == "auto",
-        transductive=preset == "arxiv",  # Its published protocol has messages both ways in time.
+        # The published protocol of `arxiv` has messages both ways in time.
+        transductive=preset == "arxiv"
+        or bool(like and like.metrics.get("time", {}).get("transductive")),
     )
     with thread_limit(execution.threads):
         state = experiment.run(options.folds, {"fit": call})
-    state.findings.update(call=_record_deciding_arguments(dataset, options), data=digest)
+    state.findings.update(call=deciding, data=digest)
     return state
+
+
+def _fill_in_options(options: FitOptions, like: State) -> FitOptions:
+    if options.preset != "auto":
+        raise InputError("--like and --preset would each give the recipe.\nPass one of them.")
+    decision = options.decision if options.decision.is_asked else Decision(**list_decisions(like))
+    return replace(options, decision=decision, loss=options.loss or like.metrics.get("loss"))
 
 
 def _record_deciding_arguments(dataset: Dataset, options: FitOptions) -> CallRecord:

@@ -18,6 +18,7 @@ from gcnkit.errors import InputError, pluralise
 from gcnkit.inference.kinds.links import LinkInference
 from gcnkit.inference.ranking import best_new_links, rank_links
 from gcnkit.metrics.scores import RANKS, Predictions
+from gcnkit.model.drift import list_drift
 from gcnkit.model.evaluation import assess_predictions, evaluate_stored_rows
 from gcnkit.model.frames import part_names
 from gcnkit.model.requests import Request
@@ -27,15 +28,53 @@ from gcnkit.runtime import resources
 MOST_SUGGESTIONS, SUGGESTION_BYTES = 10**8, 100
 
 
+class LinkAnswers:
+    """For one graph, whose nodes are embedded once."""
+
+    def __init__(self, state: State, dataset: LinkDataset) -> None:
+        self._state, self._dataset = state, dataset
+        self._inference = LinkInference(dataset, state.objective, state.device)
+        with state.predicting():
+            self._scorer = self._inference.make_scorer(state.predictor)
+
+    def score(self, request: Request) -> pd.DataFrame:
+        pairs = request.with_pairs(self._dataset)[0].pairs
+        with self._state.predicting():
+            return self._tabulate(pairs, self._scorer.score_pairs(pairs)[:, None])
+
+    def suggest(self, nodes: np.ndarray, top: int) -> pd.DataFrame:
+        count = len(nodes) * min(top, self._dataset.num_nodes)
+        job = f"--top {top:,} for {pluralise(len(nodes), 'node')}"
+        remedy = "Use a smaller --top"
+        if count > MOST_SUGGESTIONS:
+            raise InputError(
+                f"{job} asks for {count:,} pairs; the limit is {MOST_SUGGESTIONS:,}.\n{remedy}."
+            )
+        resources.check_memory(job, SUGGESTION_BYTES * count, remedy)
+        with self._state.predicting():
+            pairs, logits = best_new_links(self._scorer, self._inference.new_candidates, nodes, top)
+        if (is_source := self._dataset.source_side) is not None:
+            pairs = pairs.flip(~is_source[pairs.source])
+        return self._tabulate(pairs, logits)
+
+    def _tabulate(self, pairs: Edges, logits: np.ndarray) -> pd.DataFrame:
+        predictions = self._state.calibrate(logits, self._dataset, pairs.source)
+        return _tabulate_pairs(self._dataset, pairs, predictions)
+
+
 def predict_links(state: State, request: Request) -> pd.DataFrame:
     if request.pairs and request.top is not None:
         raise InputError("--pairs and --top would each choose the pairs.\nPass one of them.")
-    if request.pairs:
-        dataset, _ = request.with_pairs(_as_links(request.join_to(state).dataset))
-        predictions = state.predict(dataset, np.arange(len(dataset.pairs.source)))
-        return _tabulate_pairs(dataset, dataset.pairs, predictions)
-    if request.top is not None:
-        return _suggest_links(state, request, request.top)
+    if request.pairs or request.top is not None:
+        joined = request.join_to(state)
+        dataset, nodes = _as_links(joined.dataset), joined.rows
+        answers = LinkAnswers(state, dataset)
+        if request.top is None:
+            return answers.score(request)
+        are_all = not (request.nodes and state.holds_data)
+        if are_all and (is_source := dataset.source_side) is not None:
+            nodes = np.flatnonzero(is_source)
+        return answers.suggest(nodes, int(request.top))
     if request.adds_data:
         raise InputError("The model predicts links.\nSay which, with --pairs or --top.")
     stored = _as_links(state.dataset)
@@ -45,32 +84,7 @@ def predict_links(state: State, request: Request) -> pd.DataFrame:
     )
 
 
-def _suggest_links(state: State, request: Request, top: int) -> pd.DataFrame:
-    joined = request.join_to(state)
-    dataset = _as_links(joined.dataset)
-    nodes = joined.rows
-    is_source = dataset.source_side
-    if is_source is not None and not request.nodes:
-        nodes = nodes[is_source[nodes]]
-    count = len(nodes) * min(int(top), dataset.num_nodes)
-    job = f"--top {top:,} for {pluralise(len(nodes), 'node')}"
-    remedy = "Use a smaller --top"
-    if count > MOST_SUGGESTIONS:
-        raise InputError(
-            f"{job} asks for {count:,} pairs; the limit is {MOST_SUGGESTIONS:,}.\n{remedy}."
-        )
-    resources.check_memory(job, SUGGESTION_BYTES * count, remedy)
-    inference = LinkInference(dataset, state.objective, state.device)
-    with state.predicting():
-        scorer = inference.make_scorer(state.predictor)
-        pairs, logits = best_new_links(scorer, inference.new_candidates, nodes, int(top))
-    predictions = state.calibrate(logits, dataset, pairs.source)
-    if is_source is not None:
-        pairs = pairs.flip(~is_source[pairs.source])
-    return _tabulate_pairs(dataset, pairs, predictions)
-
-
-def evaluate_links(state: State, request: Request) -> dict[str, Any]:
+def evaluate_links(state: State, request: Request, trained: State) -> dict[str, Any]:
     """A table of links alone is held against as many random pairs without an edge."""
     if not request.pairs:
         if request.adds_data or request.given.label:
@@ -106,7 +120,9 @@ def evaluate_links(state: State, request: Request) -> dict[str, Any]:
         )
     predictions = replace(predictions, ranks=ranks)
     assessment = assess_predictions(state, "given", Links.of(linked), predictions)
-    return assessment | {"left_out": int(is_fitted.sum())}
+    new_nodes = np.arange(state.dataset.num_nodes, dataset.num_nodes)
+    drift = list_drift(trained, dataset, new_nodes)
+    return assessment | {"left_out": int(is_fitted.sum()), "drift": drift}
 
 
 def _as_links(dataset: Dataset) -> LinkDataset:

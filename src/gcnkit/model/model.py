@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,30 +11,27 @@ import torch
 from gcnkit.atomic import expand_home
 from gcnkit.data.arguments import as_names, with_text_names
 from gcnkit.data.assembly.edge_table import UnknownNodes
-from gcnkit.data.cells.ids import position_of
-from gcnkit.data.datasets import DatabaseDataset, LinkDataset
+from gcnkit.data.datasets import LinkDataset
 from gcnkit.data.io.files import as_list
 from gcnkit.data.records.columns import Columns
 from gcnkit.errors import InputError, check_number, pluralise
-from gcnkit.inference.explanation import explain_prediction
 from gcnkit.metrics.scores import NAMES
-from gcnkit.model.database import (
-    embed_examples,
-    evaluate_examples,
-    explain_entity,
-    predict_examples,
-)
+from gcnkit.model import answers
 from gcnkit.model.decision import Decision
-from gcnkit.model.evaluation import evaluate_rows
-from gcnkit.model.frames import embedding_frame, prediction_frame, take_top
-from gcnkit.model.links import evaluate_links, predict_links
+from gcnkit.model.exporting import export_model
 from gcnkit.model.output import check_output, write_table
 from gcnkit.model.requests import Request
 from gcnkit.model.state import State
-from gcnkit.model.storage.folder import NEEDED, PREDICTIONS, check_destination, read_folder
+from gcnkit.model.storage.folder import (
+    NEEDED,
+    PREDICTIONS,
+    check_destination,
+    read_folder,
+    write_folder,
+)
 from gcnkit.model.storage.saving import save_model
 from gcnkit.report import page
-from gcnkit.runtime.devices import choose_device, running_on
+from gcnkit.runtime.devices import choose_device
 from gcnkit.runtime.threads import thread_limit
 
 if TYPE_CHECKING:  # Predicting needs none of the training loop.
@@ -50,7 +46,7 @@ class Model:
     is for the stored nodes with those edges added. The model itself never changes. The keywords
     are those of `read`. For a model of graphs or clips, ``nodes`` and ``edges`` describe new ones.
     For a model of a database, ``nodes`` is a newer copy of it, and ``at`` or ``targets`` says whom
-    to score, and as of when.
+    to score, and as of when. With ``replace``, the given data is all there is.
     `predict` and `embed` also write their table to ``out``, a CSV or Parquet file.
     """
 
@@ -99,6 +95,7 @@ class Model:
         unknown_nodes: UnknownNodes = "error",
         at: Any = None,
         targets: Any = None,
+        replace: bool = False,
         pairs: Any = None,
         top: int | None = None,
         positive: str | int | None = None,
@@ -129,6 +126,7 @@ class Model:
             nodes=_as_sources(nodes),
             at=at,
             targets=targets,
+            replace=replace,
             edges=as_list(edges),
             features=features,
             given=with_text_names(columns),
@@ -139,7 +137,11 @@ class Model:
         # Only the stored predictions may take the place of the model's own copy of them.
         is_stored = not (request.adds_data or request.pairs or request.top or decision.is_asked)
         own_files = NEEDED if is_stored else (*NEEDED, PREDICTIONS)
-        return self._answer(partial(_predict, decision), request, out, overwrite, own_files)
+
+        def predict(state: State, request: Request) -> pd.DataFrame:
+            return answers.predict(decision.apply(state), request)
+
+        return self._answer(predict, request, out, overwrite, own_files)
 
     def embed(
         self,
@@ -156,6 +158,7 @@ class Model:
         unknown_nodes: UnknownNodes = "error",
         at: Any = None,
         targets: Any = None,
+        replace: bool = False,
         out: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
     ) -> pd.DataFrame:
@@ -167,12 +170,13 @@ class Model:
             nodes=_as_sources(nodes),
             at=at,
             targets=targets,
+            replace=replace,
             edges=as_list(edges),
             features=features,
             given=with_text_names(columns),
             unknown_nodes=unknown_nodes,
         )
-        return self._answer(_embed, request, out, overwrite, (*NEEDED, PREDICTIONS))
+        return self._answer(answers.embed, request, out, overwrite, (*NEEDED, PREDICTIONS))
 
     def evaluate(
         self,
@@ -190,6 +194,7 @@ class Model:
         unknown_nodes: UnknownNodes = "error",
         at: Any = None,
         targets: Any = None,
+        replace: bool = False,
         pairs: Any = None,
     ) -> dict[str, Any]:
         """The scores on the stored test rows, or on the labelled rows of ``nodes``.
@@ -210,23 +215,26 @@ class Model:
             nodes=_as_sources(nodes),
             at=at,
             targets=targets,
+            replace=replace,
             edges=as_list(edges),
             features=features,
             given=with_text_names(columns),
             unknown_nodes=unknown_nodes,
             pairs=as_list(pairs),
         )
-        state = self._state
         with thread_limit(self._threads):
-            if isinstance(state.dataset, DatabaseDataset):
-                return evaluate_examples(state, request)
-            if isinstance(state.dataset, LinkDataset):
-                return evaluate_links(state, request)
-            joined = request.join_to(state, relabelling=True)
-            return evaluate_rows(state, joined, list(request.given.label), bool(request.nodes))
+            return answers.evaluate(self._state, request)
 
     def explain(
-        self, id: str | int | None = None, top: int = 10, *, at: Any = None
+        self,
+        id: str | int | None = None,
+        top: int = 10,
+        *,
+        at: Any = None,
+        nodes: Any = None,
+        edges: Any = None,
+        features: Any = None,
+        replace: bool = False,
     ) -> dict[str, Any]:
         """The ``top`` nodes and columns that drove a stored prediction.
 
@@ -234,22 +242,28 @@ class Model:
         Without an ``id``, the ``columns`` that matter overall, each with its ``importance``.
         """
         check_number("top", top, 1, 10**9)
-        state = self._state
-        if id is None:
-            if at is not None:
-                raise InputError("--at is the time of one example.\nName its id too.")
-            with thread_limit(self._threads):
-                columns = state.measure_importance(is_brief=False)
-            return {"columns": columns[:top], "more_columns": max(len(columns) - top, 0)}
-        if isinstance(state.dataset, DatabaseDataset):
-            with thread_limit(self._threads):
-                return explain_entity(state, id, at, top)
-        if at is not None:
-            raise InputError("The model was not trained on a database.\nLeave out --at.")
-        row = position_of(id, state.dataset.ids, "the model")
-        inference = state.inference_on(state.dataset)
-        with thread_limit(self._threads), torch.inference_mode(False), running_on(state.device):
-            return explain_prediction(inference, state.predictor, state.encoder, row, top)
+        request = Request(
+            nodes=_as_sources(nodes),
+            edges=as_list(edges),
+            features=features,
+            at=at,
+            replace=replace,
+        )
+        with thread_limit(self._threads):
+            return answers.explain(self._state, request, id, top)
+
+    def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> dict[str, Any]:
+        """Write a folder with no id, row, edge or label of the data, for use with ``replace``.
+
+        Returns what ``remains`` in it, and how many rare words and categories are ``left_out``.
+        """
+        folder = expand_home(path)
+        if self._folder and folder.resolve() == self._folder.resolve():
+            raise InputError(
+                f"{folder} is the model itself, whose data would be lost.\nChoose another --out."
+            )
+        with thread_limit(self._threads):
+            return export_model(self._state, folder, overwrite)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the model's folder, whole or not at all. ``overwrite`` replaces only a model.
@@ -258,7 +272,10 @@ class Model:
         """
         folder = expand_home(path)
         check_destination(folder, overwrite)
-        save_model(self._state, self.predict, folder, overwrite)
+        if self._state.holds_data:
+            save_model(self._state, self.predict, folder, overwrite)
+        else:
+            write_folder(folder, self._state, None, overwrite)
         self._folder = folder
         if self._checkpoints:
             self._checkpoints.discard_if_finished()
@@ -287,6 +304,8 @@ class Model:
         part, key = (self.metrics["held_out"][name] for name in ("part", "score"))
         score = f"{part} {NAMES[key]} {self.metrics[part][key]:.4g}"
         dataset = self._state.dataset
+        if not self._state.holds_data:
+            return f"Model(exported, {score})"
         if isinstance(dataset, LinkDataset):
             return f"Model({pluralise(dataset.num_nodes, 'node')}, {score})"
         return f"Model({pluralise(len(dataset.examples), dataset.unit)}, {score})"
@@ -297,23 +316,6 @@ class Model:
 
 def _as_sources(data: Any) -> list[Any]:
     return [data] if isinstance(data, Mapping) else as_list(data)
-
-
-def _predict(decision: Decision, state: State, request: Request) -> pd.DataFrame:
-    state = decision.apply(state)
-    if isinstance(state.dataset, LinkDataset):
-        return predict_links(state, request)
-    if isinstance(state.dataset, DatabaseDataset):
-        table = predict_examples(state, request)
-    else:
-        table = prediction_frame(state, request.join_to(state))
-    return table if request.top is None else take_top(state, table, request.top)
-
-
-def _embed(state: State, request: Request) -> pd.DataFrame:
-    if isinstance(state.dataset, DatabaseDataset):
-        return embed_examples(state, request)
-    return embedding_frame(state, request.join_to(state))
 
 
 def load(

@@ -1,7 +1,8 @@
 """What a call of `predict`, `embed` or `evaluate` asks about."""
 
+import dataclasses
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +28,12 @@ from gcnkit.model.state import State
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Request:
-    nodes: list[Any]
-    edges: list[Any]
-    features: Any
-    given: Columns
-    unknown_nodes: UnknownNodes
+    nodes: list[Any] = field(default_factory=list)
+    edges: list[Any] = field(default_factory=list)
+    features: Any = None
+    given: Columns = field(default_factory=Columns)
+    unknown_nodes: UnknownNodes = "error"
+    replace: bool = False  # The data that is given is all there is.
     pairs: list[Any] = field(default_factory=list)
     top: int | None = None
     at: Any = None
@@ -81,7 +83,7 @@ class Request:
         for name in self.given.label:
             table.require(name, "named by --label")
         label = link_label(table, self.given.label)
-        given = replace(self.given, weight=None)
+        given = dataclasses.replace(self.given, weight=None)
         columns = edge_columns(
             table.without([label]), dataset.ids, given, dataset.columns, find_states
         )
@@ -109,7 +111,9 @@ class Request:
             raise InputError(f"The model was trained on {stored.unit}s.\nLeave out --time.")
         arrays = open_arrays(self.nodes[0]) if len(self.nodes) == 1 else None
         options = Options(self.given, features=self.features, unknown_nodes=self.unknown_nodes)
-        options = replace(options, conventions=replace(state.encoder.conventions, kinds={}))
+        options = dataclasses.replace(
+            options, conventions=dataclasses.replace(state.encoder.conventions, kinds={})
+        )
         new, labels = read_collection(self.nodes, arrays, self.edges, options, stored)
         if isinstance(new, GraphDataset) and isinstance(stored, GraphDataset):
             _warn_of_graphs_without_edges(new, stored)
@@ -121,7 +125,7 @@ class Request:
 
 
 def _warn_of_graphs_without_edges(new: GraphDataset, stored: GraphDataset) -> None:
-    if (bare := new.count_without_edges()) and not stored.count_without_edges():
+    if (bare := new.count_without_edges()) and len(stored.ids) and not stored.count_without_edges():
         warn(
             f"{bare:,} of the new graphs have several nodes but no edges, unlike any in "
             "training. Check that --edges lists theirs."

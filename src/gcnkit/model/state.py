@@ -41,6 +41,11 @@ class State:
     def is_interrupted(self) -> bool:
         return self.metrics["training"]["interrupted"]
 
+    @property
+    def holds_data(self) -> bool:
+        """An exported model doesn't."""
+        return len(self.dataset.examples) > 0
+
     @cached_property
     def stored_predictions(self) -> Predictions:
         return self.predict(self.dataset, np.arange(len(self.dataset.examples)))

@@ -163,4 +163,6 @@ def _search_model(
     )
     call = record_call(tune, options, options.overrides, options.decision, execution)
     with thread_limit(execution.threads):
-        return experiment.run(None, {"tune": call})
+        state = experiment.run(None, {"tune": call})
+    state.findings.update(call=dataset.arguments | call)
+    return state

@@ -20,6 +20,7 @@ def summarize(results: dict[str, Any]) -> str:
         "evidence": _format_explanation,
         "edge_columns": _format_inspection,
         "more_columns": _format_importance,
+        "remains": _format_export,
     }
     for telltale, format_results in formats.items():
         if isinstance(results, dict) and telltale in results:
@@ -46,6 +47,15 @@ def _format_evaluation(found: dict[str, Any]) -> str:
         lines.append(
             f"Left out, as the model was fitted to them: {pluralise(left_out, found['unit'])}."
         )
+    if drifted := found.get("drift"):
+        moves = ", ".join(
+            f"{quote(each['name'])} {each['distance']:.0%}" for each in drifted[:RECALLED]
+        )
+        lines.append(
+            f"Columns that have drifted from training, by the share of rows moved: {moves}."
+        )
+    elif "drift" in found:
+        lines.append("No column has clearly drifted from training.")
     return "\n".join(lines)
 
 
@@ -69,6 +79,16 @@ def _format_explanation(found: dict[str, Any]) -> str:
     ]
     for titles, rows in tables.items():
         lines += ["", *_align_columns([list(titles), *rows])] if rows else []
+    return "\n".join(lines)
+
+
+def _format_export(found: dict[str, Any]) -> str:
+    lines = ["It holds no id, row, edge or label of the data. What remains:"]
+    lines += [f"- {line}" for line in found["remains"]]
+    if left_out := found["left_out"]:
+        lines.append(
+            f"Left out, as few rows had them: {pluralise(left_out, 'term')}. They count as unseen."
+        )
     return "\n".join(lines)
 
 

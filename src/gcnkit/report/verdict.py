@@ -74,6 +74,12 @@ def verdict(
     lines += _about_time(metrics["time"], unit) if "time" in metrics else []
     if missed := [name for name, recall in held.get("recall", {}).items() if recall == 0]:
         lines.append(f"The model finds no {unit} of {quote_all(missed)}.")
+    if key in (without := metrics.get("replace", {}).get("scores", {})):
+        lacks = " and ".join(metrics["replace"]["lacks"])
+        lines.append(
+            f"On another graph (--replace), it lacks its {lacks}. "
+            f"Without them it scores {figure(key, without[key])}."
+        )
     if "loss" in metrics and (meaning := LOSSES[metrics["loss"]].meaning):
         lines.append(meaning)
     if "threshold" in metrics:

@@ -31,7 +31,8 @@ SCALE_KEYS = "centre spread origin unit"
 # Those of format 2. Once it is released, a change here needs a new format and a migration.
 KEYS = {
     "model": "gcnkit_version recipe smoothing blend has_ranker objective label_statistics readout "
-    "seed training task unit directed classes columns learned_classes motion time sides features database",
+    "seed training task unit directed classes columns learned_classes motion time sides features "
+    "database",
     "model.recipe": RECIPE_KEYS,
     "model.smoothing": "weight steps",
     "model.readout": "scale shift rare_boost threshold margin pivot growth least most",
@@ -49,7 +50,7 @@ KEYS = {
     "model.features.columns[kind=date].scale": SCALE_KEYS,
     "model.features.columns[kind=vector]": "name scales separator",
     "model.features.columns[kind=vector].scales": SCALE_KEYS,
-    "model.features.columns[kind=category]": "name terms",
+    "model.features.columns[kind=category]": "name terms salt",
     "model.features.columns[kind=tokens]": "name terms separator",
     "model.features.columns[kind=text]": "name terms rarities",
     "model.features.conventions": "kinds na_values classes decimal date_order",

@@ -10,12 +10,18 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from gcnkit.data.assembly.arrays import Arrays, label_table, validate_edges, validate_features
+from gcnkit.data.assembly.arrays import (
+    Arrays,
+    array_graph,
+    label_table,
+    validate_edges,
+    validate_features,
+)
 from gcnkit.data.assembly.edge_table import EdgeList, UnknownNodes, read_edge_list
 from gcnkit.data.assembly.extra_features import with_features
 from gcnkit.data.assembly.new_edges import add_edges
 from gcnkit.data.cells.ids import concat_ids, number_ids, positions, read_ids
-from gcnkit.data.cells.numbers import read_numbers
+from gcnkit.data.cells.numbers import LARGEST, read_numbers
 from gcnkit.data.cells.table import Table, as_text, mask
 from gcnkit.data.datasets import (
     Dataset,
@@ -25,11 +31,12 @@ from gcnkit.data.datasets import (
 from gcnkit.data.features.edges import encode_new_edges
 from gcnkit.data.features.encoder import Encoder
 from gcnkit.data.io.files import as_list
+from gcnkit.data.io.folders import open_graph_sources
 from gcnkit.data.io.gather import Gathered, gather
 from gcnkit.data.io.graph_files.graph_tables import GraphTables
-from gcnkit.data.io.opening import open_arrays
 from gcnkit.data.io.tables.sources import without_header
 from gcnkit.data.matrices import Matrix, concat_dense, dense, stack_rows
+from gcnkit.data.options import Options
 from gcnkit.data.records.columns import Columns, Rows
 from gcnkit.data.records.edges import Edges
 from gcnkit.data.schema import names
@@ -38,7 +45,7 @@ from gcnkit.data.schema.node_columns import without_totals
 from gcnkit.data.schema.non_links import LINK, link_label, link_states
 from gcnkit.data.schema.sides import keep_apart, prefix_new_ids, undescribed_ids
 from gcnkit.data.schema.split_columns import find_split
-from gcnkit.data.schema.time_columns import read_new_times
+from gcnkit.data.schema.time_columns import read_new_times, read_times
 from gcnkit.errors import InputError, quote, warn
 
 log = logging.getLogger(__name__)
@@ -70,9 +77,14 @@ def join(
     name = "the model"
     if features is not None and not nodes:
         raise InputError("--features describes new nodes.\nName their table too.")
-    arrays = open_arrays(nodes[0]) if len(nodes) == 1 else None
-    found = gather([] if arrays else nodes, as_list(edges), given)
-    if any(graph.numbered for graph in found.graphs):
+    is_whole = not len(ids)  # The new graph takes the place of the model's.
+    arrays, nodes, edges = open_graph_sources(nodes, as_list(edges), is_whole)
+    found = gather([] if arrays else nodes, edges, given)
+    if is_whole and not (arrays or found.tables or found.graphs):
+        nodes, unknown_nodes = [], _allow_edges_alone(encoder)
+    if is_whole and not (arrays or found.links):
+        raise InputError("The graph has no edges.\nName its edge table with --edges.")
+    if not is_whole and any(graph.numbered for graph in found.graphs):
         raise InputError("A matrix doesn't say which nodes it joins.\nList the new edges by id.")
     qualify = _has_id_spaces(stored.ids, found.id_spaces)
     asked, cells = None, None
@@ -101,7 +113,7 @@ def join(
             rows = with_features(rows, new_ids, features, len(new_ids))
         x = stack_rows(x, encoder.encode(rows, len(new_ids), name))
         ids = concat_ids(ids, new_ids)
-        name = f"{name} or the model"
+        name = name if is_whole else f"{name} or the model"
         if stored.examples.time:
             new_times = read_new_times(stored.examples.time, cells, len(new_ids))
     described = np.arange(stored.num_nodes if nodes else 0, len(ids))
@@ -117,8 +129,10 @@ def join(
         ids = concat_ids(ids, undescribed) if len(undescribed) else ids
         more, strangers = listed.among(ids, name, unknown_nodes)
         if isinstance(stored, LinkDataset):
-            states = link_states(listed, link_label(table, ()))
-            more = more.select(states[listed.rows_among(ids, unknown_nodes)] == LINK)
+            listed_rows = listed.rows_among(ids, unknown_nodes)
+            is_link = link_states(listed, link_label(table, ()))[listed_rows] == LINK
+            more = more.select(is_link)
+            stored = _with_edge_times(stored, table, listed_rows[is_link]) if is_whole else stored
         described = np.append(described, len(ids) + np.arange(len(strangers)))
         ids = concat_ids(ids, strangers) if len(strangers) else ids
         all_edges = add_edges(stored, all_edges, more, len(ids), table.name)
@@ -129,9 +143,35 @@ def join(
             [new_times, [np.nan] * len(undescribed), [np.inf] * len(strangers)]
         )
 
-    _warn_of_lone_nodes(stored, all_edges, len(ids))
     graph = replace(stored.extend(ids, all_edges, x, new_times), edge_features=of_edges)
+    if is_whole:
+        graph = replace(graph, name=name, base=None)
+        _check_sides(graph)
+    else:
+        _warn_of_lone_nodes(stored, all_edges, len(ids))
     return Joined(graph, described if asked is None else asked, cells)
+
+
+def _allow_edges_alone(encoder: Encoder) -> UnknownNodes:
+    if encoder.columns or encoder.matrix_width:
+        raise InputError("The model was trained on the nodes' features.\nName their table too.")
+    return "add"
+
+
+def _with_edge_times(stored: LinkDataset, table: Table, rows: np.ndarray) -> LinkDataset:
+    if stored.edge_times is None:
+        return stored
+    column = table.require(str(stored.columns.split_by), "which says how recent a link is")
+    times = read_times(table, column)
+    return stored if times is None else replace(stored, edge_times=times.values[rows])
+
+
+def _check_sides(graph: SingleGraphDataset) -> None:
+    if isinstance(graph, LinkDataset) and graph.has_sides and graph.side_masks is None:
+        raise InputError(
+            "Some nodes are both a source and a target, but the model's links all run from one "
+            "side to the other.\nList each edge from the sources' side, with distinct ids."
+        )
 
 
 def _edge_list(
@@ -286,15 +326,33 @@ def _as_matrix(table: Table, width: int) -> np.ndarray:
             f"trained on a matrix of {width:,}.\nGive those, in the same order, or pass --features."
         )
     remedy = "The model was trained on a matrix, so every cell needs a number."
-    x = np.column_stack([read_numbers(table, column, remedy) for column in table.columns])
+    x = None
+    if set(table.data.schema.types) <= {pa.float64(), pa.int64()} and not table.conventions.kinds:
+        x = (
+            np.asarray(table.data.combine_chunks().to_batches()[0].to_tensor(null_to_nan=True))
+            if len(table)
+            else None
+        )
+    if x is None or not (np.abs(x) < LARGEST).all() or len(table.conventions.na_values) > 1:
+        x = np.column_stack([read_numbers(table, column, remedy) for column in table.columns])
     if (blank := np.isnan(x).any(axis=1)).any():
         raise table.error(blank, "a feature is blank", remedy)
     return x.astype(np.float32)
 
 
+def _count_labels(arrays: Arrays) -> int | None:
+    return None if arrays.y is None or not arrays.y.ndim else len(arrays.y)
+
+
 def _from_arrays(stored: SingleGraphDataset, arrays: Arrays) -> tuple[pa.ChunkedArray, Rows, Edges]:
     """New rows of ``x``, which are numbered on from the stored nodes, and their edges."""
     name, first = arrays.name, stored.num_nodes
+    if not first:
+        whole = array_graph(
+            replace(arrays, y=None, parts={}, count=arrays.count or _count_labels(arrays)),
+            Options(Columns(), directed=stored.edges.directed),
+        )
+        return whole.ids, whole.features, whole.edges
     if arrays.x is None or stored.columns.id is not None:
         raise InputError(
             f"{name} can add nodes only to a model of numbered nodes, and needs their features, x."

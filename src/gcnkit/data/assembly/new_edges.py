@@ -21,7 +21,7 @@ def add_edges(
 ) -> Edges:
     """``edges``, which begin with the model's, and then ``more``. There are ``count`` nodes."""
     _check_weights(stored, more, name)
-    if isinstance(stored, LinkDataset):
+    if isinstance(stored, LinkDataset) and stored.has_sides is not False:
         if (oriented := orient_like(stored.edges, more, count)) is None:
             raise InputError(
                 f"{name} joins two nodes of one side, but the model's links all run from one side "

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from gcnkit.data.cells.conventions import DateOrder, Kind
-from gcnkit.data.cells.table import Table
+from gcnkit.data.cells.table import Table, blank_table
 from gcnkit.data.matrices import Matrix
 
 BLANK, DANGLING = -1, -2  # A reference that is left out, and one that matches no key.
@@ -41,6 +41,17 @@ class DatabaseTable:
 
     def __len__(self) -> int:
         return len(self.cells)
+
+    def without_rows(self) -> "DatabaseTable":
+        none = np.zeros(0, np.int32)
+        return DatabaseTable(
+            self.schema,
+            blank_table(self.cells.columns, 0),
+            None if self.keys is None else pa.chunked_array([pa.array([], self.keys.type)]),
+            None if self.times is None else np.zeros(0),
+            dict.fromkeys(self.parents, none),
+            None if self.matrix is None else self.matrix[none],
+        )
 
     @property
     def feature_cells(self) -> Table:

@@ -136,6 +136,20 @@ class Dataset(Graph):
         edges = replace(self.edges, rows=None) if rows.matrix is None else self.edges
         return self.with_changes(edges=edges, edge_features=rows)
 
+    def without_rows(self) -> Self:
+        """An encoded data set with no entity, edge or example, but with their forms."""
+        none = np.zeros(0, np.int64)
+        of_edges = self.edge_features.matrix
+        return replace(
+            self,
+            name="the model",
+            ids=pa.chunked_array([pa.array([], self.ids.type)]),
+            edges=self.edges.select(none),
+            features=Rows(matrix=self.feature_matrix[none]),
+            edge_features=Rows(matrix=None if of_edges is None else of_edges[none]),
+            examples=self.examples.take(none),
+        )
+
     # What training asks of a kind.
 
     def check_trainable(self) -> None:

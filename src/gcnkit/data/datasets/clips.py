@@ -1,7 +1,8 @@
 """Many clips of a moving skeleton."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -41,6 +42,9 @@ class ClipDataset(Collection):
     @property
     def needs_encoding(self) -> bool:
         return False
+
+    def without_rows(self) -> Self:
+        return replace(super().without_rows(), frame_times=np.zeros(0, self.frame_times.dtype))
 
     def frames_of(self, clip: int) -> tuple[np.ndarray, np.ndarray]:
         """Its values as (frames, people, joints, channels), and each frame's time."""

@@ -1,7 +1,7 @@
 """Data sets with an example for each of many members: graphs, signals or clips."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -42,6 +42,12 @@ class Collection(Dataset):
     def with_encoding(self, matrix: Matrix, split: np.ndarray | None) -> Self:
         encoded = super().with_encoding(self.segments.arrange(matrix), split)
         return encoded.with_changes(segments=Segments(self.segments.starts))
+
+    def without_rows(self) -> Self:
+        """The graph that all members share is part of the model, and stays."""
+        return replace(
+            super().without_rows(), edges=self.edges, segments=Segments(np.zeros(1, np.int64))
+        )
 
     def past_rows(self, split: np.ndarray) -> np.ndarray | None:
         groups = self.examples.group

@@ -121,10 +121,29 @@ class DatabaseDataset(Dataset):
 
     def with_encoder(self, encoder: DatabaseEncoder, split: np.ndarray | None) -> Self:
         known = None
-        if encoder.label_routes and split is not None:
+        if encoder.label_routes and split is not None and not len(split):
+            known = KnownLabels.none(encoder.label_width)
+        elif encoder.label_routes and split is not None:
             train = np.flatnonzero((split == TRAIN) & self.labels.known)
             known = KnownLabels.of(self.examples.entity[train], self.labels.take(train))
         return self.with_examples(split=split).with_changes(encoder=encoder, known_labels=known)
+
+    def without_known_labels(self) -> Self:
+        assert self.encoder is not None
+        none = self.known_labels and KnownLabels.none(self.encoder.label_width)
+        return self.with_changes(known_labels=none)
+
+    def without_rows(self) -> Self:
+        tables = {name: table.without_rows() for name, table in self.database.tables.items()}
+        database = Database("the model", tables, self.database.has_dates)
+        bare = DatabaseDataset.of(database, self.table, self.examples.take(np.zeros(0, np.int64)))
+        emptied = {
+            "name": bare.name,
+            "ids": bare.ids,
+            "edges": bare.edges,
+            "examples": bare.examples,
+        }
+        return self.without_known_labels().with_changes(database=database, **emptied)
 
     def holdout(self, seed: int) -> Holdout:
         return replace(super().holdout(seed), horizon=self.horizon or 0.0)

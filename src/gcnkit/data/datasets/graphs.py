@@ -1,7 +1,8 @@
 """Many graphs, each with nodes and edges of its own."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,11 @@ class GraphDataset(Collection):
     def node_ids_of(self, member: int) -> pa.ChunkedArray:
         first, end = self.segments.starts[member : member + 2].tolist()
         return self.node_ids[first:end]
+
+    def without_rows(self) -> Self:
+        bare = super().without_rows()
+        no_ids = pa.chunked_array([pa.array([], self.node_ids.type)])
+        return replace(bare, node_ids=no_ids, edges=self.edges.select(np.zeros(0, np.int64)))
 
     def count_without_edges(self) -> int:
         """How many of the graphs have several nodes and no edge."""

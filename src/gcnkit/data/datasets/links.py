@@ -38,6 +38,7 @@ class LinkDataset(SingleGraphDataset):
     hides_held_out: bool = True
     edge_times: np.ndarray | None = None  # Where the split is by them.
     is_late: np.ndarray | None = None  # An edge after the training period, even a repeat.
+    has_sides: bool | None = None  # Where the edges that showed it are gone.
 
     @staticmethod
     def on_graph_of(
@@ -71,9 +72,9 @@ class LinkDataset(SingleGraphDataset):
         """Of the sources and of the targets, where links only join the two."""
         if (is_source := self.source_side) is not None:
             return is_source, ~is_source
-        return two_sides(self.edges, self.num_nodes)
+        return None if self.has_sides is False else two_sides(self.edges, self.num_nodes)
 
-    @property
+    @cached_property
     def source_side(self) -> np.ndarray | None:
         """Where the sides' ids overlap, only a column can say which side an id is on."""
         sides = self.sides
@@ -111,6 +112,17 @@ class LinkDataset(SingleGraphDataset):
             return encoded
         is_late = self.edge_times > group.keys[split == TRAIN].max()
         return encoded.with_changes(is_late=is_late)
+
+    def without_rows(self) -> Self:
+        has_sides = self.side_masks is not None
+        times = None if self.edge_times is None else np.zeros(0)
+        return replace(
+            super().without_rows(),
+            non_links=None,
+            edge_times=times,
+            is_late=None,
+            has_sides=has_sides,
+        )
 
     def with_all_edges(self) -> Self:
         """Training is over, so its held-out edges may now carry messages too."""

@@ -91,6 +91,17 @@ class NodeDataset(SingleGraphDataset):
             examples=replace(examples, entity=place[examples.entity]),
         )
 
+    def with_only(self, nodes: np.ndarray) -> Self:
+        """These nodes' ids and times, with no edges or features, to join new nodes to."""
+        examples = Examples.of_each(
+            len(nodes), self.examples.time and self.examples.time.take(nodes)
+        )
+        return replace(self._without_rows, ids=self.ids.take(nodes), examples=examples)
+
+    @cached_property
+    def _without_rows(self) -> Self:
+        return self.without_rows()
+
     def identifying_parts(self) -> Iterator[np.ndarray]:
         if self.examples.time:
             yield self.examples.time.values

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import ClassVar
 
@@ -66,6 +67,10 @@ class Category:
 
     name: str
     terms: list[str]
+    salt: str | None = None  # With one, the terms are hashes of the values.
+
+    def with_hashes(self, salt: str) -> Category:
+        return Category(self.name, _hash_terms(self.terms, salt), salt)
 
     @property
     def feature_names(self) -> list[str]:
@@ -79,6 +84,10 @@ class Category:
         return find_categories(filled_cells(table, column))
 
     def encode(self, found: Found) -> sp.csr_array:
+        if self.salt:
+            coded = found.terms.combine_chunks().dictionary_encode()
+            hashes = pa.array(_hash_terms(coded.dictionary.to_pylist(), self.salt), pa.string())
+            found = replace(found, terms=pa.chunked_array([hashes.take(coded.indices)]))
         return found.counts(self.terms)
 
 
@@ -182,6 +191,19 @@ class Text:
         lengths = np.sqrt(x.power(2).sum(axis=1))
         x.data /= lengths.repeat(np.diff(x.indptr))
         return x
+
+
+def name_left_out(place: int) -> str:
+    """What stands for a term that an export leaves out. No real one has a capital letter."""
+    return f"RARE{place}"
+
+
+def is_left_out(term: str) -> bool:
+    return term.startswith("RARE")
+
+
+def _hash_terms(terms: list[str], salt: str) -> list[str]:
+    return [hashlib.sha256(f"{salt}{term}".encode()).hexdigest()[:24] for term in terms]
 
 
 def find_categories(cells: pa.ChunkedArray) -> Found:

@@ -3,11 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+from gcnkit.data.assembly.arrays import Arrays
 from gcnkit.data.io import downloads
-from gcnkit.data.io.array_files.ogb import is_ogb
-from gcnkit.data.io.array_files.planetoid import planetoid_files
+from gcnkit.data.io.array_files.ogb import is_ogb, read_ogb
+from gcnkit.data.io.array_files.planetoid import planetoid_files, read_planetoid
 from gcnkit.data.io.array_files.tu import tu_files
 from gcnkit.data.io.files import as_list, as_path, format_of
+from gcnkit.data.io.opening import open_arrays
 from gcnkit.data.io.tables.multipart import tables_in
 from gcnkit.data.io.tables.sources import SUFFIXES
 from gcnkit.errors import InputError
@@ -24,6 +26,22 @@ def resolve_source(source: Any) -> Any:
         f"{path} does not exist.\nGive the path of a file or folder, or one of these names: "
         f"{', '.join(downloads.NAMES)}."
     )
+
+
+def open_graph_sources(
+    sources: list[Any], links: list[Any], may_be_folder: bool = True, split: str | None = None
+) -> tuple[Arrays | None, list[Any], list[Any]]:
+    """One graph's arrays, if it comes as those; and its sources, with a folder's tables named."""
+    if len(sources) != 1:
+        return None, sources, links
+    folder = as_path(sources[0])
+    if not (may_be_folder and folder and folder.is_dir()):
+        return open_arrays(sources[0]), sources, links
+    if is_ogb(folder) and not table_in(folder, "nodes"):
+        return read_ogb(folder, split), sources, links
+    if planetoid_files(folder) and not table_in(folder, "nodes"):
+        return read_planetoid(folder), sources, links
+    return None, *tables_of(folder, links)
 
 
 def table_in(folder: Path, stem: str) -> Path | None:

@@ -45,6 +45,10 @@ class KnownLabels:
             values = np.nan_to_num(values - np.nanmean(values, axis=0))
         return KnownLabels(entities, values.astype(np.float32))
 
+    @staticmethod
+    def none(label_width: int) -> KnownLabels:
+        return KnownLabels(np.zeros(0, np.int32), np.zeros((0, label_width - 1), np.float32))
+
 
 @dataclass(frozen=True, eq=False)
 class Sequences:

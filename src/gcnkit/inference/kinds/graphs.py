@@ -38,7 +38,8 @@ class GraphInference(CollectionInference[GraphDataset]):
         network = architecture.build_network(
             self.inputs(architecture).shape[1], architecture.hidden
         )
-        usual_size = float(self.dataset.sizes[self.objective.rows["train"]].mean())
+        sizes = self.dataset.sizes[self.objective.rows["train"]]
+        usual_size = float(sizes.mean()) if len(sizes) else 1.0  # An export's weights hold it.
         return Pooled(network, architecture.hidden, self.objective.width, usual_size)
 
     def loader(self, architecture: Architecture) -> Loader:

@@ -77,7 +77,7 @@ class LinkInference(Inference[LinkDataset]):
     def links(self) -> sp.csr_array:
         return undirected_links(self.dataset.message_graph)
 
-    @property
+    @cached_property
     def new_candidates(self) -> Candidates:
         """For suggestions, among which is the reverse of a directed edge."""
         pattern = self.dataset.message_graph.matrix.transposed.pattern

@@ -132,6 +132,7 @@ def _name_dataset_parts(dataset: Dataset) -> dict[str, Any]:
     if isinstance(dataset, LinkDataset):
         parts |= {"non_links": dataset.non_links, "hides_held_out": dataset.hides_held_out}
         parts |= {"edge_times": dataset.edge_times, "is_late": dataset.is_late}
+        parts |= {"has_sides": dataset.has_sides}
     if isinstance(dataset, Collection):
         parts |= {"node_ids": dataset.node_ids, "segments": dataset.segments}
     if isinstance(dataset, ClipDataset):

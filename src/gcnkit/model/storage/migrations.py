@@ -49,6 +49,7 @@ def _upgrade_column_from_1(column: Json) -> Json:
     added: dict[str, Json] = {
         "number": {"words": None, "unit": None},
         "date": {"numbering": None, "has_words": True},
+        "category": {"salt": None},
         "vector": {"separator": "any"},
     }
     return added.get(column["kind"], {}) | column

@@ -78,7 +78,7 @@ FEATURE_COLUMN = Tagged(
         "number": NUMBER_COLUMN,
         "date": DATE_COLUMN,
         "vector": Record(Vector, {"name": TEXT, "scales": ListOf(SCALE), "separator": TEXT}),
-        "category": Record(Category, {"name": TEXT, "terms": _TEXTS}),
+        "category": Record(Category, {"name": TEXT, "terms": _TEXTS, "salt": OrNull(TEXT)}),
         "tokens": Record(Tokens, {"name": TEXT, "terms": _TEXTS, "separator": OrNull(TEXT)}),
         "text": Record(Text, {"name": TEXT, "terms": _TEXTS, "rarities": ListOf(NUMBER)}),
     },

@@ -27,11 +27,13 @@ from gcnkit.model.storage.schema import ModelFacts
 
 
 def stored_ids(dataset: Dataset) -> pa.Table:
-    """For a collection, the first row also lists the nodes' ids."""
+    """For a collection, the first row also lists the nodes' ids, even if there is no member."""
     table = pa.table({"id": dataset.ids})
     if not isinstance(dataset, Collection):
         return table
     nodes = dataset.node_ids.combine_chunks()
+    if not len(table):
+        table = pa.table({"id": pa.nulls(1, dataset.ids.type)})
     offsets = np.append(0, np.full(len(table), len(nodes)))
     return table.append_column("nodes", pa.LargeListArray.from_arrays(offsets, nodes))
 
@@ -62,6 +64,7 @@ def stored_arrays(dataset: Dataset) -> dict[str, np.ndarray]:
             "pairs": dataset.examples.entity.T,
             "is_late": dataset.is_late,
             "edge_times": dataset.edge_times,
+            "has_sides": None if dataset.has_sides is None else np.array([dataset.has_sides]),
         }
     x: Any = np.zeros(0) if is_database else dataset.feature_matrix
     if sp.issparse(x):
@@ -77,10 +80,10 @@ def restore_dataset(
 ) -> Dataset:
     shared: dict[str, Any] = {
         "name": name,
-        "ids": ids["id"],
+        "ids": ids["id"].drop_null(),
         "edges": Edges(arrays["source"], arrays["target"], arrays.get("weight"), facts.directed),
         "features": Rows(matrix=_restore_features(arrays)),
-        "examples": restore_examples(facts, arrays, len(ids)),
+        "examples": restore_examples(facts, arrays, len(arrays["split"])),
         "columns": facts.columns,
     }
     if facts.recipe.architecture.edge_features:
@@ -97,6 +100,7 @@ def restore_dataset(
             sides=facts.sides,
             is_late=arrays.get("is_late"),
             edge_times=arrays.get("edge_times"),
+            has_sides=bool(arrays["has_sides"][0]) if "has_sides" in arrays else None,
         )
     node_ids = pa.chunked_array([ids["nodes"][0].values])
     shared.update(node_ids=node_ids, segments=Segments(arrays["starts"]))

@@ -52,7 +52,7 @@ def restore_database_dataset(
     assert own is not None
     conventions = facts.encoder.conventions
     database = restore_database(folder, str(folder), own.schemas, own.has_dates, conventions)
-    if not 0 <= examples.entity.min() <= examples.entity.max() < len(database.tables[own.table]):
+    if ((examples.entity < 0) | (examples.entity >= len(database.tables[own.table]))).any():
         raise ValueError("an example's entity is not in its table")
     tables = {}
     for number, (name, encoder) in enumerate(sorted(own.encoder.tables.items())):

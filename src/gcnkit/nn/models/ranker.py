@@ -16,7 +16,6 @@ class Ranker(nn.Module):
 
     mix: Tensor  # The weights of the network's logit, of the paths' term and of the ends'.
     centre: Tensor  # Of the logarithms of the paths' sums.
-    has_sides: Tensor
 
     def __init__(self) -> None:
         super().__init__()
@@ -27,7 +26,6 @@ class Ranker(nn.Module):
         self.out = nn.Linear(WIDTH, 1)
         self.register_buffer("mix", torch.ones(3))
         self.register_buffer("centre", torch.zeros(PATH_WIDTH))
-        self.register_buffer("has_sides", torch.tensor(False))
 
     def encode_nodes(self, figures: Tensor) -> tuple[Tensor, Tensor]:
         """Each node's own term, and its vector for `weigh_paths`."""

@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
+from gcnkit.inference.predictor import Postprocessing
 from gcnkit.metrics.scores import NAMES
 from gcnkit.training.loop import Callback, Diverged
 from gcnkit.training.progress import epoch_display
@@ -39,6 +40,13 @@ class Trials:
             return None
         return features_only(task, lambda recipe: self.attempt(recipe, callback, task))
 
+    def train_final(self, recipe: Recipe, shorter: Trial | None = None) -> Trial:
+        task = self.task
+        log.info(f"Training {recipe}, on {task.device}.")
+        metric = task.objective.primary_metric
+        with epoch_display(recipe.optimization.epochs, metric, self._progress) as show:
+            return run_trial(task, recipe, show, shorter)
+
     def attempt(
         self, recipe: Recipe, callback: Callback = lambda epoch: None, task: Task | None = None
     ) -> Trial | None:
@@ -59,6 +67,18 @@ class Trials:
         return trial
 
 
+def train_like(
+    task: Task, recipe: Recipe, after: Postprocessing, overrides: Settings, progress: bool
+) -> Choice:
+    """By another model's recipe, with the steps that follow its network."""
+    trials = Trials(task, progress)
+    trial = trials.train_final(recipe.replace(**overrides))
+    baseline = trials.train_features_only()
+    if task.context.is_interrupted:
+        return Choice(trial, None, trials.tried, is_cut_short=True)
+    return Choice(task.postprocess_like(trial, after), baseline, trials.tried)
+
+
 def train_preset(task: Task, preset: Preset, overrides: Settings, progress: bool) -> Choice:
     trials = Trials(task, progress)
     if preset == "auto":
@@ -70,9 +90,7 @@ def train_preset(task: Task, preset: Preset, overrides: Settings, progress: bool
         shorter = None
     if shorter and task.context.is_interrupted:
         return Choice(shorter, None, trials.tried, is_cut_short=True)
-    log.info(f"Training {recipe}, on {task.device}.")
-    with epoch_display(recipe.optimization.epochs, task.objective.primary_metric, progress) as show:
-        trial = run_trial(task, recipe, show, shorter)
+    trial = trials.train_final(recipe, shorter)
     baseline = trials.train_features_only()
     if task.context.is_interrupted:
         return Choice(trial, None, trials.tried, is_cut_short=True)

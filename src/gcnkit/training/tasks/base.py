@@ -23,7 +23,7 @@ from gcnkit.graph import Adjacency
 from gcnkit.graph.selection import usual_weight
 from gcnkit.inference import Inference, inference_for
 from gcnkit.inference.blend import Blend, View
-from gcnkit.inference.predictor import Predictor
+from gcnkit.inference.predictor import Postprocessing, Predictor
 from gcnkit.metrics.calibration import Calibration
 from gcnkit.metrics.intervals import HeldOut
 from gcnkit.metrics.scores import Predictions, Scores, scores
@@ -184,6 +184,10 @@ class Task(ABC, Generic[Kind]):
     def postprocess(self, trial: Trial, features_only: Trial | None) -> Trial:
         """What `auto` keeps: the trial, perhaps improved, or else the one without edges."""
         return trial
+
+    def postprocess_like(self, trial: Trial, other: Postprocessing) -> Trial:
+        """With the steps that another model has, fitted anew."""
+        return self.postprocess(trial, None) if other.blend or other.ranker else trial
 
     @property
     def own_view(self) -> View | None:

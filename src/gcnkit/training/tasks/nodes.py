@@ -18,6 +18,7 @@ from gcnkit.errors import InputError
 from gcnkit.inference.blend import Blend, View
 from gcnkit.inference.kinds.nodes import NodeInference
 from gcnkit.inference.neighbourhood import mean_graphs
+from gcnkit.inference.predictor import Postprocessing
 from gcnkit.inference.smoothing import Smoothing, spread, starting_probabilities
 from gcnkit.kernels.cpu.buffers import release_freed_memory
 from gcnkit.metrics.scores import Predictions
@@ -178,6 +179,17 @@ class NodeTask(Task[NodeDataset]):
                 log.info("The graph gains nothing clear on validation, so it is left out.")
                 trial = alone
         return trial
+
+    def postprocess_like(self, trial: Trial, other: Postprocessing) -> Trial:
+        if other.smoothing:
+            predictor = trial.predictor.with_postprocessing(smoothing=other.smoothing)
+            valid = self.validate(self.inference.logits(predictor, self.objective.rows["valid"]))
+            predictor = predictor.with_postprocessing(calibration=valid.calibration)
+            trial = replace(trial, predictor=predictor, valid=valid)
+        if other.blend is None:
+            return trial
+        trees = self._grow_on_neighbours() if other.blend.view.hops else self.own_trees
+        return self.blend(trial, trees, [other.blend.trees_weight], deviations=0)
 
     @property
     def own_view(self) -> View | None:

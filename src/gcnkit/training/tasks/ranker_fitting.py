@@ -63,7 +63,6 @@ def fit_ranker(inference: LinkInference, products: Products, seed: int) -> Ranke
     batches = list(_draw_batches(inference, rng))
     with seed_weights(seed):
         ranker = Ranker().float()
-    ranker.has_sides.fill_(inference.dataset.side_masks is not None)
     sums = torch.cat([batch.sums for batch in batches])
     ranker.centre = sums[sums[:, 0] > 0].log().mean(0).nan_to_num()
     optimizer = Adam(OPTIMIZATION, ranker, {})

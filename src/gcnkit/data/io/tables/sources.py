@@ -35,6 +35,8 @@ def combine(tables: Sequence[Table], qualify: bool) -> Table:
 
 def read_table(source: Any, role: str, header: bool = True) -> Table:
     """``role`` is "node" or "edge". Without ``header``, a text file's first row is data."""
+    if isinstance(source, Table):
+        return source
     path = as_path(source)
     suffix = format_of(source)
     if path is None:

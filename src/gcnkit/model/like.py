@@ -1,0 +1,124 @@
+"""Training on new data as an earlier model was trained."""
+
+import logging
+import os
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from gcnkit.atomic import expand_home
+from gcnkit.data.arguments import CallRecord, ReadArguments
+from gcnkit.data.datasets import ClipDataset, DatabaseDataset, Dataset
+from gcnkit.data.features.choice import Column
+from gcnkit.data.features.quantities import Number
+from gcnkit.data.features.terms import Tokens
+from gcnkit.data.records.columns import Rows
+from gcnkit.data.schema.names import TOKENS
+from gcnkit.errors import InputError, quote_all
+from gcnkit.model.state import State
+from gcnkit.model.storage.folder import read_folder
+
+log = logging.getLogger(__name__)
+
+# The arguments of `read` that say what columns mean, and not where the data is.
+_ROLES = (
+    *("id", "label", "split_by", "source", "target", "weight", "graph", "time", "center"),
+    *("task", "directed", "bipartite", "transductive", "unknown_nodes", "edge_features", "ignore"),
+    *("na_values", "classes", "decimal", "date_order", "table", "future", "horizon"),
+)
+_DECISIONS = "positive", "threshold", "min_precision", "min_recall"
+
+
+def open_like(like: Any) -> State:
+    """From a `Model`, or its folder."""
+    if isinstance(like, str | os.PathLike):
+        return read_folder(expand_home(like), torch.device("cpu"))
+    if not isinstance(state := getattr(like, "_state", None), State):
+        raise InputError(f"--like is a {type(like).__name__}.\nGive a model, or its folder.")
+    return state
+
+
+def record_roles(state: State) -> CallRecord:
+    """What of the model's call bears on another like it."""
+    call = state.findings.get("call", {})
+    return {name: call[name] for name in (*_ROLES, *_DECISIONS) if call.get(name) is not None}
+
+
+def list_decisions(state: State) -> CallRecord:
+    return {name: value for name, value in record_roles(state).items() if name in _DECISIONS}
+
+
+def fill_in_roles(arguments: ReadArguments, state: State) -> ReadArguments:
+    """Each argument that is not given is as it was for the model."""
+    dataset = state.dataset
+    roles = {name: value for name, value in record_roles(state).items() if name in _ROLES}
+    roles["task"] = {"multilabel": None}.get(task := dataset.labels.task, task)
+    if isinstance(dataset, DatabaseDataset):
+        roles |= {"table": dataset.table, "schema": _describe_schema(dataset)}
+        roles["task"] = None if dataset.future else roles["task"]
+    elif dataset.unit != "pair":  # `keep_columns` leaves out the nodes' other columns.
+        roles["ignore"] = [name for name in roles.get("ignore", ()) if name.lower() == "weight"]
+    if isinstance(dataset, ClipDataset):
+        roles["edges"] = dataset.motion.skeleton
+    if arguments.split is not None:
+        roles.pop("split_by", None)
+    unset = None, (), "error"
+    is_unset = {
+        name: value is None or (isinstance(value, tuple | str) and value in unset)
+        for name, value in vars(arguments).items()
+    } | {"transductive": not arguments.transductive}
+    return replace(arguments, **{k: v for k, v in roles.items() if is_unset[k] and v is not None})
+
+
+def keep_columns(dataset: Dataset, state: State) -> Dataset:
+    """With just the model's columns, each of the kind that it was."""
+    if dataset.unit != state.dataset.unit:
+        raise InputError(
+            f"The model of --like is of {state.dataset.unit}s, but {dataset.name} is read as "
+            f"{dataset.unit}s.\nGive data of the same kind, or leave out --like."
+        )
+    encoder = state.encoder
+    rows = _keep(dataset.features, encoder.columns)
+    if not encoder.edge_columns or dataset.edge_features.table is None:
+        return dataset.with_changes(features=rows).with_edge_features(Rows())
+    of_edges = _keep(dataset.edge_features, encoder.edge_columns)
+    return dataset.with_changes(features=rows, edge_features=of_edges, asks_for_edge_features=True)
+
+
+def _keep(rows: Rows, columns: list[Column]) -> Rows:
+    if (table := rows.table) is None:
+        return rows
+    names = {table.require(each.name, "which the model of --like uses"): each for each in columns}
+    if others := [name for name in table.columns if name not in names]:
+        log.info(f"Left out, as the model of --like doesn't use them: {quote_all(others)}.")
+    kinds = {name: _name_kind(column) for name, column in names.items() if name != TOKENS}
+    table = table.without(others).with_conventions(table.conventions.with_kinds(kinds))
+    return replace(rows, table=table)
+
+
+def _name_kind(column: Column) -> Any:
+    """As ``--column`` has it."""
+    return (
+        "list"
+        if isinstance(column, Tokens)
+        else "number"
+        if isinstance(column, Number)
+        else column.kind
+    )
+
+
+def _describe_schema(dataset: DatabaseDataset) -> dict[str, Any]:
+    assert dataset.encoder is not None
+    sections: dict[str, Any] = {}
+    for name, schema in dataset.needed_schemas.items():
+        encoder = dataset.encoder.tables.get(name)
+        columns = [block.column for block in encoder.blocks if block.column] if encoder else []
+        sections[name] = {
+            "key": schema.key or False,
+            "time": schema.time or False,
+            "references": dict(schema.references),
+            "ignore": list(schema.ignore),
+            "columns": {each.name: _name_kind(each) for each in columns if each.name != schema.key},
+        }
+    return sections

@@ -1,0 +1,1 @@
+"""A model behind HTTP. Only `app` and `running` need FastAPI and uvicorn."""
