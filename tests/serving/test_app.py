@@ -43,6 +43,8 @@ def assert_answers(response, wanted):
     assert response.status_code == 200, response.text
     found = pd.DataFrame(response.json()["predictions"])
     wanted = wanted.reset_index(drop=True)
+    if "time" in found:
+        found["time"] = pd.to_datetime(found["time"])
     assert_frame_equal(found, wanted, check_dtype=False, atol=1e-5)
 
 
@@ -86,11 +88,11 @@ def test_a_warning_goes_to_its_own_request_alone(client):
         ({"nodes": ["nodes.csv"]}, "an object"),
         ({"node": []}, "Extra inputs"),
         ({"ids": ["stranger"]}, 'no id "stranger"'),
-        ({"nodes": [{}]}, "id"),
+        ({"nodes": [{}]}, "no columns"),
         ({"nodes": [NODE | {"id": "n3"}]}, "in the model already"),
         ({"nodes": [NODE | {"id": " n3"}]}, "in the model already"),
         ({"nodes": [NODE | {"id": [1]}]}, ""),
-        ({"nodes": [NODE | {"a": "tall"}]}, 'record 1: "tall"'),
+        ({"nodes": [NODE | {"a": "tall"}]}, 'record 1: "a" holds numbers'),
         ({"nodes": [NODE | {"a": {"b": 1}}]}, "A cell is"),
         ({"nodes": [NODE | {"a": 1e300}], "edges": [EDGE]}, "record 1"),
         ({"nodes": [NODE], "edges": [EDGE | {"target": "n999"}]}, '"n999" is not an id'),

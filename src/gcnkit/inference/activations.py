@@ -73,7 +73,9 @@ class _Updating:
         if is_shifted:
             assert self.shifts is not None and self.recorded.first_output is not None
             outer = torch.from_numpy(self.region.nodes[receivers:senders])
-            rest = self.recorded.first_output.index_select(0, outer) if onto is None else 0
+            rest = self.recorded.first_output.index_select(0, outer)
+            if onto is not None:
+                rest.zero_()  # It is in ``onto`` already.
             for shift, messages in zip(self.shifts, parts, strict=False):
                 rest += ops.aggregate(shift, messages[:receivers])
             z = torch.cat([z, rest])

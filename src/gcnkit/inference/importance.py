@@ -140,7 +140,7 @@ def measure_importance(
             del found[run]
             found |= {half: measure(half) for half in (run[: len(run) // 2], run[len(run) // 2 :])}
 
-    columns = []
+    columns: list[dict[str, Any]] = []
     for run in sorted(found, key=found.__getitem__, reverse=True):
         name = names[run[0]] if len(run) == 1 else f"{names[run[0]]} to {names[run[-1]]}"
         column: dict[str, Any] = {"name": name, "importance": (total := found[run])}

@@ -27,7 +27,7 @@ def without_data(state: State) -> State:
 def list_lacks(state: State) -> list[str]:
     """What the model takes from its stored data."""
     dataset, predictor = state.dataset, state.predictor
-    takes_labels = predictor.architecture.label_features or predictor.postprocessing.smoothing
+    takes_labels = bool(predictor.architecture.label_features or predictor.postprocessing.smoothing)
     if isinstance(dataset, DatabaseDataset):
         takes_labels = bool(dataset.encoder and dataset.encoder.label_routes)
     lacks = {"node identities": state.encoder.identities, "training labels": takes_labels}

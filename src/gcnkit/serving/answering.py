@@ -66,6 +66,7 @@ class Answerer:
 
     def answer(self, question: Question) -> pd.DataFrame:
         """Tables are made of the rows here, so no text in them can be taken for a path."""
+        self._check_kind(question)
         tables = {name: _make_table(rows, name) for name, rows in question.tables.items()}
         request = Request(
             nodes=[tables] if tables else _list_table(question.nodes, "nodes"),
@@ -75,7 +76,6 @@ class Answerer:
             at=question.at,
             replace=question.replace,
         )
-        self._check_kind(question)
         is_stored = not (request.adds_data or request.replace) and self.state.holds_data
         if question.ids:
             return self._answer_ids(question, request, is_stored)
@@ -123,12 +123,21 @@ class Answerer:
             [*id_cells, *(v for row in question.edges for v in row.values())]
         )
         near = stored.with_only(mentioned)
-        joined = join(near, state.encoder, request.nodes, request.edges, None, Columns(), "error")
+        joined = join(
+            near,
+            state.encoder,
+            request.nodes,
+            request.edges,
+            None,
+            Columns(),
+            "error",
+            is_excerpt=True,
+        )
         graph, first = joined.dataset, len(mentioned)
         assert isinstance(graph, NodeDataset) and graph.features.matrix is not None
         if (np.maximum(graph.edges.source, graph.edges.target) < first).any():
             return None  # An edge between stored nodes may be one of the stored edges.
-        times = graph.examples.time and graph.examples.time.order[first:]
+        times = graph.examples.time.order[first:] if graph.examples.time else None
         new = NewNodes(mentioned, graph.adjacency, graph.features.matrix, times)
         logits = self._activations.logits(new)[joined.rows - first]
         predictions = state.calibrate(logits, graph, joined.rows)

@@ -134,7 +134,9 @@ def _list_records(table: pd.DataFrame) -> list[dict[str, Any]]:
 def _to_json(cell: Any) -> Any:
     if isinstance(cell, float):
         return cell if math.isfinite(cell) else None
-    return cell if isinstance(cell, str | int | None) else str(cell)
+    if isinstance(cell, pd.Timestamp):
+        return cell.isoformat()
+    return None if pd.isna(cell) else cell
 
 
 def _refuse(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:

@@ -67,8 +67,12 @@ def join(
     given: Columns,
     unknown_nodes: UnknownNodes,
     relabelling: bool = False,
+    is_excerpt: bool = False,
 ) -> Joined:
-    """With ``relabelling``, ``nodes`` may instead list stored nodes, and no others."""
+    """With ``relabelling``, ``nodes`` may instead list stored nodes, and no others.
+
+    If ``stored`` is empty, the new graph takes its place, unless it is an excerpt of a larger one.
+    """
     ids = stored.ids
     all_edges = stored.edges
     x = stored.feature_matrix[:0]
@@ -77,7 +81,7 @@ def join(
     name = "the model"
     if features is not None and not nodes:
         raise InputError("--features describes new nodes.\nName their table too.")
-    is_whole = not len(ids)  # The new graph takes the place of the model's.
+    is_whole = not (len(ids) or is_excerpt)
     arrays, nodes, edges = open_graph_sources(nodes, as_list(edges), is_whole)
     found = gather([] if arrays else nodes, edges, given)
     if is_whole and not (arrays or found.tables or found.graphs):
