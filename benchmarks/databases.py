@@ -47,6 +47,18 @@ def run_train(words: list[str]) -> tuple[dict, float, float]:
         return json.loads(output), time.perf_counter() - start, usage.ru_maxrss / 2**20
 
 
+def report_runs(name: str, words: list[str], key: str, seeds: int) -> None:
+    runs = [run_train([*words, "--seed", str(seed)]) for seed in range(seeds)]
+    metrics, seconds, memory = zip(*runs, strict=True)
+    scores = [each["test"][key] for each in metrics]
+    spread = f"{min(scores):.4f} to {max(scores):.4f}"
+    print(f"{name}: {key} {statistics.mean(scores):.4f} ({spread})", end="")
+    print(f", at most {max(seconds):.0f} s and {max(memory):.1f} GiB")
+    for baseline in metrics[0]["baselines"]:
+        mean = statistics.mean(each["baselines"][baseline][key] for each in metrics)
+        print(f"  {baseline:14} {mean:.4f}", flush=True)
+
+
 def list_words(folder: Path, name: str) -> list[str]:
     database, table, _, targets = TASKS[name]
     words = [str(folder / database / "tables"), "--table", table]
@@ -61,15 +73,7 @@ def main() -> None:
     options = parser.parse_args()
     for name in options.names:
         words, key = list_words(options.folder, name), TASKS[name][2]
-        runs = [run_train([*words, "--seed", str(seed)]) for seed in range(options.seeds)]
-        metrics, seconds, memory = zip(*runs, strict=True)
-        scores = [each["test"][key] for each in metrics]
-        spread = f"{min(scores):.4f} to {max(scores):.4f}"
-        print(f"{name}: {key} {statistics.mean(scores):.4f} ({spread})", end="")
-        print(f", at most {max(seconds):.0f} s and {max(memory):.1f} GiB")
-        for baseline in metrics[0]["baselines"]:
-            mean = statistics.mean(each["baselines"][baseline][key] for each in metrics)
-            print(f"  {baseline:14} {mean:.4f}", flush=True)
+        report_runs(name, words, key, options.seeds)
 
 
 if __name__ == "__main__":

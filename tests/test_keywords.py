@@ -50,7 +50,7 @@ def test_every_flag_becomes_a_keyword_that_python_takes():
     """Some messages make a flag's name as they run, so the source's strings don't show it."""
     model = gcnkit.Model
     functions = gcnkit.read, gcnkit.fit, gcnkit.tune, gcnkit.show, gcnkit.example, model.predict
-    functions += (gcnkit.inspect,)
+    functions += gcnkit.inspect, gcnkit.serve
     taken = {name for function in functions for name in inspect.signature(function).parameters}
     commands = typer.main.get_command(app).commands.values()
     options = [option for command in commands for option in command.params]

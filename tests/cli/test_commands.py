@@ -32,17 +32,8 @@ def test_json_is_alone_on_stdout_and_epochs_are_lines_on_stderr():
     assert metrics == json.loads(Path("model/metrics.json").read_text())
     assert list(metrics) == [
         *("task", "nodes", "edges", "best_epoch", "epoch_seconds"),
-        *(
-            "train",
-            "valid",
-            "test",
-            "baselines",
-            "held_out",
-            "trials",
-            "training",
-            "verdict",
-            "history",
-        ),
+        *("train", "valid", "test", "baselines", "held_out", "trials", "training"),
+        *("replace", "verdict", "history"),
     ]
     last = metrics["history"][-1]
     assert list(last) == ["epoch", "loss", "seconds", "train", "valid", "test"]

@@ -152,7 +152,7 @@ def test_each_task_trains_with_hints_and_is_explained(gpu, tmp_path, monkeypatch
     np.savez(tmp_path / "graph.npz", edges=dense.random_edges(NODES, 150)[0].numpy(), x=x, y=y)
     hinted = recipe.KIPF.replace(label_features=True, consistency=20.0 * (kind == "rare"))
     monkeypatch.setitem(recipe.PRESETS, "kipf", hinted)
-    monkeypatch.setattr(gradients, "POINTS", 2)
+    monkeypatch.setattr(gradients, "POINTS", (2,))
     data, epochs = gcnkit.read(tmp_path / "graph.npz"), capture.WARM_UP + 2
     there, here = (gcnkit.fit(data, "kipf", epochs=epochs, device=d) for d in (gpu, "cpu"))
     assert_near(losses(there), losses(here), 1e-4)

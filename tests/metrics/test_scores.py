@@ -31,6 +31,7 @@ def test_scores_of_classes_are_scikit_learns(classes):
             "accuracy": metrics.accuracy_score(truth.codes, predictions.chosen),
             "macro_f1": metrics.f1_score(truth.codes, predictions.chosen, average="macro"),
             "roc_auc": metrics.roc_auc_score(truth.codes, ranks, multi_class="ovr"),
+            "average_precision": metrics.average_precision_score(truth.codes, ranks),
         }
     )
     more = details(truth, predictions, found)
@@ -65,6 +66,7 @@ def test_a_blank_flag_is_in_no_score():
             "accuracy": (flags == (values > 0.5))[flags >= 0].mean(),
             "macro_f1": np.mean([metrics.f1_score(f, v > 0.5) for f, v in columns]),
             "roc_auc": np.mean([metrics.roc_auc_score(f, v) for f, v in columns]),
+            "average_precision": np.mean([metrics.average_precision_score(*c) for c in columns]),
         }
     )
 

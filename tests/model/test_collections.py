@@ -62,7 +62,7 @@ def test_each_kind_is_learned_saved_and_used_on_new_members(kind, tmp_path):
     change = effects["evidence"] - effects["baseline"]
     assert sum(node["effect"] for node in effects["nodes"]) == pytest.approx(change, rel=0.15)
     report = (tmp_path / "model/report.html").read_text("utf-8")
-    assert ("importance" in report) == (kind == "clip")
+    assert ("edge importance" in report) == (kind == "clip")
 
 
 @pytest.mark.parametrize("kind", KINDS)

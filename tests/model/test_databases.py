@@ -43,13 +43,14 @@ def rewrite_the_future(tables, moment, rng, deleting):
 @pytest.mark.parametrize(
     "question", [ORDERING, {"table": "products", "future": "sum:items.pieces", "horizon": "10d"}]
 )
-def test_no_later_row_bears_on_a_prediction(seed, question):
+def test_no_later_row_bears_on_a_prediction(monkeypatch, seed, question):
+    monkeypatch.setattr("gcnkit.training.tasks.database.BLENDS", [0.5])  # Both have a say.
     tables, rng = make_tables(seed, 60, untidy=True), np.random.default_rng(seed)
     model = gcnkit.fit(read(tables, **question), **QUICK)
     for day in rng.integers(20, 190, size=2):
         moment = on_day(day)
         wanted = model.predict(tables, at=moment)
-        assert wanted.iloc[:, -1].nunique() > 5
+        assert wanted.select_dtypes("floating").nunique().max() > 5
         for deleting in True, False:
             found = model.predict(rewrite_the_future(tables, moment, rng, deleting), at=moment)
             assert_frame_equal(found, wanted, check_exact=True)

@@ -50,7 +50,8 @@ def test_the_page_is_whole_and_inert_wide_and_narrow(browser, tmp_path, kind):
     assert (
         page.locator("section >> nth=0").locator("p").all_inner_texts() == model.metrics["verdict"]
     )
-    assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 5
+    drawn = page.evaluate("[...document.images].map(i => i.naturalWidth > 0)")
+    assert drawn == [True] * (6 if kind in ("2 classes", "flags") else 5)  # Those have gains.
     first = page.locator("#mistakes .name >> nth=0")
     assert first.inner_text().startswith("<script>") and HOSTILE in first.get_attribute("title")
     if "classes" in kind:

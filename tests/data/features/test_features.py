@@ -593,7 +593,8 @@ def test_columns_stored_without_the_later_fields_read_words_as_blanks():
     number, date = stored["columns"]
     del stored["conventions"], number["words"], number["unit"], date["numbering"], date["has_words"]
     number["has_words"] = True
-    upgraded = upgrade_manifest({"recipe": {}, "features": stored}, version=1)["features"]
+    manifest = {"task": "classify", "readout": {}, "recipe": {}, "features": stored}
+    upgraded = upgrade_manifest(manifest, version=1)["features"]
     with pytest.warns(DataWarning, match="is no number|is no date"):
         assert not encode(ENCODER.read(upgraded), n=["5+"], day=["soon"]).any()
 

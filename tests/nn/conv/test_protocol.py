@@ -149,12 +149,12 @@ def test_passes_by_blocks_and_around_a_few_nodes(monkeypatch, name, form, precis
     predictor = case.recipe.make_predictor(case.network)
     centre = np.array([50, 4])
     nodes, sizes, adjacency = k_hop_subgraph([case.adjacency], centre, predictor.reach)
-    region = Region(adjacency, case.features[nodes], nodes, sizes)
+    region = Region(adjacency, nodes, sizes)
     tolerance = 2e-5 if precision == "float32" else 0.03
     with computing_in(precision, CPU):
         whole = WholePass(predictor, case.objective, case.adjacency, case.features, CPU)
         assert_near(whole.logits(None), wanted, tolerance)
-        around = KHopPass(predictor, case.objective, region, CPU)
+        around = KHopPass(predictor, case.objective, region, case.features[nodes], CPU)
         assert_near(around.logits(), wanted[centre], tolerance, floor=1)
 
 

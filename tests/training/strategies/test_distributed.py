@@ -13,6 +13,7 @@ import pytest
 import torch
 
 import gcnkit
+from gcnkit.model.decision import Decision
 from gcnkit.model.fit import FitOptions, train_model
 from gcnkit.ops import conv, dispatch
 from gcnkit.training import recipe
@@ -57,7 +58,10 @@ def largest_gaps(context):
     for name, (recipe.PRESETS["arxiv"], kind, density, directed) in CASES.items():
         save_graph(kind, density)
         graph = gcnkit.read("graph.npz", directed=directed)
-        options = FitOptions(preset="arxiv", seed=0, overrides=recipe.Overrides(), folds=None)
+        unset = dict.fromkeys(["loss", "like", "folds"])
+        options = FitOptions(
+            preset="arxiv", seed=0, overrides=recipe.Overrides(), decision=Decision(), **unset
+        )
         both = (
             train_model(graph, options, ON_CPU, context),
             gcnkit.fit(graph, "arxiv", device="cpu"),

@@ -16,6 +16,7 @@ from gcnkit.objectives import Objective
 LEAST_ROWS, MOST_VALID = 2000, 20_000
 MOST_OUTPUTS = 100  # Each has trees of its own.
 LEAST_ROUNDS, MOST_ROUNDS = 20, 500
+LEAST_KNOWN = 1e-4  # The share of rows that must have a value, for a column to be split on.
 UNSEEN = -15.0  # The logit of a class that no training row has.
 _LOSSES = {
     "squared": "squared_error",
@@ -67,7 +68,7 @@ def grow_forest(x: np.ndarray, objective: Objective, growth: Growth, seed: int) 
             offsets[outputs] = objective.prior_logits[outputs]
             continue
         model = _make_model(objective, len(train), growth, seed)
-        model.fit(x[train], y, X_val=x[valid], y_val=y_valid)
+        model.fit(_flatten_blank_columns(x[train]), y, X_val=x[valid], y_val=y_valid)
         if isinstance(objective.labels, Classes) and len(outputs) == 2:
             offsets[outputs.pop(0)] = 0  # There is one logit, against the first class.
         # scikit-learn has no public form of these. The check below notices if they change.
@@ -92,6 +93,12 @@ def _list_problems(objective: Objective) -> Iterator[tuple[list[int], Any, Any]]
         known = [(rows, y[:, output], ~np.isnan(y[:, output])) for rows, y in parts]
         for_training, for_validation = ((rows[keep], y[keep]) for rows, y, keep in known)
         yield [output], for_training, for_validation
+
+
+def _flatten_blank_columns(x: np.ndarray) -> np.ndarray:
+    """In place. scikit-learn fails on a column that has no value in the sample that it bins."""
+    x[:, np.isnan(x).mean(axis=0) > 1 - LEAST_KNOWN] = 0
+    return x
 
 
 def _make_model(objective: Objective, rows: int, growth: Growth, seed: int) -> Any:
