@@ -20,9 +20,15 @@ DATA = {
     "facebook": "facebook/facebook_target.csv --edges facebook/facebook_edges.csv "
     "--features facebook/facebook.json --label page_type",
     "lastfm": "lastfm/target.csv --edges lastfm/edges.csv",
+    "amazon_computers": "amazon_computers/nodes.csv.gz --edges amazon_computers/edges.csv.gz "
+    "--features amazon_computers/features.npz",
+    "coauthor_cs": "coauthor_cs/nodes.csv.gz --edges coauthor_cs/edges.csv.gz "
+    "--features coauthor_cs/features.npz",
     "minesweeper": "heterophilous/minesweeper.npz",
     "msr": "msr_action3d/clips.csv.gz --edges msr_action3d/bones.csv --id joint --graph clip "
     "--time frame --label action --split split --center 3",
+    "molesol": "molesol/atoms.parquet molesol/graphs.parquet --edges molesol/bonds.parquet "
+    "--graph graph --label log_solubility",
     "mutag": "tu/MUTAG --folds 10",
     "proteins": "tu/PROTEINS --folds 10",
     "cora-links": "planetoid/cora --task link",

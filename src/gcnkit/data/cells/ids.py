@@ -96,7 +96,8 @@ def read_ids(table: Table, column: str) -> pa.ChunkedArray:
         raise table.error(
             repeated,
             f"the id {quote(ids[index])} is also at {table.place(first[index])}",
-            f"Give each node one row. If {quote(column)} is not the id column, name it with --id.",
+            f"Give each node one row. If {quote(column)} is not the id column, name it with --id.\n"
+            "If the rows are the nodes of many graphs, name the graphs' column with --graph.",
         )
     return ids
 

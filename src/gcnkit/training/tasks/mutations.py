@@ -28,6 +28,14 @@ def _use_two_layers(recipe: Recipe) -> Settings:
     return {"layers": 2} if architecture.skip and not architecture.drop_input else {}
 
 
+def _make_linear(recipe: Recipe) -> Settings:
+    """Many columns can say more with weight decay alone, than with dropout and a hidden layer."""
+    if not recipe.architecture.drop_input:
+        return {}
+    shape = {"layers": 1, "skip": True, "self_loops": False, "normalization": "symmetric"}
+    return shape | {"dropout": 0.0, "drop_input": False, "lr": 0.05, "weight_decay": 1e-4}
+
+
 def _deepen(recipe: Recipe) -> Settings:
     layers = recipe.architecture.layers
     return {"layers": min(2 * layers, 16) if recipe.architecture.skip else min(layers + 1, 4)}
@@ -65,11 +73,14 @@ NODE_MUTATIONS = (
     Mutation(_raise_plain_dropout),
     Mutation(_add_consistency, suits=lambda task: labels_are_scarce(task.objective)),
     Mutation(_add_label_features),
+    Mutation(
+        _make_linear, suits=lambda task: not (task.featureless or labels_are_scarce(task.objective))
+    ),
     Mutation(lambda recipe: _swap_normalization(recipe) if recipe.architecture.skip else {}),
     Mutation(_use_two_layers),
     Mutation(_deepen, larger=True),
-    Mutation(_widen, larger=True),
-    Mutation(lambda recipe: _swap_dropout(recipe) if recipe.architecture.dropout < 0.8 else {}),
+    Mutation(lambda recipe: _widen(recipe) if recipe.architecture.layers > 1 else {}, larger=True),
+    Mutation(lambda recipe: _swap_dropout(recipe) if 0 < recipe.architecture.dropout < 0.8 else {}),
     Mutation(lambda recipe: {} if recipe.architecture.skip else _swap_normalization(recipe)),
     Mutation(_swap_weight_decay),
     Mutation(lambda recipe: {"normalization": "sum"} if recipe.architecture.batch_norm else {}),
