@@ -371,6 +371,16 @@ def test_a_pickled_model_loads_accelerated():
     torch.testing.assert_close(loaded(*arguments), model(*arguments))
 
 
+def test_a_package_holds_the_model_without_gcnkit(tmp_path):
+    model, arguments = gcnkit.accelerate(pyg.GraphSAGE(5, WIDTH, 2)), make_graph()
+    with torch.package.PackageExporter(tmp_path / "model.pt") as exporter:
+        exporter.extern("torch_geometric.**")
+        exporter.save_pickle("models", "model.pkl", model)
+    loaded = torch.package.PackageImporter(tmp_path / "model.pt").load_pickle("models", "model.pkl")
+    assert type(loaded) is pyg.GraphSAGE and type(loaded.convs[0]) is pyg.SAGEConv
+    torch.testing.assert_close(loaded(*arguments), model(*arguments))
+
+
 def test_it_still_compiles_and_scripts():
     torch.compiler.reset()
     model, arguments = gcnkit.accelerate(pyg.GraphSAGE(5, WIDTH, 2)), make_graph()

@@ -87,15 +87,28 @@ def _make_subclass(base: Any) -> type:
             return found
         return _make_blank, (base,), *found[2:]
 
+    def reduce_for_package(self: Any, exporter: Any) -> Any:
+        """A `torch.package` must stand alone, so it gets the module as it was."""
+        # The importer is passed first. It has no attribute "", so the default is returned.
+        return getattr, ("", _as_base(self))
+
     members = {
         "__module__": base.__module__,
         "__qualname__": base.__qualname__,
         "__doc__": base.__doc__,
         "__reduce_ex__": reduce,
+        "__reduce_package__": reduce_for_package,
         _BASE: base,
     }
     methods = _make_layer_methods(base) if _is_pyg_layer(base) else _make_holder_methods(base)
     return type(base)(base.__name__, (base,), members | methods)
+
+
+def _as_base(module: Any) -> Any:
+    """A module of the class that it had, which shares its state."""
+    plain = object.__new__(getattr(module, _BASE))
+    vars(plain).update(vars(module))
+    return plain
 
 
 def _make_blank(base: type) -> Any:
@@ -126,18 +139,13 @@ def _make_layer_methods(base: Any) -> dict[str, Any]:
                 out = None
         return base.forward(self, *args, **kwargs) if out is None else out
 
-    def prepare_scriptable(self: Any) -> Any:
-        plain = object.__new__(base)
-        vars(plain).update(vars(self))
-        return plain
-
     def set_templates(self: Any, raise_on_error: bool = False) -> None:
         """PyG writes its generated methods into the class, which must be its own."""
-        prepare_scriptable(self)._set_jittable_templates(raise_on_error)
+        _as_base(self)._set_jittable_templates(raise_on_error)
 
     return {
         "forward": forward,
-        "__prepare_scriptable__": prepare_scriptable,
+        "__prepare_scriptable__": _as_base,
         "_set_jittable_templates": set_templates,
     }
 

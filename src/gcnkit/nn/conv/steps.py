@@ -1,5 +1,7 @@
 """What the layers that stand in for PyG's share. A layer may be one of ours or one of PyG's."""
 
+import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
@@ -46,9 +48,11 @@ def read_inputs(layer: Any, x: Any, graph: Any, size: Any, is_sum: bool = True) 
     neighbours = Neighbours.of(graph, size, senders.shape[layer.node_dim], count, reverse, like)
     if neighbours is None:
         return None
-    is_sorted = is_sum and neighbours.is_direct and neighbours.is_listed and not is_pending(senders)
-    if is_sorted and graph.shape[1] * max(like.shape[-1], 64) < SORTED_FROM:
-        neighbours = Neighbours(neighbours.graph, neighbours.shape, True, is_direct=False)
+    if is_sum and neighbours.is_direct and not is_pending(senders):
+        # A tiny matrix goes the way of its edge_index, so that the two round alike.
+        most_edges = graph.shape[1] if neighbours.is_listed else math.prod(neighbours.shape)
+        if most_edges * max(like.shape[-1], 64) < SORTED_FROM:
+            neighbours = replace(neighbours, is_direct=False)
     return Inputs(senders, receivers, neighbours)
 
 
