@@ -1,6 +1,8 @@
 """Models of databases: the rule of time, what they can find, and putting them to work."""
 
 import json
+import re
+import warnings
 from pathlib import Path
 
 import databases
@@ -189,11 +191,41 @@ def test_a_column_that_gives_the_label_away_is_asked_about():
     assert model.metrics["test"]["roc_auc"] < 0.7
 
 
-def test_a_total_that_was_kept_up_to_date_is_noticed():
+@pytest.mark.parametrize("kept_up", ["count", "max"])
+def test_a_total_or_last_date_that_was_kept_up_to_date_is_noticed(kept_up):
     tables = make_tables(0)
-    tables["customers"]["orders_so_far"] = tables["orders"].groupby("customer_id").size()
-    with pytest.warns(DataWarning, match='"orders_so_far" follows each row\'s later "orders"'):
-        gcnkit.inspect(read(tables, **ORDERING))
+    times = tables["orders"].groupby("customer_id")["at"]
+    tables["customers"]["so_far"] = times.agg(kept_up)
+    with pytest.warns(DataWarning, match='"so_far" follows each row\'s later "orders"'):
+        model = gcnkit.fit(read(tables, **ORDERING), **QUICK)
+    assert any('too good if "customers.so_far"' in line for line in model.metrics["verdict"])
+
+
+def list_suspects(tables, **question):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        gcnkit.inspect(gcnkit.read(tables, **question))
+    return set(
+        re.findall(
+            r'leaks the future: pass ignore="(.+?)"', " ".join(str(w.message) for w in caught)
+        )
+    )
+
+
+def test_the_overwritten_columns_of_a_real_dump_are_noticed(real_data):
+    stats = real_data / "databases/stats"
+    tables = {path.stem: pd.read_parquet(path) for path in (stats / "tables").iterdir()}
+    totals = pd.read_parquet(stats / "as_of_dump/users.parquet")
+    tables["users"] = tables["users"].merge(totals, on="Id")
+    found = list_suspects(tables, table="users", targets=stats / "targets/user-badge.parquet")
+    assert found == {f"users.{name}" for name in totals.columns.drop("Id")}
+
+
+@pytest.mark.parametrize("task", ["top3", "dnf"])
+def test_a_date_of_birth_is_not_taken_for_an_overwritten_column(real_data, task):
+    f1 = real_data / "databases/f1"
+    targets = f1 / f"targets/driver-{task}.csv.gz"
+    assert list_suspects(f1 / "tables", table="drivers", targets=targets) == set()
 
 
 def run(command):

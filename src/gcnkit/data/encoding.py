@@ -34,10 +34,9 @@ def encode_dataset(
         dataset.links, dataset.table, entities, moments, labels, dataset.horizon, has_times
     )
     leaks = ask_about_leaks(dataset.database, encoder, entities, labels) if labels else []
-    if has_times:
-        warn_of_overwritten_columns(dataset.links, encoder, moments)
+    overwritten = warn_of_overwritten_columns(dataset.links, encoder, moments) if has_times else []
     stored = dataset.with_encoder(encoder, split)
     log.info(f"Each example has {encoder.width:,} aggregates, from {len(encoder.tables):,} tables.")
     # The tables' encoders stay with the data set, so the model's own has no columns.
     own = Encoder([], conventions=dataset.conventions)
-    return stored, Encoded(own, stored.feature_matrix, uses, leaks)
+    return stored, Encoded(own, stored.feature_matrix, uses, leaks, overwritten)

@@ -114,7 +114,7 @@ class Experiment:
         if lacks := list_lacks(state):
             metrics["replace"] = {"lacks": lacks, "scores": score_without_data(state)}
         folds_use_edges = [fold.uses_edges for fold in fold_scores]
-        metrics["verdict"] = verdict(metrics, kept.encoded.leaks, state.predictor, folds_use_edges)
+        metrics["verdict"] = verdict(metrics, kept.encoded, state.predictor, folds_use_edges)
         metrics["history"] = HISTORY.write(kept.choice.trial.train_state.history)
         state.metrics.update(metrics)
         state.findings.update(

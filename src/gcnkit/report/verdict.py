@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from gcnkit.data.features.encoder import Encoded
 from gcnkit.errors import pluralise, quote, quote_all
 from gcnkit.inference.predictor import Predictor
 from gcnkit.metrics.scores import ERRORS, NAMES, orient_score
@@ -45,7 +46,7 @@ def figure(key: str, value: float) -> str:
 
 
 def verdict(
-    metrics: dict[str, Any], leaks: list[str], predictor: Predictor, folds_use_edges: list[bool]
+    metrics: dict[str, Any], encoded: Encoded, predictor: Predictor, folds_use_edges: list[bool]
 ) -> list[str]:
     held = metrics["held_out"]
     key = held["score"]
@@ -60,8 +61,13 @@ def verdict(
     ]
     if part != "test":
         lines.append("There are no test rows. The model was chosen by these, so they flatter it.")
-    if leaks:
+    if leaks := encoded.leaks:
         lines.append(f"Don't trust this score: the label is given away by {quote_all(leaks)}.")
+    if encoded.overwritten:
+        lines.append(
+            f"It is too good if {quote_all(encoded.overwritten)} changed after their rows were "
+            "made, as they seem to have. If so, train again with --ignore."
+        )
     if metrics["training"]["interrupted"]:
         lines.append("Training was interrupted. This is the best model up to then.")
     elif held["rows"] < FEWEST:

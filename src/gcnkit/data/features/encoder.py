@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -106,6 +107,7 @@ class Encoded:
     matrix: Matrix
     uses: dict[str, str]  # How each column is used, or why it is not.
     leaks: list[str]
+    overwritten: Sequence[str] = ()  # Columns that seem to have changed after their row's time.
 
 
 def fit_encoder(

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.stats import rankdata
 
-from gcnkit.data.database.records import Database
+from gcnkit.data.database.records import DAY, Database
 from gcnkit.data.features.leaks import make_leak_checks
 from gcnkit.data.questions import ask
 from gcnkit.data.records.labels import Labels
@@ -11,9 +11,11 @@ from gcnkit.data.relational.encoder import DatabaseEncoder
 from gcnkit.data.relational.links import Links
 from gcnkit.data.splits.parts import sample
 from gcnkit.errors import quote, warn
+from gcnkit.graph.timeline import Timeline
 
-FEWEST_ROWS, SAMPLED_ROWS = 100, 20_000
-TRACKING = 0.5  # A partial rank correlation.
+FEWEST_ROWS, FEWEST_DATES, SAMPLED_ROWS = 100, 50, 20_000
+CLOSE_TIE, WEAK_TIE = 0.5, 0.2  # Rank correlations.
+STANDARD_ERRORS = 4
 
 
 def ask_about_leaks(
@@ -47,14 +49,10 @@ def ask_about_leaks(
 
 def warn_of_overwritten_columns(
     links: Links, encoder: DatabaseEncoder, moments: np.ndarray
-) -> None:
-    """A total or a last date that was kept up to date tells of events after an example's time.
-
-    The sign is a column that follows a row's later events, beyond what its earlier ones explain.
-    """
-    middle, end = float(np.median(moments)), float(moments.max())
-    if middle == end:
-        return
+) -> list[str]:
+    """A total or a last date that was kept up to date tells of events after an example's time."""
+    suspects: list[str] = []
+    middle = float(np.median(moments))
     for name, table_encoder in encoder.tables.items():
         table = links.database.tables[name]
         rows = sample(np.flatnonzero(links.event_times(name) <= middle), SAMPLED_ROWS)
@@ -63,22 +61,46 @@ def warn_of_overwritten_columns(
             if not block.is_number or block.name in table.schema.columns:
                 continue
             values = block.encode(table)[rows, 0]
-            known = rows[~np.isnan(values)]
+            known, values = rows[~np.isnan(values)], values[~np.isnan(values)]
+            follows = _follows_last_event if block.is_date else _follows_later_events
             for reference in references if len(known) >= FEWEST_ROWS else ():
-                timeline = links.timeline((reference,))
-                first = timeline.starts[known]
-                now, later = (
-                    timeline.find_ends(known, np.full(len(known), t)) for t in (middle, end)
-                )
-                tracking = _correlate_given(values[~np.isnan(values)], later - now, now - first)
-                if abs(tracking) > TRACKING:
-                    column = f"{name}.{block.name}"
+                if follows(values, links.timeline((reference,)), known, middle):
+                    suspects.append(f"{name}.{block.name}")
                     warn(
                         f"{table.cells.name}: {quote(block.name)} follows each row's later "
-                        f"{quote(reference.table)} closely. If it was updated after the row was "
-                        f"made, it leaks the future: pass --ignore {quote(column)}."
+                        f"{quote(reference.table)}. If it was updated after the row was made, "
+                        f"it leaks the future: pass --ignore {quote(suspects[-1])}."
                     )
                     break
+    return suspects
+
+
+def _find_ends(timeline: Timeline, rows: np.ndarray, moment: float) -> np.ndarray:
+    return timeline.find_ends(rows, np.full(len(rows), moment))
+
+
+def _follows_later_events(
+    values: np.ndarray, timeline: Timeline, rows: np.ndarray, now: float
+) -> bool:
+    """Whether a number knows more of a row's later events than its earlier ones explain.
+
+    A weaker tie is enough where it rises with the earlier events too, as a total does.
+    """
+    ends = _find_ends(timeline, rows, now)
+    earlier, later = ends - timeline.starts[rows], _find_ends(timeline, rows, np.inf) - ends
+    with_earlier = _correlate_given(values, earlier, np.zeros(len(rows)))
+    with_later = _correlate_given(values, later, earlier)
+    least = max(WEAK_TIE, STANDARD_ERRORS / len(rows) ** 0.5)
+    return abs(with_later) > CLOSE_TIE or min(with_earlier, with_later) > least
+
+
+def _follows_last_event(days: np.ndarray, timeline: Timeline, rows: np.ndarray, now: float) -> bool:
+    """Whether the future dates of rows that have events already go with their last event's time."""
+    ahead = (days * DAY > now) & (_find_ends(timeline, rows, now) > timeline.starts[rows])
+    if ahead.sum() < FEWEST_DATES:
+        return False
+    last = timeline.times[_find_ends(timeline, rows[ahead], np.inf) - 1]
+    return _correlate_given(days[ahead], last, np.zeros(len(last))) > CLOSE_TIE
 
 
 def _correlate_given(values: np.ndarray, later: np.ndarray, earlier: np.ndarray) -> float:
