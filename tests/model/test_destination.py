@@ -28,6 +28,11 @@ def list_modules_after(code):
     return json.loads(subprocess.check_output([sys.executable, "-c", code]))
 
 
+def test_training_starts_without_the_libraries_of_other_jobs():
+    heavy = {"scipy.stats", "scipy.optimize", "sklearn", "sqlalchemy"}
+    assert not heavy & set(list_modules_after("gcnkit.read, gcnkit.fit"))
+
+
 def test_fit_saves_and_resumes_and_refuses_before_the_data_is_read():
     model = gcnkit.fit(read, out="model", **QUICK)
     assert model.folder == Path("model") and not Path("model.checkpoint").exists()

@@ -1,7 +1,7 @@
 """Columns of a database that know more than they could have at the time."""
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 from gcnkit.data.database.records import DAY, Database
 from gcnkit.data.features.leaks import make_leak_checks
@@ -105,8 +105,8 @@ def _follows_last_event(days: np.ndarray, timeline: Timeline, rows: np.ndarray, 
 
 def _correlate_given(values: np.ndarray, later: np.ndarray, earlier: np.ndarray) -> float:
     """The rank correlation of the first two, with what the third explains taken out."""
-    given = np.column_stack([np.ones(len(earlier)), rankdata(earlier)])
-    ranks = np.column_stack([rankdata(values), rankdata(later)])
+    table = pd.DataFrame(np.column_stack([values, later, earlier])).rank().to_numpy()
+    ranks, given = table[:, :2], np.column_stack([np.ones(len(table)), table[:, 2]])
     rest = ranks - given @ np.linalg.lstsq(given, ranks)[0]
     sizes = np.linalg.norm(rest, axis=0)
     return float(rest[:, 0] @ rest[:, 1] / sizes.prod()) if sizes.min() > 1e-6 else 0.0

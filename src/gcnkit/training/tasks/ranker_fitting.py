@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from scipy.optimize import minimize
 from torch import Tensor
 
 from gcnkit.data.records.edges import Edges
@@ -173,6 +172,8 @@ def _fit_mix(inference: LinkInference, products: Products, ranker: Ranker) -> Te
         expected = flat @ scores.sub_(totals).exp_().flatten()
         loss = totals.double().sum() - weights @ of_links
         return loss.item() / len(nodes), (expected - of_links).double().numpy() / len(nodes)
+
+    from scipy.optimize import minimize  # It takes 20 MiB, which other jobs need not pay.
 
     bounds, options = [(0.01, 2.0), (0.0, 2.0), (0.0, 2.0)], {"maxfun": 25, "ftol": 1e-5}
     best = minimize(loss_and_gradient, [0.3, 0.7, 0.7], jac=True, bounds=bounds, options=options)
