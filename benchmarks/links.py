@@ -21,7 +21,8 @@ DATA = {
 
 def write_purchases(tables: Path, path: Path) -> None:
     items, baskets = (pd.read_parquet(tables / f"{name}.parquet") for name in ("items", "baskets"))
-    items.merge(baskets, on="basket_id")[["household_id", "product_id", "time"]].to_parquet(path)
+    purchases = items.merge(baskets[["basket_id", "household_id"]])
+    purchases[["household_id", "product_id", "time"]].to_parquet(path)
 
 
 def main() -> None:
