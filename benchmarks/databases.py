@@ -54,7 +54,7 @@ def report_runs(name: str, words: list[str], key: str, seeds: int) -> None:
     spread = f"{min(scores):.4f} to {max(scores):.4f}"
     print(f"{name}: {key} {statistics.mean(scores):.4f} ({spread})", end="")
     print(f", at most {max(seconds):.0f} s and {max(memory):.1f} GiB")
-    for baseline in metrics[0]["baselines"]:
+    for baseline in (name for name, found in metrics[0]["baselines"].items() if key in found):
         mean = statistics.mean(each["baselines"][baseline][key] for each in metrics)
         print(f"  {baseline:14} {mean:.4f}", flush=True)
 
