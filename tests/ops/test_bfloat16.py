@@ -12,21 +12,26 @@ import gcnkit
 from gcnkit import ops
 from gcnkit.kernels import reference
 from gcnkit.kernels.activation import Activation, Dropout, Norm
-from gcnkit.kernels.cpu.conv import calls
+from gcnkit.kernels.cpu.conv import calls, matrix_units
 from gcnkit.kernels.cpu.conv.tiles import TILE
 from gcnkit.training.search import choice
 
 BF16 = torch.bfloat16
-either_product = pytest.mark.parametrize("pairs", sorted({False, calls.MULTIPLIES_PAIRS}))
+
+
+@pytest.fixture(params=["widened", "matrix units", *["pairs"] * calls.MULTIPLIES_PAIRS])
+def each_product(request, monkeypatch):
+    """PyTorch's own product stands in for matrix units where the CPU has none."""
+    monkeypatch.setattr(calls, "MULTIPLIES_PAIRS", request.param == "pairs")
+    monkeypatch.setattr(matrix_units, "are_usable", lambda: request.param == "matrix units")
+    monkeypatch.setattr(matrix_units, "ROWS", 64)
 
 
 @pytest.mark.parametrize(
     ("rows", "inputs", "outputs"), [(7, 5, 3), (101, 33, 70), (200, 131, 17), (147, 70, 275)]
 )
 @pytest.mark.parametrize("rate", [0, 0.7])
-@either_product
-def test_outputs_and_gradients(monkeypatch, rows, inputs, outputs, rate, pairs):
-    monkeypatch.setattr(calls, "MULTIPLIES_PAIRS", pairs)
+def test_outputs_and_gradients(each_product, many_chunks, rows, inputs, outputs, rate):
     ends, edge_weight = dense.random_edges(rows, 4 * rows)
     shapes = [(outputs, inputs), outputs, (outputs, inputs), inputs, inputs]
     fast = [torch.randn(rows, inputs).to(BF16), *map(torch.randn, shapes)]
@@ -51,10 +56,8 @@ def test_outputs_and_gradients(monkeypatch, rows, inputs, outputs, rate, pairs):
 
 
 @pytest.mark.parametrize("outputs", [31, 96, 97, 130, 161, 192, 200, 256, 257, 530])
-@either_product
-def test_small_whole_numbers_are_exact_in_full_and_empty_tiles(monkeypatch, outputs, pairs):
+def test_small_whole_numbers_are_exact_in_full_and_empty_tiles(each_product, outputs):
     """No sum is rounded here, so that one wrong term shows. The NaNs leave the tiles dirty."""
-    monkeypatch.setattr(calls, "MULTIPLIES_PAIRS", pairs)
     rows, inputs = 4 * TILE + 53, 67
     filled = torch.tensor([0.3, 0.9, 0.0, 0.03, 0.2]).repeat_interleave(TILE)[:rows, None]
     z = torch.where(torch.rand(rows, inputs) < filled, torch.randint(1, 3, (rows, inputs)), -1)
@@ -81,7 +84,7 @@ def test_a_sum_is_rounded_once_and_as_pytorch_does():
 @pytest.mark.parametrize(
     "job", ["nodes", "directed", "batches", "links", "graphs", "signals", "clips"]
 )
-def test_each_job_has_nearly_float32s_losses(monkeypatch, tables, job):
+def test_each_job_has_nearly_float32s_losses(each_product, monkeypatch, tables, job):
     monkeypatch.setattr(choice, "features_only", lambda *arguments: None)
     made = {"graphs": members.rings_and_chains, "signals": members.signals, "clips": members.clips}
     nodes, edges = made[job](30) if job in made else tables

@@ -1,6 +1,6 @@
 """Neighbour sampling. Weights come from the normalised whole graph, and so do its degrees."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,12 +12,18 @@ from gcnkit.kernels.csr import Csr, Pattern
 
 FANOUT = 10
 
+# From a graph's matrix and some nodes, to a matrix that has their rows, and which those are.
+Fetch = Callable[[Csr, np.ndarray], tuple[Csr, np.ndarray]]
+
 
 class Sampler:
     """``room`` bounds a batch's nodes, at any depth: fewer neighbours are drawn as it fills."""
 
-    def __init__(self, graphs: Sequence[Adjacency], room: int) -> None:
-        count = graphs[0].num_nodes
+    def __init__(
+        self, graphs: Sequence[Adjacency], room: int, fetch: Fetch = lambda *given: given
+    ) -> None:
+        count = graphs[0].matrix.shape[1]
+        self._fetch = fetch
         self._graphs = graphs
         self._nodes = np.empty(min(room, count), np.int64)
         self._place = np.full(count, -1, np.int32)
@@ -43,44 +49,53 @@ class Sampler:
 
     def _draw_layer(self, known: int, rng: np.random.Generator) -> list[Adjacency]:
         """Each graph's rows for the first ``known`` nodes. New neighbours join the batch."""
-        strangers = np.empty((len(self._graphs), known), np.int64)
-        for graph, out in zip(self._graphs, strangers, strict=True):
-            count_strangers(graph.matrix.arrays, self._nodes[:known], self._place, out)
-        most = self._choose_fanout(strangers)
+        fetched = [self._fetch(graph.matrix, self._nodes[:known]) for graph in self._graphs]
+        strangers = np.empty((len(fetched), known), np.int64)
+        for (matrix, rows), out in zip(fetched, strangers, strict=True):
+            count_strangers(matrix.arrays, rows, self._place, out)
         matrices = []
         count = known
-        for graph, own in zip(self._graphs, strangers, strict=True):
-            matrices.append(self._draw_matrix(graph.matrix, own, most, count, rng))
+        for some in zip(fetched, strangers, self._choose_quotas(strangers), strict=True):
+            matrices.append(self._draw_matrix(*some, count, rng))
             count = matrices[-1].shape[1]
         return [
             graph.with_matrix(Csr(replace(matrix.pattern, shape=(known, count)), matrix.values))
             for graph, matrix in zip(self._graphs, matrices, strict=True)
         ]
 
-    def _choose_fanout(self, strangers: np.ndarray) -> int:
+    def _choose_quotas(self, strangers: np.ndarray) -> np.ndarray:
+        """What room an even fanout leaves goes to the first rows, which are nearest the seeds."""
         if len(self._nodes) == len(self._place):
-            return FANOUT
+            return strangers.clip(max=FANOUT)
         room = len(self._nodes) - strangers.shape[1]
         most = FANOUT
-        while strangers.clip(max=most).sum() > room:
+        while (quotas := strangers.clip(max=most)).sum() > room:
             most -= 1
-        return most
+        if most < FANOUT:
+            has_more = strangers > most
+            quotas += has_more & (has_more.sum(0).cumsum() <= room - quotas.sum())
+        return quotas
 
     def _draw_matrix(
-        self, whole: Csr, strangers: np.ndarray, most: int, count: int, rng: np.random.Generator
+        self,
+        fetched: tuple[Csr, np.ndarray],
+        strangers: np.ndarray,
+        quotas: np.ndarray,
+        count: int,
+        rng: np.random.Generator,
     ) -> Csr:
         """With a column for each of the ``count`` nodes so far, and for each that it adds."""
-        known = self._nodes[: len(strangers)]
-        degrees = whole.pattern.starts[known + 1] - whole.pattern.starts[known]
-        size = (degrees - (strangers - most).clip(0)).sum()
-        starts = np.zeros(len(known) + 1, np.int64)
+        whole, rows = fetched
+        degrees = whole.pattern.starts[rows + 1] - whole.pattern.starts[rows]
+        size = (degrees - strangers + quotas).sum()
+        starts = np.zeros(len(rows) + 1, np.int64)
         columns = np.empty(size, np.int32)
         values = np.empty(size, np.float32)
         slots = np.empty(0 if whole.pattern.edges is None else size, np.int64)
         key = rng.integers(2**64, dtype=np.uint64)
         out = starts, columns, values
         count = draw_rows(
-            whole.arrays, strangers, most, key, self._nodes, count, self._place, out, slots
+            whole.arrays, rows, strangers, quotas, key, self._nodes, count, self._place, out, slots
         )
-        pattern = Pattern(starts, columns, (len(known), count), whole.pattern.edges_at(slots))
+        pattern = Pattern(starts, columns, (len(rows), count), whole.pattern.edges_at(slots))
         return Csr(pattern, torch.from_numpy(values))

@@ -6,8 +6,8 @@ Numba's own threading would reset PyTorch's thread count and hang forked DataLoa
 import ctypes
 import os
 import sys
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
@@ -116,6 +116,30 @@ def map_at_once(function: Callable[[Item], Result], items: list[Item]) -> list[R
         return launch(lambda index, _: function(items[index]), list(range(len(items) + 1)))
     finally:
         _taken.reset(token)
+
+
+def map_ahead(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """In order. While the caller works on one result, a spare thread makes the next."""
+
+    def make_serially(item: Item) -> Result:
+        token = _taken.set(1)
+        try:
+            with taking_the_threads():
+                return function(item)
+        finally:
+            _taken.reset(token)
+
+    coming: Future[Result] | None = None
+    try:
+        for index, item in enumerate(items, 1):
+            result = make_serially(item) if coming is None else coming.result()
+            coming = None
+            if index < len(items) and (_taken.get() or torch.get_num_threads()) > 1:
+                with suppress(RuntimeError):  # The pool is closed; see `_share_out`.
+                    coming = _pool(os.getpid()).submit(make_serially, items[index])
+            yield result
+    finally:
+        wait([coming] if coming else [])
 
 
 def _share_out(work: Callable[[], None], helpers: int) -> None:

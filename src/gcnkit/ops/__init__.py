@@ -12,9 +12,11 @@ from gcnkit.ops.dispatch import (
     uses_triton,
 )
 from gcnkit.ops.loss import best_columns, cross_entropy
+from gcnkit.ops.origin import ConstantRows
 from gcnkit.ops.sequences import activate, aggregate_frames, frame_conv
 
 __all__ = [
+    "ConstantRows",
     "activate",
     "aggregate",
     "aggregate_frames",

@@ -8,16 +8,19 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from gcnkit.errors import InputError
 from gcnkit.kernels import reference
 from gcnkit.kernels.activation import IDENTITY, Activation
 from gcnkit.kernels.backend import FusedKernels
+from gcnkit.kernels.cpu.conv import calls as cpu
 from gcnkit.kernels.csr import Csr
 from gcnkit.kernels.halo import HaloCsr
 from gcnkit.ops.aggregate import aggregate, check_rows
 from gcnkit.ops.dispatch import fused_kernels, kernels_for, untraced
 from gcnkit.ops.fused import Gradients, keep_needed, record_gradients
+from gcnkit.ops.origin import Origin, find_origin
 from gcnkit.ops.postponed import Postponed, compute_again, strip, with_affine
 
 
@@ -70,7 +73,8 @@ def project(
 
 def batch_moments(z: Tensor) -> tuple[Tensor, Tensor]:
     """Each column's mean and biased variance, for a `Norm`. They carry no gradient."""
-    return kernels_for(z).moments(z)
+    origin = find_origin(z)
+    return origin.moments() if origin else kernels_for(z).moments(z)
 
 
 def _conv(
@@ -93,6 +97,10 @@ def _conv(
         return out.to(dtype or out.dtype)
     if matrix is None or _is_fusable(matrix):
         given = kernels, matrix, activation, dtype or torch.float32
+        if dtype is None and (origin := find_origin(z)):
+            return _ConvOfOrigin.apply(
+                matrix, activation, z.detach(), weight, skip, bias, *affine, *origin
+            )
         placeholder = activation.result if isinstance(activation, Postponed) else None
         return _FusedConv.apply(*given, z, weight, skip, bias, *affine, placeholder)
     out = aggregate(matrix, _conv(None, z, None, weight, None, activation, dtype), bias, narrow)
@@ -171,6 +179,29 @@ class _FusedConv(torch.autograd.Function):
             to_z, *others = keep_needed(grads, needed)
         to_z, to_result = (None, to_z) if is_detour else (to_z, None)
         return None, None, None, None, to_z, *others, to_result
+
+
+class _ConvOfOrigin(torch.autograd.Function):
+    """Its last inputs are z's `Origin`, to which the gradient goes straight."""
+
+    @staticmethod
+    def forward(ctx: Any, matrix: Csr | None, activation: Activation, *inputs: Any) -> Tensor:
+        z, weight, skip, bias, _, _, constant, *first = inputs
+        ctx.matrix, ctx.activation, ctx.constant = matrix, activation, constant
+        ctx.save_for_backward(z, weight, skip, *first)
+        return cpu.conv(matrix, z, activation, weight, skip, bias, torch.float32)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> Gradients:
+        z, weight, skip, *first = ctx.saved_tensors
+        needed, origin = ctx.needs_input_grad, Origin(ctx.constant, *first)
+        found, *sums = cpu.conv_backward_to_origin(
+            ctx.matrix, z, ctx.activation, weight, skip, grad, needed[5], ctx.constant.rows
+        )
+        to_weight, to_bias, *to_norm = origin.backward(ctx.activation.norm, *sums)
+        own = found.weight, found.skip, found.bias, *to_norm
+        return keep_needed((None, None, None, *own, None, to_weight, to_bias), needed)
 
 
 def _activate_sparse(z: Csr, activation: Activation) -> Csr:

@@ -13,6 +13,7 @@ import pytest
 import torch
 
 import gcnkit
+from gcnkit.graph import sampling
 from gcnkit.model.decision import Decision
 from gcnkit.model.fit import FitOptions, train_model
 from gcnkit.ops import conv, dispatch
@@ -25,6 +26,8 @@ NODES = 150
 ON_CPU = Execution(threads=1, device="cpu", progress=False)
 PLAIN = 13  # This width takes PyTorch's own operators, as a GPU does by default.
 SMALL = recipe.ARXIV.replace(hidden=12, epochs=10)
+# With every neighbour drawn, only the order of the sums differs between processes.
+ONE_BATCH = SMALL.replace(batch_size=NODES, batch_norm=False, dropout=0)
 # A recipe, the kind of label, the share of filled features, and whether edges are directed.
 CASES = {
     "arxiv": (SMALL, "class", 1, False),
@@ -37,6 +40,9 @@ CASES = {
     ),
     "plain": (SMALL.replace(hidden=PLAIN, skip=True), "class", 1, False),
     "directed": (SMALL.replace(patience=2, lr=0.1), "quantity", 1, True),
+    "batches": (ONE_BATCH, "class", 1, False),
+    "sparse batches": (ONE_BATCH.replace(unit_rows=True), "flags", 0.1, False),
+    "directed batches": (ONE_BATCH.replace(layer="sage"), "quantity", 1, True),
 }
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="gloo's loopback is set for Linux")
@@ -99,6 +105,20 @@ def test_three_processes_give_the_losses_and_scores_of_one(write):
     assert list(gaps) == list(CASES) and max(gaps.values()) < 1e-4, gaps
 
 
+def test_sampled_batches_learn_over_two_processes(write, tables):
+    for name, table in zip(["nodes.csv", "edges.csv"], tables, strict=True):
+        table.to_csv(name, index=False)
+    flags = "--preset arxiv --hidden 16 --epochs 6 --batch-size 63 --json"
+    started = start(2, "-m", "gcnkit", "train", "nodes.csv", "--edges", "edges.csv", *flags.split())
+    outputs = [process.communicate(timeout=120) for process in started]
+    assert outputs[0][0], outputs
+    metrics = json.loads(outputs[0][0])
+    assert metrics["training"]["processes"] == 2 and metrics["training"]["batch_size"] == 63
+    assert metrics["test"]["accuracy"] > 0.85
+    best = metrics["history"][metrics["best_epoch"] - 1]
+    assert best["valid"]["accuracy"] == pytest.approx(metrics["valid"]["accuracy"])
+
+
 def test_when_one_dies_the_other_stops_with_a_message(write):
     save_graph()
     arguments = "train", "graph.npz", "--preset", "kipf", "--epochs", "100000"
@@ -119,6 +139,7 @@ def test_when_one_dies_the_other_stops_with_a_message(write):
 if __name__ == "__main__":
     # PyTorch's collectives for objects read them with this.
     torch.distributed.distributed_c10d._unpickler = None
+    sampling.FANOUT = NODES
     fused = dispatch.fused_kernels
     dispatch.fused_kernels = conv.fused_kernels = lambda first, *others, **narrow: (
         None if first.shape[-1] == PLAIN else fused(first, *others, **narrow)

@@ -105,7 +105,7 @@ class Layer:
             blocks.append(x[first_row : first_row + len(blocks[0])])
         return torch.cat(blocks, dim=1) if len(blocks) > 1 else blocks[0]
 
-    def project(self, aggregated: Tensor) -> Tensor:
+    def project(self, aggregated: Tensor | ops.ConstantRows) -> Tensor:
         """The output, from the result of `aggregate`."""
         forms = [conv.linear_form() for conv in self.convs]
         weights = [form.weight for form in forms]
@@ -113,8 +113,12 @@ class Layer:
             weights.append(self.skip.weight)
         biases = [form.bias for form in forms if form.bias is not None]
         bias = sum(biases[1:], biases[0]) if biases else None
-        dtype = self._dtype_on(aggregated.device)
-        return ops.project(aggregated, torch.cat(weights, dim=1), bias, dtype=dtype)
+        rows = aggregated if isinstance(aggregated, Tensor) else aggregated.rows
+        weight = torch.cat(weights, dim=1)
+        z = ops.project(rows, weight, bias, dtype=self._dtype_on(rows.device))
+        if isinstance(aggregated, ops.ConstantRows):
+            aggregated.mark(z, weight, bias)
+        return z
 
     def copy_to(self, device: torch.device) -> Layer:
         """With copies of the convolutions, for `receive` on another device."""

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from gcnkit.kernels.csr import Csr
 from gcnkit.nn.models.layer import Layer
+from gcnkit.ops import ConstantRows
 from gcnkit.runtime.process_group import SINGLE_PROCESS, ProcessGroup
 
 Output = TypeVar("Output")
@@ -24,7 +25,7 @@ class Propagation(Protocol[Output]):
 class AggregatedFeatures:
     """In place of the features: the result of the first layer's `Layer.aggregate`."""
 
-    rows: Tensor
+    rows: Tensor | ConstantRows
 
 
 @dataclass(frozen=True, eq=False)

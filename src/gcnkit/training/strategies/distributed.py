@@ -13,18 +13,20 @@ import torch
 from gcnkit.errors import InputError, quote
 from gcnkit.nn.conv.protocol import has_inner_batch_norm
 from gcnkit.runtime.process_group import ProcessGroup
-from gcnkit.training.loop import Diverged, train
+from gcnkit.training.loop import Diverged, Strategy, train
 from gcnkit.training.strategies.full_batch import FullBatch
 from gcnkit.training.strategies.orders import Order, pack_order, unpack_order
 from gcnkit.training.strategies.shards import Shard
+from gcnkit.training.strategies.shared_sampling import SharedSampling
 
 
-def lead(processes: ProcessGroup, order: Order, shards: Iterator[Shard]) -> FullBatch:
+def lead(processes: ProcessGroup, order: Order, shards: Iterator[Shard]) -> Strategy:
     """Set the others to work, and return the leader's own strategy."""
-    if has_inner_batch_norm(order.network):
+    if has_inner_batch_norm(order.network) and not order.recipe.optimization.batch_size:
         raise InputError(
             f"The {quote(order.recipe.architecture.layer)} layer has a BatchNorm of its own, "
-            "which would see only one process's nodes.\nTrain it in one process."
+            "which would see only one process's nodes.\n"
+            "Train it in one process, or pass --batch-size."
         )
     processes.hand_out(pack_order(order, shard) for shard in islice(shards, processes.size - 1))
     (own,) = shards
@@ -49,6 +51,8 @@ def serve(processes: ProcessGroup, device: torch.device) -> None:
         del strategy
 
 
-def _begin(processes: ProcessGroup, order: Order, shard: Shard) -> FullBatch:
+def _begin(processes: ProcessGroup, order: Order, shard: Shard) -> Strategy:
     processes.meet()
+    if order.recipe.optimization.batch_size:
+        return SharedSampling(order.network, order.recipe, shard, processes, order.seed)
     return FullBatch(order.network, order.recipe, shard.among(processes), order.seed)

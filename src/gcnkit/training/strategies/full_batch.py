@@ -17,6 +17,7 @@ from gcnkit.kernels.launch import taking_the_threads
 from gcnkit.nn.conv.protocol import has_inner_batch_norm
 from gcnkit.nn.models.network import Network
 from gcnkit.nn.models.propagation import AggregatedFeatures, FirstOutput, InMemory
+from gcnkit.ops import ConstantRows
 from gcnkit.runtime.process_group import SINGLE_PROCESS
 from gcnkit.training.recipe import Recipe
 from gcnkit.training.strategies.capture import worth_capturing
@@ -64,7 +65,8 @@ class FullBatch:
         self._x: Tensor | Csr | AggregatedFeatures = x
         if isinstance(x, Tensor) and network.has_constant_aggregate:
             aggregated = network.layer(0).aggregate(shard.graphs, x)
-            self._x = AggregatedFeatures(aggregated.to(getattr(torch, optimization.precision)))
+            aggregated = aggregated.to(getattr(torch, optimization.precision))
+            self._x = AggregatedFeatures(ConstantRows(aggregated))
         # A first layer that is the same in both modes is computed once, for an evaluation and
         # for the next step.
         # A replayed epoch can hand nothing to the next one but what it changes in place.

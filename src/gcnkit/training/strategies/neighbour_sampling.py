@@ -1,7 +1,9 @@
 """Steps on a few nodes at a time, with a sample of their neighbours."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 
 import numpy as np
 import torch
@@ -14,7 +16,7 @@ from gcnkit.inference.inputs import dropout_keys, network_graphs, network_input
 from gcnkit.inference.layerwise import Layerwise
 from gcnkit.kernels.cpu.buffers import reusing_buffers
 from gcnkit.kernels.csr import Csr
-from gcnkit.kernels.launch import taking_the_threads
+from gcnkit.kernels.launch import map_ahead, taking_the_threads
 from gcnkit.nn.conv.protocol import has_inner_batch_norm
 from gcnkit.nn.models.network import Network
 from gcnkit.nn.models.propagation import AggregatedFeatures, InMemory
@@ -44,10 +46,64 @@ def shorten_for_batches(recipe: Recipe, steps: int) -> Recipe:
     return recipe.replace(epochs=epochs, patience=max(optimization.patience // steps, 5))
 
 
-class NeighbourSampling:
-    """Evaluation is exact. So is the first layer, where its aggregation can be kept on disk."""
+Inputs = Tensor | Csr | AggregatedFeatures
+
+
+class SampledSteps(ABC):
+    """Evaluation is exact. So is the first layer, where its aggregation never changes."""
 
     is_captured = False
+    objective: Objective
+    _sampler: Sampler
+    _is_first_exact: bool
+
+    def __init__(self, network: Network, recipe: Recipe, nodes: int, seed: int) -> None:
+        self.device = next(network.parameters()).device
+        self.seed = seed
+        self._network = network
+        self._optimization = recipe.optimization
+        self._has_batch_norm = recipe.architecture.batch_norm or has_inner_batch_norm(network)
+        self._count = nodes
+
+    @contextmanager
+    def setting(self) -> Iterator[None]:
+        with reusing_buffers(), taking_the_threads():
+            yield
+
+    def prepare(self, epoch: int) -> None:
+        self._rng = np.random.default_rng([self.seed, epoch, self.objective.processes.rank])
+
+    def batch_logits(self, batch: np.ndarray) -> Tensor:
+        return self._network(*self._draw(batch))[: len(batch)]
+
+    def _draw(self, batch: np.ndarray) -> tuple[Inputs, InMemory]:
+        depth, exact_layers = self._network.depth, int(self._is_first_exact)
+        nodes, sampled = self._sampler.draw(self._seeds(batch), depth - exact_layers, self._rng)
+        for graph in chain(*sampled):
+            _ = graph.matrix.transposed  # The backward pass would have to wait for it.
+        propagation = InMemory(
+            blocks=[*[[]] * exact_layers, *sampled],
+            keys=dropout_keys(self._rng, depth, self.device),
+            nodes=torch.from_numpy(nodes).to(self.device),
+        )
+        return self._inputs_of(nodes), propagation
+
+    def _seeds(self, batch: np.ndarray) -> np.ndarray:
+        if not self._has_batch_norm or len(batch) >= FEWEST:
+            return batch
+        company = self._rng.choice(self._count, min(FEWEST, self._count), replace=False)
+        return np.append(batch, np.setdiff1d(company, batch))
+
+    def _wrap_aggregated(self, rows: Tensor) -> AggregatedFeatures:
+        dtype = getattr(torch, self._optimization.precision)
+        return AggregatedFeatures(rows.to(self.device, dtype))
+
+    @abstractmethod
+    def _inputs_of(self, nodes: np.ndarray) -> Inputs: ...
+
+
+class NeighbourSampling(SampledSteps):
+    """In one process. What is as large as the graph's features may be on disk."""
 
     def __init__(
         self,
@@ -58,61 +114,28 @@ class NeighbourSampling:
         objective: Objective,
         seed: int,
     ) -> None:
+        super().__init__(network, recipe, adjacency.num_nodes, seed)
         self.objective = objective
-        self.device = next(network.parameters()).device
-        self._network = network
         self._architecture = recipe.architecture
-        self._optimization = recipe.optimization
-        self._has_batch_norm = recipe.architecture.batch_norm or has_inner_batch_norm(network)
         self._features = features
-        self.seed = seed
         graphs = network_graphs(adjacency, recipe.architecture)
         self._sampler = Sampler(graphs, batch_room(recipe.optimization.batch_size or 1))
         self._layerwise = Layerwise(
             network, recipe.architecture, graphs, features, out_of_core=True
         )
         self._aggregated = self._layerwise.aggregate_features()
-
-    @contextmanager
-    def setting(self) -> Iterator[None]:
-        with reusing_buffers(), taking_the_threads():
-            yield
-
-    def prepare(self, epoch: int) -> None:
-        self._rng = np.random.default_rng([self.seed, epoch])
+        self._is_first_exact = self._aggregated is not None
 
     def losses(self) -> Iterator[Tensor]:
-        self._network.train()
-        rows = self.objective.rows["train"]
-        size = self._optimization.batch_size
-        for batch in shuffle_into_batches(rows, size, self._rng):
-            yield self.objective.take(batch).loss(self.batch_logits(batch), "train")
-
-    def batch_logits(self, batch: np.ndarray) -> Tensor:
-        depth = self._network.depth
-        exact_layers = 0 if self._aggregated is None else 1
-        nodes, sampled = self._sampler.draw(self._seeds(batch), depth - exact_layers, self._rng)
-        propagation = InMemory(
-            blocks=[*[[]] * exact_layers, *sampled],
-            keys=dropout_keys(self._rng, depth, self.device),
-            nodes=torch.tensor(nodes).to(self.device),
-        )
-        return self._network(self._inputs_of(nodes), propagation)[: len(batch)]
+        network, rows = self._network.train(), self.objective.rows["train"]
+        batches = shuffle_into_batches(rows, self._optimization.batch_size, self._rng)
+        for batch, drawn in zip(batches, map_ahead(self._draw, batches), strict=True):
+            yield self.objective.take(batch).loss(network(*drawn)[: len(batch)], "train")
 
     def logits(self) -> Tensor:
         return self._layerwise.run().to(self.device)
 
-    def _seeds(self, batch: np.ndarray) -> np.ndarray:
-        if not self._has_batch_norm or len(batch) >= FEWEST:
-            return batch
-        count = len(self.objective.split)
-        company = self._rng.choice(count, min(FEWEST, count), replace=False)
-        return np.append(batch, np.setdiff1d(company, batch))
-
-    def _inputs_of(self, nodes: np.ndarray) -> Tensor | Csr | AggregatedFeatures:
+    def _inputs_of(self, nodes: np.ndarray) -> Inputs:
         if self._aggregated is None:
             return network_input(self._features[nodes], self._architecture, self.device)
-        rows = torch.from_numpy(self._aggregated.take(nodes, 0))
-        return AggregatedFeatures(
-            rows.to(self.device, getattr(torch, self._optimization.precision))
-        )
+        return self._wrap_aggregated(torch.from_numpy(self._aggregated.take(nodes, 0)))

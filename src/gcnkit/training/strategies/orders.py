@@ -38,7 +38,8 @@ def pack_order(order: Order, shard: Shard) -> Parcel:
         "train_state": vars(order.train_state) | {"history": history},
         "graphs": [_pack_graph(graph, shard) for graph in shard.graphs],
         "features": _pack_features(shard.features),
-        "objective": _pack_objective(shard),
+        "objective": _pack_objective(shard.objective),
+        "examples": shard.examples and [shard.examples[0], _pack_objective(shard.examples[1])],
         "nodes": shard.nodes,
         "cuts": shard.cuts,
     }
@@ -48,7 +49,9 @@ def unpack_order(parcel: Parcel) -> tuple[Order, Shard]:
     graphs = [_unpack_graph(graph) for graph in parcel["graphs"]]
     features = _unpack_features(parcel["features"])
     objective = _unpack_objective(parcel["objective"])
-    shard = Shard(graphs, features, objective, parcel["nodes"], parcel["cuts"])
+    examples = parcel["examples"]
+    examples = examples and (examples[0], _unpack_objective(examples[1]))
+    shard = Shard(graphs, features, objective, parcel["nodes"], parcel["cuts"], examples)
     recipe = Recipe.of(**parcel["recipe"])
     network = recipe.architecture.build_network(features.shape[1], objective.width).float()
     network.load_state_dict(parcel["weights"])
@@ -80,7 +83,7 @@ def _pack_graph(graph: Adjacency, shard: Shard) -> Parcel:
 
 
 def _unpack_graph(parcel: Parcel) -> Adjacency:
-    """No kernel reads this pattern: `Shard.among` makes others from it, and checks their bounds."""
+    """No kernel reads this pattern: others are made from it, and their bounds are checked."""
     edges = None if parcel["edges"] is None else ListedEdges(**parcel["edges"])
     pattern = Pattern(parcel["starts"], parcel["columns"], tuple(parcel["shape"]), edges)
     matrix = Csr(pattern, parcel["values"], parcel["symmetric"])
@@ -101,13 +104,13 @@ def _unpack_features(parcel: np.ndarray | Parcel) -> Matrix:
     return features
 
 
-def _pack_objective(shard: Shard) -> Parcel:
+def _pack_objective(objective: Objective) -> Parcel:
     return {
-        "labels": _pack_labels(shard.objective.labels),
-        "split": shard.objective.split,
-        "name": shard.objective.name,
-        "statistics": vars(shard.objective.statistics),
-        "epoch_metrics": shard.objective.epoch_metrics,
+        "labels": _pack_labels(objective.labels),
+        "split": objective.split,
+        "name": objective.name,
+        "statistics": vars(objective.statistics),
+        "epoch_metrics": objective.epoch_metrics,
     }
 
 

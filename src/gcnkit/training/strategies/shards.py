@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from gcnkit.data.matrices import Matrix
+from gcnkit.data.splits.parts import TRAIN
 from gcnkit.graph import Adjacency
 from gcnkit.graph.selection import community_order, reorder_nodes
 from gcnkit.inference.inputs import network_graphs
@@ -32,6 +33,8 @@ class Shard:
     objective: Objective
     nodes: np.ndarray
     cuts: np.ndarray | None = None  # Where each process's rows start, if there are several.
+    # For mini-batches: some training nodes from all over the graph, as columns, and their labels.
+    examples: tuple[np.ndarray, Objective] | None = None
 
     @staticmethod
     def whole(
@@ -50,6 +53,7 @@ class Shard:
         features: Matrix,
         objective: Objective,
         count: int,
+        in_batches: bool = False,
     ) -> Iterator[Shard]:
         """Runs of the community order, of equal work. The first process's comes last."""
         graphs, order = _in_order(architecture, adjacency)
@@ -57,12 +61,14 @@ class Shard:
         places = np.arange(count + 1)
         even = work.searchsorted(places * work[-1] // count)
         cuts = np.maximum.accumulate((even - places).clip(0, len(order) - count)) + places
-        first, *others = pairwise(cuts.tolist())
-        for lo, hi in (*others, first):
+        train = np.flatnonzero(objective.split[order] == TRAIN)
+        first, *others = enumerate(pairwise(cuts.tolist()))
+        for rank, (lo, hi) in (*others, first):
+            examples = train[rank::count], objective.take(order[train[rank::count]])
             nodes = order[lo:hi]
             rows = [graph.with_matrix(_copy(graph.matrix, lo, hi)) for graph in graphs]
             own = objective.take(nodes).with_epoch_metrics(objective.epoch_metrics)
-            yield Shard(rows, features[nodes], own, nodes, cuts)
+            yield Shard(rows, features[nodes], own, nodes, cuts, examples if in_batches else None)
 
     def among(self, processes: ProcessGroup) -> Shard:
         """Ready to exchange its boundary rows with the others."""

@@ -96,8 +96,9 @@ class NodeTask(Task[NodeDataset]):
         return [plain, deep] if is_scarce or self.featureless else [deep, plain]
 
     def adapt_recipe(self, recipe: Recipe, overrides: Settings) -> Recipe:
-        if overrides.get("batch_size") and self.context.processes is not SINGLE_PROCESS:
-            raise InputError("Several processes train on the whole graph.\nLeave out --batch-size.")
+        processes = self.context.processes.size
+        if overrides.get("batch_size") and len(self.objective.rows["train"]) < processes:
+            raise InputError(f"Under {processes} nodes are for training.\nUse fewer processes.")
         return super().adapt_recipe(recipe, overrides)
 
     def epoch_cost(self, recipe: Recipe) -> float:
@@ -144,12 +145,13 @@ class NodeTask(Task[NodeDataset]):
         task = self if architecture.edges else self._sample_without_edges()
         data = task.adjacency, task.inference.inputs(architecture), task.objective
         strategy: Strategy
-        if recipe.optimization.batch_size:
-            strategy = NeighbourSampling(network, recipe, *data, self.seed)
-        elif architecture.edges and processes is not SINGLE_PROCESS:
+        in_batches = bool(recipe.optimization.batch_size)
+        if architecture.edges and processes is not SINGLE_PROCESS:
             order = Order(network, recipe, self.seed, train_state)
-            shards = Shard.deal(architecture, *data, processes.size)
+            shards = Shard.deal(architecture, *data, processes.size, in_batches)
             strategy = distributed.lead(processes, order, shards)
+        elif in_batches:
+            strategy = NeighbourSampling(network, recipe, *data, self.seed)
         else:
             shard = Shard.whole(architecture, *data)
             # Aggregating a reordered copy of the features can be the run's peak of memory.

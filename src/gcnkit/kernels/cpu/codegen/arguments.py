@@ -30,9 +30,9 @@ def as_mask(dropout: Dropout, rows: int) -> Mask:
 
 
 def as_woven(weights: Array) -> Array:
-    """Padded, in bfloat16, for `paired`'s products that skip zeros."""
+    """Padded, in bfloat16, for `bf16_gemm`'s products that skip zeros."""
     out = buffers.padded_halves(*weights.shape)
-    out[: len(weights), : weights.shape[1]] = _halves(weights)
+    out[: len(weights), : weights.shape[1]] = as_halves(weights)
     vectors = out.reshape(-1, HALVES)
     vectors[:] = vectors.take(WOVEN, axis=1)
     return out
@@ -40,14 +40,14 @@ def as_woven(weights: Array) -> Array:
 
 def as_pairs(weights: Array) -> Array:
     """Padded, in bfloat16, with each two rows as one of pairs."""
-    (rows, width), halves = weights.shape, _halves(weights)
+    (rows, width), halves = weights.shape, as_halves(weights)
     out = buffers.padded(-(-rows // 2), width).view(np.uint32)
     pairs = out.view(np.uint16)[:, : 2 * width]
     pairs[: -(-rows // 2), 0::2], pairs[: rows // 2, 1::2] = halves[0::2], halves[1::2]
     return out
 
 
-def _halves(weights: Array) -> Array:
+def as_halves(weights: Array) -> Array:
     return as_array(torch.from_numpy(weights).bfloat16())
 
 

@@ -31,6 +31,7 @@ LANES, REGISTERS = _registers()
 _HAS_BFLOAT16 = LANES == 16 and "+avx512bf16" in _FEATURES
 # Only AMD's CPUs have SSE4a. On Intel's, a product of pairs is no faster than one in float32.
 MULTIPLIES_PAIRS = _HAS_BFLOAT16 and "+sse4a" in _FEATURES
+HAS_MATRIX_UNITS = "+amx-bf16" in _FEATURES
 _ROUNDS = _HAS_BFLOAT16 and binding.llvm_version_info >= (20,)  # Older ones call a library.
 LINE = 64  # Bytes in a cache line.
 I16, I32, I64, FLOAT = ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()

@@ -10,6 +10,7 @@ from gcnkit.kernels.cpu import buffers
 from gcnkit.kernels.cpu.codegen.arguments import (
     as_act,
     as_array,
+    as_halves,
     as_mask,
     as_pairs,
     as_tensor,
@@ -17,7 +18,7 @@ from gcnkit.kernels.cpu.codegen.arguments import (
     in_order_sum,
 )
 from gcnkit.kernels.cpu.codegen.vectors import MULTIPLIES_PAIRS
-from gcnkit.kernels.cpu.conv import kernels, loss_kernels
+from gcnkit.kernels.cpu.conv import kernels, loss_kernels, matrix_units
 from gcnkit.kernels.cpu.conv.bf16_gemm import HALVES
 from gcnkit.kernels.cpu.conv.tiles import TILE, Array, Sparse
 from gcnkit.kernels.cpu.graph.visits import has_plan, visit_matrix
@@ -31,6 +32,7 @@ CHUNK_ROWS = 4 * TILE  # A chunk clears partial sums of its own, so it should ad
 
 _STORED = {torch.float32: np.float32, torch.bfloat16: np.uint16}
 _NO_MATRIX = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32)
+_NO_ROWS = np.zeros((0, 0), np.float32)
 
 
 def aggregate(matrix: Csr, x: Tensor, bias: Tensor | None) -> Tensor:
@@ -55,12 +57,17 @@ def conv(
     own = buffers.matrix(rows, own_width, kind)
     sent = buffers.matrix(rows, sent_width, kind, brief=True)
     stacked = _stacked(weight, skip).T
-    if _takes_pairs(z):
+    if _takes_matrix_units(z):
+        weights, halves = as_halves(stacked), None
+    elif _takes_pairs(z):
         weights, halves = None, (as_woven(stacked), as_pairs(stacked))
     else:
         weights, halves = buffers.padded_copy(stacked), None
 
     def project(lo: int, hi: int) -> None:
+        if weights is not None and _takes_matrix_units(z):
+            matrix_units.project(lo, hi, source, act, weights, shift, sent, own)
+            return
         if halves is None:
             h, product = buffers.tiles(TILE, depth, width)
         else:
@@ -87,49 +94,98 @@ def conv_backward(
     to_input: bool,
     to_bias: bool,
 ) -> ConvGradients:
-    (rows, depth), widths, stacked = z.shape, _widths(weight, skip), _stacked(weight, skip)
-    source, upstream, act, width = as_array(z), as_array(grad), as_act(activation, z), sum(widths)
-    if _takes_pairs(z):
-        both, room = (as_woven(stacked.T), as_pairs(stacked)), _whole_vectors(width)
-    else:
-        both, room = (buffers.padded_copy(stacked.T), buffers.padded_copy(stacked)), width
-    grad_z = buffers.matrix(rows if to_input else 0, depth, source.dtype)
-    gathering = _prepare_gather(matrix, upstream, grad_z)
+    source = as_array(z)
+    grad_z = buffers.matrix(len(z) * to_input, z.shape[1], source.dtype)
+    found, norm_sums, _ = _pass_back(matrix, z, activation, weight, skip, grad, to_bias, grad_z)
+    if to_input and activation.norm is not None:
+        to_weight, to_shift = norm_backward(activation.norm, source, grad_z, norm_sums)
+        found = found._replace(norm_weight=to_weight, norm_bias=to_shift)
+    return found._replace(z=as_tensor(grad_z)) if to_input else found
 
-    def backward(lo: int, hi: int) -> tuple[Array, Array, Array]:
-        bias = np.zeros(upstream.shape[1] * to_bias)
-        sums = buffers.padded(depth, room), bias, np.zeros((2, depth))
+
+def conv_backward_to_origin(
+    matrix: Csr | None,
+    z: Tensor,
+    activation: Activation,
+    weight: Tensor | None,
+    skip: Tensor | None,
+    grad: Tensor,
+    to_bias: bool,
+    origin: Tensor,
+) -> tuple[ConvGradients, Tensor, Tensor]:
+    """The weights' and the bias's gradients; the sums for `Norm.backward`; and ``g.T @ origin``.
+
+    Here g, which is never stored, is the gradient of the norm's output. All are in float32.
+    """
+    nowhere = buffers.matrix(0, z.shape[1])
+    found, sums, products = _pass_back(
+        matrix, z, activation, weight, skip, grad, to_bias, nowhere, as_array(origin)
+    )
+    return found, torch.from_numpy(sums), as_tensor(products[: z.shape[1], : origin.shape[1]])
+
+
+def _pass_back(
+    matrix: Csr | None,
+    z: Tensor,
+    activation: Activation,
+    weight: Tensor | None,
+    skip: Tensor | None,
+    grad: Tensor,
+    to_bias: bool,
+    grad_z: Array,
+    origin: Array = _NO_ROWS,
+) -> tuple[ConvGradients, Array, Array]:
+    (rows, depth), widths, stacked = z.shape, _widths(weight, skip), _stacked(weight, skip)
+    source, act, width, given = as_array(z), as_act(activation, z), sum(widths), as_array(grad)
+    to_input, features = bool(len(grad_z) or len(origin)), origin.shape[1]
+    zeros = np.zeros((1, width), np.float32)
+    upstream = *_prepare_gather(matrix, given, grad_z), given, widths, zeros
+    room = _whole_vectors(width) if _takes_pairs(z) else width
+    forms: tuple[Array, ...]
+    if _takes_matrix_units(z):
+        forms = (as_halves(stacked),)
+    elif _takes_pairs(z):
+        forms = as_woven(stacked.T), as_pairs(stacked)
+    else:
+        forms = buffers.padded_copy(stacked.T), buffers.padded_copy(stacked)
+
+    def backward(lo: int, hi: int) -> tuple[Array, ...]:
+        bias = np.zeros(given.shape[1] * to_bias)
+        origin_sums = buffers.padded(depth, features) if len(origin) else _NO_ROWS
+        sums = buffers.padded(depth, room), bias, np.zeros((2, depth)), origin_sums
+        if _takes_matrix_units(z):
+            matrix_units.conv_backward(lo, hi, upstream, source, act, forms[0], grad_z, sums)
+            return sums
         widths_of_dh = (depth * to_input,) * 2
         if _takes_pairs(z):
             dh, spare, h_pairs, dt_pairs, h, dt, woven = buffers.tiles(
                 TILE, *widths_of_dh, depth, width, halves=(depth, width, width)
             )
-            plain, halves = None, (*both, woven, h_pairs.view(np.uint32), dt_pairs.view(np.uint32))
+            halves = *forms, woven, h_pairs.view(np.uint32), dt_pairs.view(np.uint32)
+            plain = origins = None
         else:
-            dh, spare, h, dt = buffers.tiles(TILE, *widths_of_dh, depth, width)
-            plain, halves = both, None
-        tiles = h, dt, (dh, spare), np.zeros((1, width), np.float32), np.empty(depth, np.uint64)
+            dh, spare, h, dt, x = buffers.tiles(TILE, *widths_of_dh, depth, width, features)
+            plain, origins, halves = forms, (origin, x), None
+        tiles = h, dt, (dh, spare), np.empty(depth, np.uint64)
         kernels.conv_backward(
-            lo, hi, *gathering, upstream, widths, source, act, plain, grad_z, sums, tiles, halves
+            lo, hi, upstream, source, act, plain, grad_z, origins, sums, tiles, halves
         )
         return sums
 
-    row_work = (1 + to_input) * depth * width + MEMORY_WORK * (depth + width)
+    row_work = depth * ((1 + to_input) * width + features) + MEMORY_WORK * (depth + width)
     starts = None if matrix is None else matrix.transposed.pattern.starts
-    cuts = chunks(rows, row_work, starts, MEMORY_WORK * widths[0], depth * width, CHUNK_ROWS)
-    weights, bias, norm_sums = map(in_order_sum, zip(*launch(backward, cuts), strict=True))
-
-    norm_weight = norm_bias = None
-    if to_input and activation.norm is not None:
-        norm_weight, norm_bias = norm_backward(activation.norm, source, grad_z, norm_sums)
-    return ConvGradients(
-        z=as_tensor(grad_z) if to_input else None,
+    partial_size = depth * (width + features)
+    cuts = chunks(rows, row_work, starts, MEMORY_WORK * widths[0], partial_size, CHUNK_ROWS)
+    weights, bias, *others = map(in_order_sum, zip(*launch(backward, cuts), strict=True))
+    found = ConvGradients(
+        z=None,
         weight=None if weight is None else as_tensor(weights[:depth, : widths[0]].T),
         skip=None if skip is None else as_tensor(weights[:depth, widths[0] : width].T),
         bias=as_tensor(bias) if to_bias else None,
-        norm_weight=norm_weight,
-        norm_bias=norm_bias,
+        norm_weight=None,
+        norm_bias=None,
     )
+    return found, others[0], others[1]
 
 
 def edge_dot(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
@@ -230,6 +286,10 @@ def norm_backward(norm: Norm, z: Array, grad: Array, sums: Array) -> tuple[Tenso
 
 def _takes_pairs(z: Tensor) -> bool:
     return MULTIPLIES_PAIRS and z.dtype == torch.bfloat16
+
+
+def _takes_matrix_units(z: Tensor) -> bool:
+    return z.dtype == torch.bfloat16 and len(z) >= matrix_units.ROWS and matrix_units.are_usable()
 
 
 def _whole_vectors(width: int) -> int:

@@ -9,6 +9,7 @@ from gcnkit.kernels.cpu.conv.masks import Mask, is_kept, row_key
 from gcnkit.kernels.cpu.conv.sparse_gemm import (
     BACKWARD_SHARE,
     FORWARD_SHARE,
+    add_transposed_nonzeros,
     backward_nonzeros,
     multiply_nonzeros,
     nonzero_share,
@@ -19,14 +20,17 @@ from gcnkit.kernels.cpu.conv.tiles import (
     Act,
     Array,
     Sparse,
+    Upstream,
     activate,
     add_sums,
+    collect_gradient,
     copy_columns,
     deactivate,
     dot,
     expect,
     gather,
     multiply,
+    store_parts,
 )
 
 NEW, ADD = np.bool_(0), np.bool_(1)
@@ -62,8 +66,7 @@ def project(
     compiles no branch for the one that is None.
     """
     (h, product), split, depth = tiles, sent.shape[1], z.shape[1]
-    width, start = split + own.shape[1], np.int64(0)
-    coming = np.zeros(4, np.int64)
+    width, coming = split + own.shape[1], np.zeros(4, np.int64)
     for first in range(lo, hi, TILE):
         end = min(first + TILE, hi)
         rows = end - first
@@ -81,60 +84,51 @@ def project(
             else:
                 factor = h.view(np.uint32)
                 multiply(product, factor, halves[1], rows, (depth + 1) // 2, width, NEW, coming)
-        copy_columns(sent[first:end], start, product, start, rows, split)
-        for r in range(rows):
-            for j in range(own.shape[1]):
-                value = product[r, np.uint64(split + j)] + bias[j]
-                own[np.uint64(first + r), j] = stored(value, own)
+        store_parts(sent[first:end], own[first:end], product, bias)
 
 
 @kernel
 def conv_backward(
     lo: int,
     hi: int,
-    transposed: Sparse,
-    gathered: Array,
-    grad: Array,
-    widths: tuple[int, int],
+    upstream: Upstream,
     z: Array,
     act: Act,
     weights: tuple[Array, Array] | None,
     grad_z: Array,
-    sums: tuple[Array, Array, Array],
-    tiles: tuple[Array, Array, tuple[Array, Array], Array, Array],
+    origin: tuple[Array, Array] | None,
+    sums: tuple[Array, Array, Array, Array],
+    tiles: tuple[Array, Array, tuple[Array, Array], Array],
     halves: tuple[Array, Array, Array, Array, Array] | None,
 ) -> None:
     """Back through aggregation, weights, dropout and ReLU, in one pass over the rows.
 
-    ``transposed @ gathered`` is the gradient of what was sent.
-    ``widths`` are those of `project`'s two parts. ``weights`` are its matrix and the transpose.
-    ``halves`` are those in bfloat16, woven and in pairs, and then three more tiles. ``sums``
-    receive the gradients of the weights and the bias, and the two column sums that the norm's
-    gradient needs. ``grad_z`` is left before the norm. What isn't wanted has no rows.
+    ``weights`` are `project`'s matrix and its transpose. ``halves`` are those in bfloat16, woven
+    and in pairs, and then three more tiles. ``grad_z`` is left before the norm. ``sums`` receive
+    the gradients of the weights and the bias, the two column sums that the norm's gradient needs,
+    and ``grad_z.T @ origin[0]``. With those rows, which come with a tile, grad_z is not stored.
+    What isn't wanted has no rows.
     """
-    h, dt, (dh, spare), zeros, words = tiles
-    grad_weights, grad_bias, norm_sums = sums
-    (sent, own), depth, relu = widths, z.shape[1], act[3]
+    h, dt, (dh, spare), words = tiles
+    grad_weights, grad_bias, norm_sums, origin_sums = sums
+    grad, (sent, own), depth, relu = upstream[2], upstream[3], z.shape[1], act[3]
     width, start, coming = sent + own, np.int64(0), np.zeros(4, np.int64)
-    no_order = transposed[1][:0]
+    to_input = len(grad_z) > 0 or len(origin_sums) > 0
     for r in range(len(dt)):  # The padding takes part in dot products.
         for j in range(width, dt.shape[1]):
             dt[r, j] = 0
     for first in range(lo, hi, TILE):
         end = min(first + TILE, hi)
-        rows, upstream, source = end - first, grad[first:end], z[first:end]
-        if sent:
-            gather(dt, transposed, first, end, first, no_order, gathered, zeros, start)
-        copy_columns(dt, sent, upstream, start, rows, own)
-        for r in range(rows):
-            for j in range(len(grad_bias)):
-                grad_bias[j] += widened(upstream[r, j])
+        rows, source = end - first, z[first:end]
+        collect_gradient(dt, first, end, upstream, grad_bias)
         activate(h, source, first, act)
         if len(grad_z):
             expect(coming, z[end : end + TILE], grad_z[first:end])
         else:
             expect(coming, z[end : end + TILE], grad[end : end + TILE])
-        share = nonzero_share(h, rows, depth) if relu and len(grad_z) else 1.0
+        if origin is not None and len(origin_sums):
+            expect(coming, z[end : end + TILE], origin[0][first:end])
+        share = nonzero_share(h, rows, depth) if relu and to_input else 1.0
         shape = rows, depth, width
         if weights is not None:
             if share < BACKWARD_SHARE:
@@ -143,7 +137,7 @@ def conv_backward(
                 )
             else:
                 multiply(grad_weights, h, dt, depth, rows, width, ADD, coming)
-                if len(grad_z):
+                if to_input:
                     multiply(dh, dt, weights[1], rows, width, depth, NEW, coming)
         if halves is not None:
             woven, pairs, dt_woven, h_pairs, dt_pairs = halves
@@ -165,6 +159,15 @@ def conv_backward(
         if len(grad_z):
             deactivate(grad_z[first:end], dh, h, first, act)
             add_sums(norm_sums, grad_z[first:end], source, act[0])
+        if origin is not None and len(origin_sums):
+            (given, x), count = origin, origin[0].shape[1]
+            deactivate(spare[:rows], dh, h, first, act)
+            add_sums(norm_sums, spare, source, act[0])
+            copy_columns(x, start, given[first:end], start, rows, count)
+            if share < FORWARD_SHARE:
+                add_transposed_nonzeros(origin_sums, spare, x, rows, depth, count, words, coming)
+            else:
+                multiply(origin_sums, spare, x, depth, rows, count, ADD, coming)
 
 
 @kernel

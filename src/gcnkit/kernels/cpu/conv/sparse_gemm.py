@@ -24,6 +24,7 @@ Array = np.ndarray
 # A block of the other factor, this many rows by this many vectors, stays in the first cache.
 FORWARD_ROWS, FORWARD_VECTORS = (48, 6) if LANES == 16 else (64, 8)
 BACKWARD_ROWS, BACKWARD_VECTORS = 32 if LANES == 16 else 48, 8
+TRANSPOSED_ROWS = 48
 # Forward and backward: those two numbers, and the columns in a vector.
 BLOCKS = (FORWARD_ROWS, FORWARD_VECTORS, LANES), (BACKWARD_ROWS, BACKWARD_VECTORS, LANES)
 # Above these shares of nonzero entries, the dense product is the faster.
@@ -80,6 +81,19 @@ def backward_nonzeros(
 
 
 @step
+def add_transposed_nonzeros(
+    out: Array, h: Array, b: Array, rows: int, depth: int, width: int, words: Array, coming: Array
+) -> None:
+    """``out += h.T @ b``, in float32."""
+    for first in range(0, rows, TRANSPOSED_ROWS):
+        column_words(words, h[first : min(first + TRANSPOSED_ROWS, rows)])
+        for j in range(0, width, BACKWARD_VECTORS * LANES):
+            h_at, b_at = (first * h.shape[1], h.shape[1]), (first * b.shape[1] + j, b.shape[1])
+            shape = depth, min(BACKWARD_VECTORS, (width - j + LANES - 1) // LANES)
+            _transposed((out, h, b), ((j, out.shape[1]), h_at, b_at), words, shape, coming)
+
+
+@step
 def add_spare(total: Array, spare: Array, width: int) -> None:
     """Adding each number in its place at once would make a product wait for its earlier stores."""
     for r in range(len(total)):
@@ -118,11 +132,13 @@ class PlainSteps(Code):
         for place in self.run(factors, FORWARD_ROWS // LANES):
             yield self.builder.fcmp_unordered("!=", self.load(place), ZEROS)
 
-    def add_rows(self, sums: list[Any], word: Any, factors: Any, b: Any, b_row: Any) -> None:
-        """Add the word's rows of b, each times its factor."""
+    def add_rows(
+        self, sums: list[Any], word: Any, factors: Any, b: Any, b_row: Any, stride: Any = None
+    ) -> None:
+        """Add the word's rows of b, each times its factor. Those may lie ``stride`` apart."""
         with self.set_bits(word) as k:
             terms = list(map(self.load, self.vectors(b, k, b_row, len(sums))))
-            self.add_scaled(sums, self.builder.load(self.builder.gep(factors, [k])), terms)
+            self.add_scaled(sums, self.builder.load(self.at(factors, k, stride or I64(1))), terms)
 
     def add_and_dot_rows(
         self, sums: list[Any], word: Any, b: Any, dt: Any, dt_row: Any, entries: Callable[..., Any]
@@ -220,6 +236,30 @@ def _backward(typing: Any, arrays: Any, places: Any, words: Any, shape: Any, com
                     code.at(b, loop.index, b_row),
                 )
                 code.add_and_dot_rows(sums, word, row, dt, dt_row, partial(entries, loop.index))
+                for total, place in zip(sums, places, strict=True):
+                    code.store(builder.load(total), place)
+
+    return types.void(arrays, places, words, shape, coming), generate
+
+
+@intrinsic
+def _transposed(typing: Any, arrays: Any, places: Any, words: Any, shape: Any, coming: Any) -> Any:
+    """``arrays`` are out, h and b. ``shape``: h's columns, and vectors."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        code = PlainSteps(context, builder)
+        (out, (out_row,)), (h, (h_row,)), (b, (b_row,)) = map(
+            code.operand, arrays, *(cgutils.unpack_tuple(builder, a) for a in args[:2])
+        )
+        words = code.array(signature.args[2], args[2]).data
+        depth, vectors = cgutils.unpack_tuple(builder, args[3])
+        for count in code.counts(vectors, BACKWARD_VECTORS):
+            with cgutils.for_range(builder, depth) as loop:
+                code.fetch_ahead(signature.args[4], args[4], 3)
+                places = code.vectors(out, loop.index, out_row, count)
+                sums = code.variables(list(map(code.load, places)))
+                word = builder.load(builder.gep(words, [loop.index]))
+                code.add_rows(sums, word, builder.gep(h, [loop.index]), b, b_row, h_row)
                 for total, place in zip(sums, places, strict=True):
                     code.store(builder.load(total), place)
 

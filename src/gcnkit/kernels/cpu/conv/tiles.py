@@ -23,6 +23,9 @@ Array = np.ndarray
 Sparse = tuple[Array, Array, Array]
 # Each column's mean, scale and shift; whether ReLU follows; and the dropout mask.
 Act = tuple[Array, Array, Array, bool, Mask]
+# A matrix and rows whose product is the gradient of what was sent; the output's gradient; the
+# widths of what was sent and of what was kept; and a row of zeros.
+Upstream = tuple[Sparse, Array, Array, tuple[int, int], Array]
 
 
 @step
@@ -101,12 +104,12 @@ def deactivate(out: Array, dh: Array, h: Array, first: int, act: Act) -> None:
     for r in range(len(out)):
         if relu:  # What was dropped is 0 as well.
             for j in range(len(mean)):
-                value = dh[r, j] * gain
+                value = widened(dh[r, j]) * gain
                 out[r, j] = stored(ZERO if h[r, j] == 0 else value, out)
         else:
             key = row_key(seed, nodes[first + r]) if cut else seed
             for j in range(len(mean)):
-                value = dh[r, j] * gain
+                value = widened(dh[r, j]) * gain
                 out[r, j] = stored(value if is_kept(key, j, cut) else ZERO, out)
 
 
@@ -118,6 +121,29 @@ def copy_columns(out: Array, to: int, source: Array, start: int, rows: int, widt
     for r in range(rows):
         for j in range(width):
             out[r, left + np.uint64(j)] = stored(widened(source[r, right + np.uint64(j)]), out)
+
+
+@step
+def store_parts(sent: Array, own: Array, product: Array, bias: Array) -> None:
+    """``[sent | own] = product + [0 | bias]``."""
+    split, start = sent.shape[1], np.int64(0)
+    copy_columns(sent, start, product, start, len(sent), split)
+    for r in range(len(own)):
+        for j in range(own.shape[1]):
+            own[r, j] = stored(widened(product[r, np.uint64(split + j)]) + bias[j], own)
+
+
+@step
+def collect_gradient(dt: Array, first: int, end: int, upstream: Upstream, grad_bias: Array) -> None:
+    """The gradient of some rows of `store_parts`'s product. That of its bias is added up."""
+    transposed, gathered, grad, (sent, own), zeros = upstream
+    start, rows = np.int64(0), grad[first:end]
+    if sent:
+        gather(dt, transposed, first, end, first, transposed[1][:0], gathered, zeros, start)
+    copy_columns(dt, sent, rows, start, end - first, own)
+    for r in range(len(rows)):
+        for j in range(len(grad_bias)):
+            grad_bias[j] += widened(rows[r, j])
 
 
 @step

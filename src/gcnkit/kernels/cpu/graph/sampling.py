@@ -1,7 +1,8 @@
 """Drawing some neighbours of each node in a batch.
 
 ``nodes`` lists the batch, and ``place`` gives each node's position there, or -1. A neighbour that
-is among the first ``known`` costs no more memory, so it is always kept.
+is among the first ``known`` costs no more memory, so it is always kept. ``rows`` says which row of
+the matrix each of those has.
 """
 
 import numpy as np
@@ -12,12 +13,12 @@ from gcnkit.kernels.cpu.conv.tiles import Array, Sparse
 
 
 @kernel
-def count_strangers(matrix: Sparse, nodes: Array, place: Array, out: Array) -> None:
-    """For each of ``nodes``, its neighbours that are not in the batch."""
+def count_strangers(matrix: Sparse, rows: Array, place: Array, out: Array) -> None:
+    """For each row, its neighbours that are not in the batch."""
     starts, columns, _ = matrix
-    for r, node in enumerate(nodes):
+    for r, row in enumerate(rows):
         count = 0
-        for entry in range(starts[node], starts[node + 1]):
+        for entry in range(starts[row], starts[row + 1]):
             count += place[columns[entry]] < 0
         out[r] = count
 
@@ -25,8 +26,9 @@ def count_strangers(matrix: Sparse, nodes: Array, place: Array, out: Array) -> N
 @kernel
 def draw_rows(
     matrix: Sparse,
+    rows: Array,
     strangers: Array,
-    most: int,
+    quotas: Array,
     key: np.uint64,
     nodes: Array,
     count: int,
@@ -34,19 +36,18 @@ def draw_rows(
     out: Sparse,
     slots: Array,
 ) -> int:
-    """Keep up to ``most`` of each row's strangers, and return the batch's new ``count``.
+    """Keep each row's quota of its strangers, and return the batch's new ``count``.
 
     Those stand for all of the row's strangers, so on average its sum is the whole graph's. Where
-    ``most`` is 0, the known neighbours stand for them. Unless it is empty, ``slots`` gets each new
+    the quota is 0, the known neighbours stand for them. Unless it is empty, ``slots`` gets each new
     entry's slot in the matrix.
     """
     (starts, columns, values), (new_starts, new_columns, new_values) = matrix, out
     known, used = len(strangers), 0
     for r in range(known):
-        node, left, first = nodes[r], strangers[r], used
-        wanted = min(most, left)
+        row, left, wanted, first = rows[r], strangers[r], quotas[r], used
         gain, whole, kept = np.float32(left / max(wanted, 1)), 0.0, 0.0
-        for entry in range(starts[node], starts[node + 1]):
+        for entry in range(starts[row], starts[row + 1]):
             other, value = columns[entry], values[entry]
             whole += value
             if not 0 <= place[other] < known:
@@ -62,7 +63,7 @@ def draw_rows(
             if len(slots):
                 slots[used] = entry
             used, kept = used + 1, kept + value
-        if not most and kept > 0:
+        if not quotas[r] and strangers[r] and kept > 0:
             for entry in range(first, used):
                 new_values[entry] *= whole / kept
         new_starts[r + 1] = used
