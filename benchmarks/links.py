@@ -38,7 +38,8 @@ def main() -> None:
             else:
                 purchases = Path(scratch) / "purchases.parquet"
                 write_purchases(options.folder / "databases/journey/tables", purchases)
-                words = ["--edges", str(purchases), "--bipartite"]
+                ends = ["--source", "household_id", "--target", "product_id"]
+                words = ["--edges", str(purchases), "--bipartite", *ends]
             report_runs(name, [*words, "--task", "link"], "recall_at_10", options.seeds)
 
 
