@@ -15,6 +15,7 @@ from gcnkit.objectives import Objective
 
 LEAST_ROWS, MOST_VALID = 2000, 20_000
 MOST_OUTPUTS = 100  # Each has trees of its own.
+MANY_OUTPUTS, ROWS_IN_LEAF = 20, 50
 LEAST_ROUNDS, MOST_ROUNDS = 20, 500
 LEAST_KNOWN = 1e-4  # The share of rows that must have a value, for a column to be split on.
 UNSEEN = -15.0  # The logit of a class that no training row has.
@@ -119,6 +120,10 @@ def _make_model(objective: Objective, rows: int, growth: Growth, seed: int) -> A
         "tol": 1e-4,
         "random_state": seed % 2**32,
     }
+    if objective.width > MANY_OUTPUTS:  # Each has few rounds, and few rows to learn from.
+        leaves = int(np.clip(rows // objective.width // ROWS_IN_LEAF, 4, growth.leaves))
+        settings |= {"max_leaf_nodes": leaves, "max_bins": 31, "l2_regularization": 20.0}
+        settings["learning_rate"] = 12 / rounds
     if objective.name in _LOSSES:
         return ensemble.HistGradientBoostingRegressor(loss=_LOSSES[objective.name], **settings)
     return ensemble.HistGradientBoostingClassifier(**settings)
