@@ -14,8 +14,13 @@ DateOrderName = Literal["day", "month"]
 UnknownName = Literal["error", "drop", "add"]
 
 
+# The groups of the help, in its order.
+MAIN = "Most used"
+PANELS = MAIN, "Database", "Data", "Split", "Meaning", "Decision", "Recipe", "Run"
+
+
 def _option(name: str, panel: str, help: str, metavar: str | None = None) -> Any:
-    shown = panel == "Run" or name in ("preset", "unknown-nodes")
+    shown = panel in (MAIN, "Run") or name in ("preset", "unknown-nodes")
     return typer.Option(
         f"--{name}", help=help, metavar=metavar, rich_help_panel=panel, show_default=shown
     )
@@ -42,7 +47,7 @@ EdgeTables = Annotated[
     list[Path] | None,
     _option(
         "edges",
-        "Data",
+        MAIN,
         "The edge table, or a skeleton: openpose, ntu or coco. May be repeated.",
         "FILE",
     ),
@@ -54,18 +59,18 @@ Features = Annotated[
 Id = Annotated[str | None, _option("id", "Data", "The column of node ids.", "COL")]
 Label = Annotated[
     list[str] | None,
-    _option("label", "Data", "The column to predict. Repeat it for several of 0 and 1.", "COL"),
+    _option("label", MAIN, "The column to predict. Repeat it for several of 0 and 1.", "COL"),
 ]
-Task = Annotated[TaskName | None, _option("task", "Data", "By default, inferred from the label.")]
+Task = Annotated[TaskName | None, _option("task", MAIN, "By default, inferred from the label.")]
 SplitBy = Annotated[
     str | None,
     _option(
-        "split-by", "Data", "Keep equal values together; test on the latest date or number.", "COL"
+        "split-by", "Split", "Keep equal values together; test on the latest date or number.", "COL"
     ),
 ]
 Split = Annotated[
     str | None,
-    _option("split", "Data", "A column of train, valid and test; or a split's number.", "COL"),
+    _option("split", "Split", "A column of train, valid and test; or a split's number.", "COL"),
 ]
 Ignore = Annotated[
     list[str] | None, _option("ignore", "Data", "A column to leave out. May be repeated.", "COL")
@@ -82,16 +87,16 @@ GraphColumn = Annotated[
     _option("graph", "Data", "The column of each row's graph or clip, which has one label.", "COL"),
 ]
 Time = Annotated[
-    str | None, _option("time", "Data", "The column that orders a clip's frames.", "COL")
+    str | None, _option("time", "Data", "The column of times, in clips or in --targets.", "COL")
 ]
 Center = Annotated[
     str | None, _option("center", "Data", "The joint at the skeleton's centre.", "ID")
 ]
 Pairs = Annotated[
-    Path | None, _option("pairs", "Links", "A table of pairs of nodes to score.", "FILE")
+    Path | None, _option("pairs", "Data", "For links, a table of pairs to score.", "FILE")
 ]
 TopRows = Annotated[
-    int | None, _option("top", "Decision", "Keep the likeliest rows; for links, of each node.", "N")
+    int | None, _option("top", MAIN, "Keep the likeliest rows; for links, of each node.", "N")
 ]
 Positive = Annotated[
     str | None,
@@ -204,7 +209,7 @@ Replace = Annotated[
     bool,
     _option("replace", "Data", "The given tables are the whole graph, in place of the stored one."),
 ]
-Port = Annotated[int, _option("port", "Run", "0 takes any free one.", "N")]
+Port = Annotated[int, _option("port", MAIN, "0 takes any free one.", "N")]
 Host = Annotated[
     str, _option("host", "Run", "Any but a loopback address needs a token.", "ADDRESS")
 ]
@@ -218,14 +223,14 @@ Token = Annotated[
         rich_help_panel="Run",
     ),
 ]
-Folds = Annotated[int | None, _option("folds", "Run", "Score by cross-validation.", "K")]
-Minutes = Annotated[float, _option("minutes", "Run", "How long the whole command may take.", "M")]
+Folds = Annotated[int | None, _option("folds", "Split", "Score by cross-validation.", "K")]
+Minutes = Annotated[float, _option("minutes", MAIN, "How long the whole command may take.", "M")]
 Resume = Annotated[bool, _option("resume", "Run", "Go on with the last run for this --out.")]
-Top = Annotated[int, _option("top", "Run", "How many neighbours and columns to list.", "K")]
-OutFolder = Annotated[Path, _option("out", "Run", "The model folder to write.", "DIR")]
-OutPicture = Annotated[Path, _option("out", "Run", "The .png or .svg file to write.", "FILE")]
-Node = Annotated[str | None, _option("node", "Picture", "Show this id's neighbourhood.", "ID")]
-OutFile = Annotated[Path, _option("out", "Run", "The .csv or .parquet file to write.", "FILE")]
+Top = Annotated[int, _option("top", MAIN, "How many neighbours and columns to list.", "K")]
+OutFolder = Annotated[Path, _option("out", MAIN, "The model folder to write.", "DIR")]
+OutPicture = Annotated[Path, _option("out", MAIN, "The .png or .svg file to write.", "FILE")]
+Node = Annotated[str | None, _option("node", MAIN, "Show this id's neighbourhood.", "ID")]
+OutFile = Annotated[Path, _option("out", MAIN, "The .csv or .parquet file to write.", "FILE")]
 Seed = Annotated[int, _option("seed", "Run", "The same seed gives the same result.", "N")]
 Threads = Annotated[int | None, _option("threads", "Run", "By default, one for each core.", "N")]
 Device = Annotated[

@@ -6,6 +6,8 @@ from functools import wraps
 from inspect import Parameter, signature
 from typing import Any
 
+from gcnkit.cli.flags import PANELS
+
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer a dataclass's fields in the place of each parameter that has its type."""
@@ -14,10 +16,16 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     def call(**parsed: object) -> None:
         _call_with_groups(command, parsed)
 
-    flags = list(_list_flags(command))
+    flags = sorted(_list_flags(command), key=_place_in_help)
     call.__signature__ = signature(command).replace(parameters=flags)  # type: ignore[attr-defined]
     call.__annotations__ = {flag.name: flag.annotation for flag in flags}
     return call
+
+
+def _place_in_help(flag: Parameter) -> int:
+    """Arguments belong to no group, and so come first and keep their order."""
+    panel = flag.annotation.__metadata__[0].rich_help_panel
+    return PANELS.index(panel) if panel else -1
 
 
 def _list_flags(function: Callable[..., Any]) -> Iterator[Parameter]:

@@ -21,10 +21,15 @@ UNLABELLED = 0.1
 def example(
     folder: str | os.PathLike[str], kind: Literal["citations", "shop"] = "citations"
 ) -> tuple[Path, ...]:
-    """Write small generated tables, and return their paths.
+    """Write small generated tables to train on.
 
-    ``citations`` is a graph: ``nodes.csv`` and ``edges.csv``. ``shop`` is a database:
-    ``customers.csv``, ``order_items.csv``, ``orders.csv`` and ``products.csv``.
+    Args:
+        folder: Where to write them.
+        kind: ``citations`` is a graph, in ``nodes.csv`` and ``edges.csv``. ``shop`` is a database
+            of customers, orders, their items and products.
+
+    Returns:
+        The paths of the files.
     """
     if kind == "citations":
         tables = example_tables()

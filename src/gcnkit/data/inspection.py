@@ -28,9 +28,16 @@ def inspect(
 ) -> dict[str, Any]:
     """Say how the data would be encoded and split, and what is suspect in it, without training.
 
-    What would stop `fit` is a warning here, so that all the rest can still be seen. Given a
-    function that calls `read`, the questions that would stop `read` are warnings too.
-    For a database, ``write_schema`` names a TOML file to write its schema to, for editing.
+    What would stop `fit` is a warning here, so that all the rest can still be seen.
+
+    Args:
+        graph: The data. Given a function that calls `read`, its questions are warnings too.
+        seed: Decides the split, where the data has none.
+        write_schema: For a database, a TOML file to write its schema to, for editing.
+        overwrite: Replace that file.
+
+    Returns:
+        What ``gcnkit inspect --json`` prints. `summarize` turns it into text.
     """
     check_number("seed", seed, 0, 2**62)
     with recording_warnings() as warnings, _listing_questions():

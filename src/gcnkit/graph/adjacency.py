@@ -49,6 +49,16 @@ class Adjacency:
 
         Without weights, an edge that is listed twice is one edge. With weights, repeats of an
         ordered pair add up, and an undirected pair takes the larger of its two directions.
+
+        Args:
+            source: The sender of each edge, (edges,).
+            target: Its receiver, (edges,).
+            num_nodes: By default, one more than the largest end.
+            weight: Each edge's weight, (edges,). Gradients reach a tensor that asks for them.
+            directed: Without it, every edge runs both ways.
+
+        Returns:
+            The graph, which is not normalised yet.
         """
         return cls(edge_list_matrix(source, target, num_nodes, weight, directed), directed)
 
@@ -59,6 +69,7 @@ class Adjacency:
 
     @property
     def num_nodes(self) -> int:
+        """The number of nodes, with those that have no edge."""
         return self.matrix.shape[0]
 
     @property
@@ -70,6 +81,7 @@ class Adjacency:
 
     @property
     def directed(self) -> bool:
+        """Whether an edge's source is told from its target."""
         return self._directed
 
     @property
@@ -81,19 +93,38 @@ class Adjacency:
         """With Ã = A + I and D its row sums: D^-½ Ã D^-½, D⁻¹ Ã (``mean``) or Ã (``sum``).
 
         A node that has a self loop keeps it, and gets no second one.
+
+        Args:
+            kind: ``symmetric``, ``mean`` or ``sum``.
+            self_loops: Without them, Ã is A.
+
+        Returns:
+            A new graph, which layers use as it is.
         """
         return self.normalized_with_loops(kind, 1.0 if self_loops else 0.0)
 
     @ops.untraced
     def to_dense(self, dtype: torch.dtype | None = None) -> Tensor:
-        """The nodes by nodes matrix, in which a row is a receiving node."""
+        """Write the graph out in full.
+
+        Args:
+            dtype: That of the result.
+
+        Returns:
+            A (nodes, nodes) matrix, in which a row is a receiving node.
+        """
         return self.matrix.to_dense(dtype or torch.get_default_dtype())
 
     @ops.untraced
     def degree_power(self, exponent: float, self_loops: bool = True) -> Adjacency:
-        """The diagonal matrix D^exponent of row sums: of A + I, or without ``self_loops`` of A.
+        """Raise the degrees to a power. A node of degree 0 gets 0.
 
-        A node of degree 0 gets 0. A normalised matrix gets no further self loops.
+        Args:
+            exponent: The power, such as -0.5.
+            self_loops: Sum the rows of A + I, not of A. A normalised matrix gets no further loops.
+
+        Returns:
+            The diagonal matrix D^exponent.
         """
         looped = self_loops and self._normalization is None
         degrees = row_sums(add_missing_loops(self.matrix, 1.0) if looped else self.matrix)
@@ -103,9 +134,14 @@ class Adjacency:
 
     @ops.untraced
     def hop_distances(self, center: int | None = None) -> Tensor:
-        """The fewest edges from ``center`` to each node, or infinity where there is no path.
+        """Count the fewest edges between nodes. Where there is no path, that is infinity.
 
-        Without a center, the nodes by nodes matrix of hops from a column's node to a row's.
+        Args:
+            center: The node to count from.
+
+        Returns:
+            The hops to each node, (nodes,). Without a center, those from each column's node to each
+            row's, (nodes, nodes).
         """
         matrix = self.matrix
         hops = all_distances(matrix) if center is None else distances_from(matrix, center, True)
@@ -113,16 +149,29 @@ class Adjacency:
 
     @ops.untraced
     def within_hops(self, max_hops: int, decay: float = 1.0) -> Adjacency:
-        """Also join nodes up to ``max_hops`` apart, with the weight ``decay ** (hops - 1)``."""
+        """Also join the nodes that a short path joins.
+
+        Args:
+            max_hops: The longest such path.
+            decay: An edge's weight is ``decay ** (hops - 1)``.
+
+        Returns:
+            A new graph.
+        """
         check_number("decay", decay, 0.0, 1.0, prefix="")
         reach, hops = within_hops(self._raw_matrix(), max_hops)
         return self.with_matrix(_scale_entries(reach, decay ** np.maximum(hops - 1, 0)))
 
     @ops.untraced
     def distance_weighted(self, center: int, decay: float = 0.5) -> Adjacency:
-        """Multiply each edge's weight by ``decay ** hops``, from ``center`` to its nearer end.
+        """Weaken the edges that are far from one node. Hops ignore direction.
 
-        Hops ignore direction. An edge that has no path to the center gets 0.
+        Args:
+            center: That node. An edge that has no path to it gets the weight 0.
+            decay: A weight is multiplied by ``decay ** hops``, counted to the edge's nearer end.
+
+        Returns:
+            A new graph.
         """
         check_number("decay", decay, 0.0, 1.0, prefix="")
         distance = distances_from(self.matrix, center, False)
@@ -136,12 +185,18 @@ class Adjacency:
     def partition(
         self, strategy: Strategy, center: int | None = None, max_hops: int = 1
     ) -> tuple[Adjacency, ...]:
-        """Split the neighbours within ``max_hops`` into mean-normalised parts.
+        """Split each node's neighbours into parts, for a `PartitionedConv`.
 
-        ``uniform``: one part. ``distance``: one for each hop count, from 0. ``spatial``: the node
-        itself, neighbours at least as far from ``center``, and nearer ones. Those add up to the
-        mean matrix. ``direction``: the node itself, incoming edges and outgoing edges, each
-        normalised alone.
+        Args:
+            strategy: ``uniform``: one part. ``distance``: one for each hop count, from 0.
+                ``spatial``: the node itself, neighbours at least as far from ``center``, and nearer
+                ones. Those add up to the mean matrix. ``direction``: the node itself, incoming
+                edges and outgoing edges, each normalised alone.
+            center: The node that ``spatial`` measures from.
+            max_hops: How far the neighbours reach.
+
+        Returns:
+            A mean-normalised graph for each part.
         """
         directed = self._directed or strategy == "spatial"
         parts = partition(self._raw_matrix(), strategy, center, max_hops)

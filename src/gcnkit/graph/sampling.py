@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from gcnkit.graph.adjacency import Adjacency
-from gcnkit.kernels.cpu.graph.sampling import count_strangers, draw_rows
+from gcnkit.kernels.cpu.graph.sampling import count_strangers, draw_rows, mark_known
 from gcnkit.kernels.csr import Csr, Pattern
 
 FANOUT = 10
@@ -27,6 +27,7 @@ class Sampler:
         self._graphs = graphs
         self._nodes = np.empty(min(room, count), np.int64)
         self._place = np.full(count, -1, np.int32)
+        self._bits = np.zeros(count // 8 + 1, np.uint8)
 
     def draw(
         self, seeds: np.ndarray, hops: int, rng: np.random.Generator
@@ -45,14 +46,16 @@ class Sampler:
             layers.append(blocks)
         nodes = self._nodes[:count].copy()
         self._place[nodes] = -1
+        self._bits[nodes >> 3] = 0
         return nodes, layers[::-1]
 
     def _draw_layer(self, known: int, rng: np.random.Generator) -> list[Adjacency]:
         """Each graph's rows for the first ``known`` nodes. New neighbours join the batch."""
+        mark_known(self._bits, self._nodes[:known])
         fetched = [self._fetch(graph.matrix, self._nodes[:known]) for graph in self._graphs]
         strangers = np.empty((len(fetched), known), np.int64)
         for (matrix, rows), out in zip(fetched, strangers, strict=True):
-            count_strangers(matrix.arrays, rows, self._place, out)
+            count_strangers(matrix.arrays, rows, self._bits, out)
         matrices = []
         count = known
         for some in zip(fetched, strangers, self._choose_quotas(strangers), strict=True):
@@ -94,8 +97,7 @@ class Sampler:
         slots = np.empty(0 if whole.pattern.edges is None else size, np.int64)
         key = rng.integers(2**64, dtype=np.uint64)
         out = starts, columns, values
-        count = draw_rows(
-            whole.arrays, rows, strangers, quotas, key, self._nodes, count, self._place, out, slots
-        )
+        batch = self._nodes, count, self._place, self._bits
+        count = draw_rows(whole.arrays, rows, strangers, quotas, key, *batch, out, slots)
         pattern = Pattern(starts, columns, (len(rows), count), whole.pattern.edges_at(slots))
         return Csr(pattern, torch.from_numpy(values))

@@ -75,12 +75,23 @@ def fit(
     device: str | torch.device = "auto",
     progress: bool = False,
 ) -> Model:
-    """Train a GCN on a graph from `read`, and keep the epoch that is best on validation.
+    """Train a model on data from `read`, and keep the epoch that is best on validation.
 
     Args:
         graph: The data, or a function that reads it once ``out`` has been checked.
-        preset: The recipe. ``layer`` to ``precision`` override its settings.
+        preset: The recipe: ``auto`` searches for one, and ``kipf`` and ``arxiv`` are fixed.
         seed: Decides the initial weights, dropout, and the split where the data has none.
+        layer: The convolution: ``gcn``, ``sage``, ``gat`` or ``gin``. This and the next nine
+            override the recipe.
+        layers: How many convolutions there are, and so how many hops a node hears from.
+        hidden: The width of the hidden layers.
+        dropout: The share of hidden values that is dropped in training.
+        lr: Adam's learning rate.
+        weight_decay: The L2 penalty.
+        epochs: Train exactly this long, without early stopping.
+        normalization: How neighbours are weighed: ``symmetric``, ``mean`` or ``sum``.
+        batch_size: Train in mini-batches of this many nodes, graphs or clips.
+        precision: ``bfloat16`` stores the hidden layers in half the memory of ``float32``.
         loss: For a quantity: ``squared``, ``absolute``, ``logarithm``, ``poisson`` or ``tweedie``.
             By default it follows from the training labels' shape.
         positive: The class that is sought. By default it is the rarest.
@@ -99,6 +110,9 @@ def fit(
         threads: By default, as many as PyTorch uses. The result doesn't depend on it.
         device: ``cpu``, ``cuda`` or ``cuda:N``. ``auto`` takes CUDA when it is there.
         progress: Show the epochs on standard error.
+
+    Returns:
+        The model. Its `Model.metrics` has the scores, the baselines and the verdict.
     """
     overrides = Overrides(
         layer=layer,

@@ -39,15 +39,10 @@ if TYPE_CHECKING:  # Predicting needs none of the training loop.
 
 
 class Model:
-    """A trained network with the graph that it was trained on. `fit` and `load` make one.
+    """A trained model, with the data that it was trained on. `fit`, `tune` and `load` make one.
 
-    `predict`, `embed` and `evaluate` answer for the stored nodes. With ``nodes``, those are joined
-    to the stored graph with ``edges``, and the answer is for them alone. With ``edges`` alone, it
-    is for the stored nodes with those edges added. The model itself never changes. The keywords
-    are those of `read`. For a model of graphs or clips, ``nodes`` and ``edges`` describe new ones.
-    For a model of a database, ``nodes`` is a newer copy of it, and ``at`` or ``targets`` says whom
-    to score, and as of when. With ``replace``, the given data is all there is.
-    `predict` and `embed` also write their table to ``out``, a CSV or Parquet file.
+    `predict`, `embed`, `evaluate` and `explain` answer for the stored rows, or for new data that
+    you give them. The model itself never changes.
     """
 
     def __init__(
@@ -105,11 +100,37 @@ class Model:
         out: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
     ) -> pd.DataFrame:
-        """A row for each node, graph or clip, with the columns of ``predictions.csv``.
+        """Score the stored rows, or new ones.
 
-        ``top`` keeps the likeliest rows of the class ``positive``, the best first. That and
-        ``threshold``, ``min_precision`` and ``min_recall`` are as in `fit`, for this call alone.
-        A link model scores the table ``pairs``, or lists each node's ``top`` new links.
+        Args:
+            nodes: New nodes, which are joined to the stored graph and alone are scored. For a
+                model of graphs or clips, new ones; for a model of a database, a newer copy.
+            edges: New edges. Without ``nodes``, the stored nodes are scored with them added.
+            features: The new nodes' feature matrix, if the model was trained on one.
+            id: The column of ids, if it has another name than in training.
+            source: Likewise, the edge column of senders.
+            target: The edge column of receivers.
+            weight: The edge column of weights.
+            graph: The column that says which graph or clip a row is in.
+            time: The column of times.
+            unknown_nodes: For an edge whose end is no known node: ``error``, ``drop`` or ``add``.
+            at: For a database, the time to predict as of. By default, the latest in the data.
+            targets: For a database, a table of the keys and times to score.
+            replace: The given data is the whole graph, in place of the stored one.
+            pairs: For a link model, a table of the pairs to score.
+            top: Keep only this many of the likeliest rows, the best first. For a link model, list
+                this many new links for each node.
+            positive: The class that ``top`` and a threshold are about. By default, the rarest.
+            threshold: Predict that class from this probability on, in this call.
+            min_precision: Instead, from the probability that has this precision on validation.
+            min_recall: Or from the one that has this recall there.
+            out: A ``.csv`` or ``.parquet`` file to write the table to.
+            overwrite: Replace a file at ``out``.
+
+        Returns:
+            A row for each prediction, with ``id``, ``prediction`` and ``split``. Classes add
+            ``confidence`` and a ``p_<class>`` each, and a quantity ``low`` and ``high``. A link
+            model gives ``source``, ``target`` and ``score``.
         """
         if top is not None:
             check_number("top", top, 1, 10**9)
@@ -162,7 +183,15 @@ class Model:
         out: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
     ) -> pd.DataFrame:
-        """Each ``id``, and its last hidden layer as ``dim_0``, ``dim_1``, ..."""
+        """Compute node embeddings, or those of graphs or clips: the last hidden layer.
+
+        Args:
+            nodes: New nodes, graphs or clips, or a newer database. By default, the stored ones.
+            edges: New edges. This and the other arguments are those of `predict`.
+
+        Returns:
+            A row for each ``id``, with its vector in the columns ``dim_0``, ``dim_1``, ...
+        """
         columns = Columns(
             id=id, source=source, target=target, weight=weight, graph=graph, time=time
         )
@@ -197,10 +226,17 @@ class Model:
         replace: bool = False,
         pairs: Any = None,
     ) -> dict[str, Any]:
-        """The scores on the stored test rows, or on the labelled rows of ``nodes``.
+        """Compare the predictions with known labels. Rows that were trained on are left out.
 
-        ``nodes`` may also give labels for stored nodes, if it lists no others. A link model is
-        scored on the table ``pairs``.
+        Args:
+            nodes: New labelled rows, or labels for stored nodes. By default, the stored test rows.
+            label: The column of labels, if it has another name than in training.
+            pairs: For a link model, a table of links, or of pairs labelled 1 and 0. The other
+                arguments are those of `predict`.
+
+        Returns:
+            The scores and their intervals, and for new data the columns that show ``drift``.
+            `summarize` turns it into text.
         """
         columns = Columns(
             id=id,
@@ -236,10 +272,20 @@ class Model:
         features: Any = None,
         replace: bool = False,
     ) -> dict[str, Any]:
-        """The ``top`` nodes and columns that drove a stored prediction.
+        """Say what drove one prediction, or which columns matter overall.
 
-        For a database, the tables, columns and windows, as of ``at`` or of the id's last example.
-        Without an ``id``, the ``columns`` that matter overall, each with its ``importance``.
+        Args:
+            id: The node, graph, clip or entity. Without it, the answer is about the whole model.
+            top: How many neighbours and columns to list.
+            at: For a database, the time. By default, that of the id's last example.
+            nodes: With ``replace``, the nodes of the graph that ``id`` is in.
+            edges: Its edges.
+            features: Its feature matrix.
+            replace: The given data is the whole graph, in place of the stored one.
+
+        Returns:
+            For an id, its ``prediction``, and the ``neighbours`` and ``columns`` with the largest
+            ``effect``. Without one, ``columns``, each with its ``name`` and ``importance``.
         """
         check_number("top", top, 1, 10**9)
         request = Request(
@@ -255,7 +301,12 @@ class Model:
     def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> dict[str, Any]:
         """Write a folder with no id, row, edge or label of the data, for use with ``replace``.
 
-        Returns what ``remains`` in it, and how many rare words and categories are ``left_out``.
+        Args:
+            path: The folder to write.
+            overwrite: Replace a model that is there.
+
+        Returns:
+            What ``remains`` in it, and how many rare words and categories are ``left_out``.
         """
         folder = expand_home(path)
         if self._folder and folder.resolve() == self._folder.resolve():
@@ -266,9 +317,13 @@ class Model:
             return export_model(self._state, folder, overwrite)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write the model's folder, whole or not at all. ``overwrite`` replaces only a model.
+        """Write the model's folder, whole or not at all.
 
         If the system refuses, the model is kept in a temporary folder, which the error names.
+
+        Args:
+            path: The folder, which must be new or empty. It will contain your data.
+            overwrite: Replace a model that is there. Other files are never removed.
         """
         folder = expand_home(path)
         check_destination(folder, overwrite)
@@ -323,7 +378,13 @@ def load(
 ) -> Model:
     """Open a folder that `Model.save` or ``gcnkit train`` wrote. No code is run from it.
 
-    It predicts on ``device`` and with ``threads``, wherever it was trained.
+    Args:
+        path: The folder.
+        device: Where to predict: ``cpu``, ``cuda`` or ``cuda:N``. ``auto`` takes CUDA if it can.
+        threads: By default, as many as PyTorch uses.
+
+    Returns:
+        The model.
     """
     folder = expand_home(path)
     with thread_limit(threads):

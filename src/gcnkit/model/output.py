@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -48,6 +49,10 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
     escaped = 0
     quoting = "none"
     for position, name in enumerate(table.column_names):
+        if pa.types.is_timestamp(kind := table[position].type):
+            with suppress(pa.ArrowInvalid):  # Some have a fraction of a second, which must stay.
+                seconds = table[position].cast(pa.timestamp("s", kind.tz))
+                table = table.set_column(position, name, seconds)
         if table[position].type not in (pa.string(), pa.large_string()):
             continue
         text = table[position].cast(pa.string())

@@ -88,6 +88,9 @@ def read(
         schema: A TOML file or a dict that overrides the database's keys, references and times.
         like: A model, or its folder. What isn't said here is as it was said for that.
 
+    Returns:
+        The data, with a role for each column.
+
     Raises:
         InputError: The data can't be read, or can be read in two ways. The message lists every
             such question, with the keyword that settles it.

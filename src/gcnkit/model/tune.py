@@ -71,12 +71,19 @@ def tune(
     device: str | torch.device = "auto",
     progress: bool = False,
 ) -> Model:
-    """Search recipes on the validation rows for ``minutes``, and return the best one's model.
+    """Search for hyperparameters on the validation rows, and train the best.
 
-    ``layer`` to ``precision`` fix a setting. The search is kept in the file ``study`` after
-    each trial, and goes on from what that holds, unless ``overwrite``.
-    With ``out``, the study lies beside that folder. The minutes count from ``started``, a reading
-    of `time.monotonic`, or else from this call. The rest is as in `fit`.
+    The arguments that are not listed are those of `fit`. A setting that you give is not searched.
+
+    Args:
+        graph: The data, or a function that reads it.
+        minutes: How long the whole call may take.
+        study: A file to keep the search in after each trial, and to go on from, unless
+            ``overwrite``. With ``out``, it lies beside that folder.
+        started: The reading of `time.monotonic` that the minutes count from. By default, now.
+
+    Returns:
+        The model of the best recipe.
     """
     overrides = Overrides(
         layer=layer,

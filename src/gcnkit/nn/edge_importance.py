@@ -16,6 +16,9 @@ class EdgeImportance(nn.Module):
     Factors start at 1 and stay positive, so no degree turns negative. An undirected edge has one
     factor for both directions. A layer normalises the result unless ``adjacency`` was normalised.
 
+    Args:
+        adjacency: The graph whose edges are weighed.
+
     Attributes:
         edges: The source and the target of each edge, (2, edges).
         importance: Each edge's factor, (edges,). The parameter is ``log_importance``.
@@ -49,6 +52,7 @@ class EdgeImportance(nn.Module):
 
     @ops.untraced
     def forward(self) -> Adjacency:
+        """The graph, with each weight times its factor."""
         matrix = self._adjacency.matrix
         factors = self.importance
         exact = torch.promote_types(factors.dtype, torch.float32)

@@ -10,10 +10,18 @@ from gcnkit.nn.models.propagation import InMemory
 
 
 class GCN(Network):
-    """``num_layers`` of `GCNConv`: conv, BatchNorm, ReLU and dropout, then conv and log-softmax.
+    """The graph convolutional network of Kipf and Welling, with BatchNorm.
 
-    ``convs`` and ``bns`` hold the sub-modules. With ``return_embeds``, the result is the last
-    convolution's output, without the log-softmax.
+    Each hidden layer is ``dropout(relu(bn(conv(x))))``, and the last ``log_softmax(conv(x))``.
+    ``convs`` and ``bns`` hold the sub-modules.
+
+    Args:
+        input_dim: The width of the features.
+        hidden_dim: The width of the hidden layers.
+        output_dim: The number of classes.
+        num_layers: How many `GCNConv` there are.
+        dropout: The share of hidden values that is dropped in training.
+        return_embeds: Leave out the log-softmax.
 
     Shapes:
         x (nodes, input_dim), dense or sparse, and a graph in any form that `GCNConv` takes;
@@ -35,5 +43,6 @@ class GCN(Network):
         self.return_embeds = return_embeds
 
     def forward(self, x: Tensor, adj_t: Any) -> Tensor:  # type: ignore[override]
+        """Each node's log-probabilities, from the features and the graph."""
         out = super().forward(x, InMemory([[adj_t]] * self.depth))
         return out if self.return_embeds else out.log_softmax(dim=-1)

@@ -100,6 +100,7 @@ class GCNConv(MessageLayer, Convolution):
             nn.init.zeros_(self.bias)
 
     def forward(self, x: Tensor, edge_index: Any, edge_weight: Tensor | None = None) -> Tensor:
+        """Convolve x over the graph. The class's docstring has the shapes."""
         if needs_propagate(self):
             return self._propagate(x, edge_index, edge_weight)
         moved = self.node_dim != -2 and x.dim() > 2

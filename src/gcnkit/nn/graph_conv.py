@@ -17,6 +17,11 @@ class GraphConv(nn.Module):
     A tensor ``adj``, dense or sparse, is used as given, with a row for each receiving node. So is
     a normalised `Adjacency`; any other is normalised symmetrically.
 
+    Args:
+        in_features: The channels C of the input.
+        out_features: The channels C_out of the output.
+        bias: Learn the bias b.
+
     Shapes:
         input (N, V, C) and adj (V, V); returns (N, V, C_out). Sequences (N, C, T, V) give
         (N, C_out, T, V), and one signal (V, C) gives (V, C_out).
@@ -32,6 +37,7 @@ class GraphConv(nn.Module):
         self.linear.reset_parameters()
 
     def forward(self, input: Tensor, adj: Adjacency | Tensor) -> Tensor:
+        """Convolve each signal over the graph ``adj``."""
         sequences = input.dim() == 4
         signals = input.movedim(1, -1) if sequences else input
         if not 2 <= signals.dim() <= 4 or signals.shape[-1] != self.in_features:
@@ -45,6 +51,12 @@ class GraphConv(nn.Module):
 
 class PartitionedConv(nn.Module):
     """``Σ parts[k] @ (input W[k] + b[k])``: a `GraphConv` for each part of `Adjacency.partition`.
+
+    Args:
+        in_features: The channels of the input.
+        out_features: The channels of the output.
+        num_parts: How many graphs there are, each with weights of its own.
+        bias: Learn the biases b.
 
     Shapes:
         Those of `GraphConv`, with a sequence of ``num_parts`` graphs or a (num_parts, V, V) tensor.
@@ -65,6 +77,7 @@ class PartitionedConv(nn.Module):
                 module.reset_parameters()
 
     def forward(self, input: Tensor, parts: Sequence[Adjacency | Tensor] | Tensor) -> Tensor:
+        """Convolve each signal over each of the ``parts``, and add the results."""
         if isinstance(parts, Adjacency) or len(parts) != len(self.convs):
             raise InputError(f"The layer takes {len(self.convs)} parts, from Adjacency.partition.")
         first, *others = (conv(input, part) for conv, part in zip(self.convs, parts, strict=True))

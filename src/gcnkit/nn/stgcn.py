@@ -19,13 +19,23 @@ _LARGE = 10**9
 
 
 class STGCN(nn.Module):
-    """BatchNorm of each joint's channels, blocks of convolutions over the joints and over time,
-    the mean over frames, joints and people, and a linear classifier.
+    """The spatial temporal GCN of Yan, Xiong and Lin 2018, for skeletons in motion.
 
-    ``graph`` is ``"openpose"``, ``"ntu"`` or ``"coco"``, a table of edges, or an `Adjacency`.
-    Without a ``center``, a named skeleton has its own and any other takes its most central joint.
-    There is a block for each of ``widths``. Without ``strides``, a block that is wider than the
-    one before halves the frames. ``STGCN(..., **STGCN.PAPER)`` is the paper's network.
+    It is BatchNorm of each joint's channels, blocks of convolutions over the joints and over time,
+    the mean over frames, joints and people, and a linear classifier.
+    ``STGCN(..., **STGCN.PAPER)`` has the paper's sizes.
+
+    Args:
+        in_channels: The channels C of a joint, such as 3 coordinates.
+        num_classes: The number of classes.
+        graph: ``"openpose"``, ``"ntu"`` or ``"coco"``, a table of edges, or an `Adjacency`.
+        strategy: How `Adjacency.partition` splits a joint's neighbours.
+        center: By default, a named skeleton's own, or else the most central joint.
+        widths: There is a block for each.
+        strides: In time. By default, a block that is wider than the one before halves the frames.
+        kernel_size: The frames in a convolution over time.
+        max_hops: How far a joint's neighbours reach.
+        dropout: The share of a block's values that is dropped in training.
 
     Shapes:
         input (N, C, T, V), or (N, C, T, V, M) for M people, of whom one who is all zeros is
@@ -79,6 +89,7 @@ class STGCN(nn.Module):
                 reset()
 
     def forward(self, input: Tensor) -> Tensor:
+        """Each clip's logits."""
         return self.classifier(self.embed(input))
 
     @ops.untraced

@@ -34,7 +34,7 @@ def show(
     normalization: Normalization = "symmetric",
     seed: int = 0,
 ) -> Figure:
-    """Draw a graph beside heatmaps of each step of a convolution on it, and return the figure.
+    """Draw a graph beside heatmaps of each step of a convolution on it.
 
     Args:
         graph: From `read`, or an `Adjacency` that is not normalised.
@@ -43,6 +43,10 @@ def show(
         layer: Gives W and b. By default W is random, by ``seed``, and b is 0.
         node: Show this id's neighbourhood. On a graph of over ten nodes, one is chosen anyway.
         normalization: The matrix that aggregates the features.
+        seed: Decides W, where no ``layer`` is given.
+
+    Returns:
+        The Matplotlib figure.
     """
     path = None if out is None else expand_home(out)
     if path is not None and (path.suffix.lower() not in (".png", ".svg") or path.is_dir()):

@@ -13,7 +13,14 @@ LISTED, RECALLED = 60, 12
 
 
 def summarize(results: dict[str, Any]) -> str:
-    """`Model.metrics`, or what `Model.evaluate`, `Model.explain` or `inspect` returns, as text."""
+    """Put results into words, as the commands print them.
+
+    Args:
+        results: `Model.metrics`, or what `Model.evaluate`, `Model.explain` or `inspect` returns.
+
+    Returns:
+        The text.
+    """
     formats = {
         "history": _format_training,
         "interval": _format_evaluation,

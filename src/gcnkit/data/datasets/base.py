@@ -31,7 +31,8 @@ class Graph(ABC):
 
     @property
     @abstractmethod
-    def num_nodes(self) -> int: ...
+    def num_nodes(self) -> int:
+        """The number of nodes, of all graphs together in a collection."""
 
     @property
     @abstractmethod

@@ -85,7 +85,7 @@ class GATConv(_Attention):
             the node's incoming edges.
         bias: Learn the bias b.
         residual: Add a projection of the node's own input.
-        options: ``flow`` and the other keywords of PyG's ``MessagePassing``.
+        **options: ``flow`` and the other keywords of PyG's ``MessagePassing``.
 
     Shapes:
         As for `SAGEConv`, with edge_attr (edges, edge_dim). Returns (receivers, heads *
@@ -145,6 +145,7 @@ class GATConv(_Attention):
         size: Any = None,
         return_attention_weights: bool | None = None,
     ) -> Any:
+        """Attend over each node's edges. ``size`` is the numbers of senders and of receivers."""
         given = x, edge_index, edge_attr, size, return_attention_weights
         out = None if needs_propagate(self) else run_gat(self, *given)
         return call_pyg("GATConv", "forward", self, *given) if out is None else out
@@ -217,6 +218,7 @@ class GATv2Conv(_Attention):
         edge_attr: Tensor | None = None,
         return_attention_weights: bool | None = None,
     ) -> Any:
+        """Attend over each node's edges."""
         given = x, edge_index, edge_attr, return_attention_weights
         out = None if needs_propagate(self) else run_gatv2(self, *given)
         return call_pyg("GATv2Conv", "forward", self, *given) if out is None else out

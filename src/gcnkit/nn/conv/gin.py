@@ -49,7 +49,7 @@ class GINConv(_Isomorphism, SummingLayer):
         nn: The network that follows the sum.
         eps: ε, or its initial value.
         train_eps: Learn ε.
-        options: ``aggr``, ``flow``, ``node_dim`` and the other keywords of ``MessagePassing``.
+        **options: ``aggr``, ``flow``, ``node_dim`` and the other keywords of ``MessagePassing``.
 
     Shapes:
         As for `SAGEConv`.
@@ -67,6 +67,7 @@ class GINConv(_Isomorphism, SummingLayer):
         self.reset_parameters()
 
     def forward(self, x: Any, edge_index: Any, size: Any = None) -> Tensor:
+        """Convolve x over the graph. ``size`` is the numbers of senders and of receivers."""
         out = None if needs_propagate(self) else run_gin(self, x, edge_index, size)
         return call_pyg("GINConv", "forward", self, x, edge_index, size) if out is None else out
 
@@ -79,7 +80,7 @@ class GINEConv(_Isomorphism):
         eps: ε, or its initial value.
         train_eps: Learn ε.
         edge_dim: The width of the edge features, which are then projected to that of x.
-        options: As for `GINConv`.
+        **options: As for `GINConv`.
 
     Shapes:
         x as for `SAGEConv`, an edge_index (2, edges) and edge_attr (edges, edge_dim).
@@ -107,6 +108,7 @@ class GINEConv(_Isomorphism):
     def forward(
         self, x: Any, edge_index: Any, edge_attr: Tensor | None = None, size: Any = None
     ) -> Tensor:
+        """Convolve x and the edges' features over the graph."""
         given = x, edge_index, edge_attr, size
         out = None if needs_propagate(self) else run_gine(self, *given)
         return call_pyg("GINEConv", "forward", self, *given) if out is None else out

@@ -29,7 +29,7 @@ class SAGEConv(SummingLayer):
         root_weight: Add the term of the node's own input.
         project: Pass the senders through a linear layer and ReLU first.
         bias: Learn the bias b.
-        options: ``flow``, ``node_dim`` and the other keywords of PyG's ``MessagePassing``.
+        **options: ``flow``, ``node_dim`` and the other keywords of PyG's ``MessagePassing``.
 
     Shapes:
         x (nodes, in_channels), or a pair of the senders' and the receivers'. The graph is an
@@ -72,6 +72,7 @@ class SAGEConv(SummingLayer):
             module.reset_parameters()  # type: ignore[operator]
 
     def forward(self, x: Any, edge_index: Any, size: Any = None) -> Tensor:
+        """Convolve x over the graph. ``size`` is the numbers of senders and of receivers."""
         out = None if needs_propagate(self) else run_sage(self, x, edge_index, size)
         return call_pyg("SAGEConv", "forward", self, x, edge_index, size) if out is None else out
 

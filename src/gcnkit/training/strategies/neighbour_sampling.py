@@ -25,6 +25,8 @@ from gcnkit.training.recipe import Recipe
 from gcnkit.training.strategies.mini_batch import shuffle_into_batches
 
 GROWTH = 32
+# Where the first layer is exact, each node brings all its neighbours' features, so fewer nodes do.
+GROWTH_BY_HOP, LEAST_GROWTH = 6, 12
 LEAST_ROOM = 2**15
 # Over one node's neighbours, BatchNorm would remove just what they have in common. So a batch
 # with fewer nodes than this gets company.
@@ -32,9 +34,9 @@ FEWEST = 32
 ENOUGH_STEPS = 3000
 
 
-def batch_room(batch_size: int) -> int:
+def batch_room(batch_size: int, growth: int = GROWTH) -> int:
     """The most nodes in a step, neighbours included."""
-    return max(GROWTH * batch_size, LEAST_ROOM)
+    return max(growth * batch_size, LEAST_ROOM)
 
 
 def shorten_for_batches(recipe: Recipe, steps: int) -> Recipe:
@@ -88,6 +90,10 @@ class SampledSteps(ABC):
         )
         return self._inputs_of(nodes), propagation
 
+    def _choose_room(self, batch_size: int) -> int:
+        growth = min(max(GROWTH_BY_HOP * (self._network.depth - 1), LEAST_GROWTH), GROWTH)
+        return batch_room(batch_size, growth if self._is_first_exact else GROWTH)
+
     def _seeds(self, batch: np.ndarray) -> np.ndarray:
         if not self._has_batch_norm or len(batch) >= FEWEST:
             return batch
@@ -119,12 +125,12 @@ class NeighbourSampling(SampledSteps):
         self._architecture = recipe.architecture
         self._features = features
         graphs = network_graphs(adjacency, recipe.architecture)
-        self._sampler = Sampler(graphs, batch_room(recipe.optimization.batch_size or 1))
         self._layerwise = Layerwise(
             network, recipe.architecture, graphs, features, out_of_core=True
         )
         self._aggregated = self._layerwise.aggregate_features()
         self._is_first_exact = self._aggregated is not None
+        self._sampler = Sampler(graphs, self._choose_room(recipe.optimization.batch_size or 1))
 
     def losses(self) -> Iterator[Tensor]:
         network, rows = self._network.train(), self.objective.rows["train"]

@@ -14,7 +14,7 @@ from gcnkit.nn.models.network import Network
 from gcnkit.nn.models.propagation import InMemory
 from gcnkit.runtime.process_group import ProcessGroup
 from gcnkit.training.recipe import Recipe
-from gcnkit.training.strategies.neighbour_sampling import Inputs, SampledSteps, batch_room
+from gcnkit.training.strategies.neighbour_sampling import Inputs, SampledSteps
 from gcnkit.training.strategies.shards import Shard
 
 _HOST = torch.device("cpu")
@@ -36,8 +36,6 @@ class SharedSampling(SampledSteps):
         size, count = recipe.optimization.batch_size or 1, len(self._seeds_of_rows)
         total = processes.count(count)
         self._steps = min(-(-total // size), total // processes.size)  # No part may be empty.
-        room = batch_room(-(-size // processes.size))
-        self._sampler = Sampler(shard.graphs, room, self._owners.fetch_sparse)
 
         joined = shard.among(processes)
         self.objective = joined.objective
@@ -47,6 +45,8 @@ class SharedSampling(SampledSteps):
         if self._is_first_exact:
             assert isinstance(self._own, Tensor)
             self._own = network.layer(0).aggregate(joined.graphs, self._own)
+        room = self._choose_room(-(-size // processes.size))
+        self._sampler = Sampler(shard.graphs, room, self._owners.fetch_sparse)
 
     def losses(self) -> Iterator[Tensor]:
         self._network.train()

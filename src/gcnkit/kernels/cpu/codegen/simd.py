@@ -15,6 +15,7 @@ from gcnkit.kernels.cpu.codegen.vectors import (
     FLOAT,
     I32,
     I64,
+    IS_RECENT_XEON,
     LANES,
     LINE,
     PLACES,
@@ -28,7 +29,7 @@ BLOCK_ROWS = 6
 BLOCK_VECTORS = REGISTERS // 8  # With six rows, the sums fill three quarters of the registers.
 STRIP_VECTORS = 8
 LONG_STRIP = REGISTERS // 2  # Vectors. Only whole strips are this long, which saves compiling.
-AHEAD = 8  # How many neighbours in advance a row is requested from memory.
+AHEAD = 16 if IS_RECENT_XEON else 8  # Neighbours by which a row is requested in advance.
 
 
 @intrinsic

@@ -29,8 +29,11 @@ def _registers() -> tuple[int, int]:
 
 LANES, REGISTERS = _registers()
 _HAS_BFLOAT16 = LANES == 16 and "+avx512bf16" in _FEATURES
-# Only AMD's CPUs have SSE4a. On Intel's, a product of pairs is no faster than one in float32.
-MULTIPLIES_PAIRS = _HAS_BFLOAT16 and "+sse4a" in _FEATURES
+_IS_AMD = "+sse4a" in _FEATURES
+# On Intel's CPUs, a product of pairs is no faster than one in float32.
+MULTIPLIES_PAIRS = _HAS_BFLOAT16 and _IS_AMD
+# Intel's from Ice Lake on have a first cache of 48 KiB, and a third that is slow to answer.
+IS_RECENT_XEON = "+avx512vbmi" in _FEATURES and not _IS_AMD
 HAS_MATRIX_UNITS = "+amx-bf16" in _FEATURES
 _ROUNDS = _HAS_BFLOAT16 and binding.llvm_version_info >= (20,)  # Older ones call a library.
 LINE = 64  # Bytes in a cache line.

@@ -20,7 +20,7 @@ from gcnkit.kernels.cpu.codegen.vectors import I16, I32, I64, LANES, VECTOR, ZER
 Array = np.ndarray
 
 HALVES = 2 * LANES  # Numbers in a vector of bfloat16.
-BLOCKS = (64, 8, HALVES), (48, 8, HALVES)  # As in `skipping`.
+BLOCKS = (64, 8, HALVES), (48, 8, HALVES)  # As in `sparse_gemm`.
 # Skipping zeros is the faster below these shares of nonzero entries, and from this width on.
 FORWARD_SHARE, BACKWARD_SHARE, LEAST_WIDTH = 0.55, 0.5, 3 * HALVES
 
@@ -52,7 +52,7 @@ def weave(out: Array, source: Array, rows: int, width: int) -> None:
 
 
 class PairSteps(Code):
-    """`skipping.PlainSteps` in bfloat16. The matrices b and dt are woven."""
+    """`sparse_gemm.PlainSteps` in bfloat16. The matrices b and dt are woven."""
 
     blocks = BLOCKS
 

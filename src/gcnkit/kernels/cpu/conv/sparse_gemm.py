@@ -2,7 +2,7 @@
 
 The places of the other entries are the ones in 64-bit words. Walking those takes only integer
 units, which a product leaves idle, and nothing has to be packed. Where h is in bfloat16, the
-innermost steps are those of `paired`.
+innermost steps are those of `bf16_gemm`.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,14 +16,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from gcnkit.kernels.cpu.codegen.jit import step
-from gcnkit.kernels.cpu.codegen.vectors import I64, LANES, ZEROS, Code
+from gcnkit.kernels.cpu.codegen.vectors import I64, IS_RECENT_XEON, LANES, ZEROS, Code
 from gcnkit.kernels.cpu.conv import bf16_gemm
 
 Array = np.ndarray
 
+_IS_TIGHT = LANES == 16 and not IS_RECENT_XEON
 # A block of the other factor, this many rows by this many vectors, stays in the first cache.
-FORWARD_ROWS, FORWARD_VECTORS = (48, 6) if LANES == 16 else (64, 8)
-BACKWARD_ROWS, BACKWARD_VECTORS = 32 if LANES == 16 else 48, 8
+FORWARD_ROWS, FORWARD_VECTORS = (48, 6) if _IS_TIGHT else (64, 8)
+BACKWARD_ROWS, BACKWARD_VECTORS = 32 if _IS_TIGHT else 48, 8
 TRANSPOSED_ROWS = 48
 # Forward and backward: those two numbers, and the columns in a vector.
 BLOCKS = (FORWARD_ROWS, FORWARD_VECTORS, LANES), (BACKWARD_ROWS, BACKWARD_VECTORS, LANES)

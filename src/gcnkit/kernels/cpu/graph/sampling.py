@@ -2,24 +2,35 @@
 
 ``nodes`` lists the batch, and ``place`` gives each node's position there, or -1. A neighbour that
 is among the first ``known`` costs no more memory, so it is always kept. ``rows`` says which row of
-the matrix each of those has.
+the matrix each of those has. ``bits`` marks them too, in so little room that it stays in cache.
 """
 
 import numpy as np
 
-from gcnkit.kernels.cpu.codegen.jit import kernel
+from gcnkit.kernels.cpu.codegen.jit import kernel, step
 from gcnkit.kernels.cpu.conv.masks import row_key
 from gcnkit.kernels.cpu.conv.tiles import Array, Sparse
 
 
 @kernel
-def count_strangers(matrix: Sparse, rows: Array, place: Array, out: Array) -> None:
+def mark_known(bits: Array, nodes: Array) -> None:
+    for node in nodes:
+        bits[node >> 3] |= 1 << (node & 7)
+
+
+@step
+def _is_stranger(bits: Array, node: int) -> bool:
+    return not bits[np.uint64(node >> 3)] >> (node & 7) & 1
+
+
+@kernel
+def count_strangers(matrix: Sparse, rows: Array, bits: Array, out: Array) -> None:
     """For each row, its neighbours that are not in the batch."""
     starts, columns, _ = matrix
     for r, row in enumerate(rows):
         count = 0
         for entry in range(starts[row], starts[row + 1]):
-            count += place[columns[entry]] < 0
+            count += _is_stranger(bits, columns[np.uint64(entry)])
         out[r] = count
 
 
@@ -33,6 +44,7 @@ def draw_rows(
     nodes: Array,
     count: int,
     place: Array,
+    bits: Array,
     out: Sparse,
     slots: Array,
 ) -> int:
@@ -48,9 +60,11 @@ def draw_rows(
         row, left, wanted, first = rows[r], strangers[r], quotas[r], used
         gain, whole, kept = np.float32(left / max(wanted, 1)), 0.0, 0.0
         for entry in range(starts[row], starts[row + 1]):
-            other, value = columns[entry], values[entry]
+            other, value = columns[np.uint64(entry)], values[np.uint64(entry)]
             whole += value
-            if not 0 <= place[other] < known:
+            if _is_stranger(bits, other):
+                if not wanted:
+                    continue
                 left -= 1  # Each of the rest is as likely as any other: Knuth's algorithm S.
                 draw = (row_key(key, entry) >> np.uint64(32)) * np.uint64(left + 1)
                 if np.int64(draw >> np.uint64(32)) >= wanted:
