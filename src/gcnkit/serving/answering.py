@@ -113,12 +113,8 @@ class Answerer:
         if not (self._activations and question.nodes) or request.pairs or request.at is not None:
             return None
         assert isinstance(stored, NodeDataset)
-        id_cells = (
-            row.get(name)
-            for row in question.nodes
-            for name in request.nodes[0].columns
-            if _may_be_id(name, stored)
-        )
+        id_columns = _list_possible_ids(request.nodes[0].columns, stored)
+        id_cells = (row.get(name) for row in question.nodes for name in id_columns)
         mentioned = self._index.find_alike(
             [*id_cells, *(v for row in question.edges for v in row.values())]
         )
@@ -146,13 +142,10 @@ class Answerer:
         return table if request.top is None else take_top(state, table, request.top)
 
 
-def _may_be_id(name: str, stored: NodeDataset) -> bool:
+def _list_possible_ids(columns: list[str], stored: NodeDataset) -> list[str]:
     ends = [prefix[:-1] for prefix in vars(stored.sides).values()] if stored.sides else []
-    return (
-        plain(name) in map(plain, (stored.columns.id or "id", *IDS, *ends))
-        or ":" in name
-        or "~" in name
-    )
+    usual = set(map(plain, (stored.columns.id or "id", *IDS, *ends)))
+    return [name for name in columns if plain(name) in usual or ":" in name or "~" in name]
 
 
 def _list_table(rows: list[dict[str, Any]], name: str) -> list[Table]:

@@ -41,6 +41,8 @@ TYPE_SUFFIX = re.compile(
 
 def plain(name: str) -> str:
     """A column name without letter case, spaces, hyphens, underscores, a type or a comment mark."""
+    if name.isidentifier():  # As most are. A served request asks this of each of its columns.
+        return name.casefold().replace("_", "")
     name = TYPE_SUFFIX.sub("", name).casefold()
     name = re.sub(r"^#+ ?(?=\w)", "", name)
     name = name.removesuffix(".values")  # A Spark vector also goes by the name of its numbers.

@@ -89,5 +89,7 @@ def with_plain_names(table: Table, qualify: bool) -> Table:
 
 def _role(name: str) -> tuple[str, str] | None:
     """The column's role and id space."""
+    if name.isidentifier():
+        return None
     found = _ROLE.fullmatch(re.sub(r":[a-z_]+", lambda word: word[0].upper(), name))
     return (found["role"], (found["space"] or "")[1:-1]) if found else None

@@ -154,6 +154,8 @@ def _with_distinct_ends(columns: list[_Column], role: str) -> list[_Column]:
 
 
 def _tidy_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_floating(column.type):
+        return column
     if column.type in (pa.uuid(), pa.binary(16)):
         return arrow_types.spell_uuids(column)
     if isinstance(column.type, pa.FixedShapeTensorType):
