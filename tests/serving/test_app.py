@@ -202,3 +202,9 @@ def test_the_command_takes_up_a_replaced_model_with_no_failed_request(model, tmp
         finally:
             server.terminate()
     assert set(seen) == {old, new}
+
+
+def test_the_openapi_page_loads_nothing_from_another_site(client):
+    addresses = re.findall(r'(?:src|href)="([^"]+)"', client.get("/docs").text)
+    assert addresses and all(each.startswith("/") for each in addresses)
+    assert all(client.get(each).status_code == 200 for each in addresses)

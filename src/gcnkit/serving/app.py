@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
+from fastapi_offline import FastAPIOffline
 from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
@@ -34,7 +35,8 @@ def make_app(
     model: WatchedModel, worker: Executor, token: str | None, is_loopback: Callable[[str], bool]
 ) -> FastAPI:
     """All questions go to the one ``worker``, in turn, so none can disturb another."""
-    app = FastAPI(title="gcnkit", version=version("gcnkit"), redoc_url=None)
+    # With its own copy of Swagger UI, so that /docs loads no script from another site.
+    app = FastAPIOffline(title="gcnkit", version=version("gcnkit"), redoc_url=None)
     waiting = 0
 
     @app.get("/health")

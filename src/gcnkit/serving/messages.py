@@ -20,7 +20,7 @@ Rows = Annotated[list[Row], Field(max_length=MOST_ROWS)]
 class Question(BaseModel):
     """A row is an object with the columns of the tables that the model was trained on."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"ids": ["p0001"]}]})
 
     nodes: Rows = Field([], description="New nodes, or the rows of new graphs or clips.")
     edges: Rows = Field([], description="Their edges, which may lead to stored nodes.")

@@ -48,7 +48,7 @@ def serve(
         len(token) >= SHORTEST_TOKEN and token.isascii() and token.isprintable()
     ):
         raise InputError(f"--token is too weak.\nUse {SHORTEST_TOKEN} or more ASCII characters.")
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
+    if not all(map(find_spec, ("fastapi", "fastapi_offline", "uvicorn"))):
         raise GcnkitError(
             'Serving needs FastAPI and uvicorn.\nInstall them with pip install "gcnkit[serve]".'
         )
