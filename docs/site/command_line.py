@@ -1,9 +1,10 @@
 """An MkDocs hook, which writes the command line's reference from the commands themselves."""
 
 import html
+import inspect
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
+from typing import Any, get_args
 
 import typer
 
@@ -20,16 +21,23 @@ def on_page_markdown(markdown: str, **_: Any) -> str:
 
 
 def describe(command: Any) -> Iterator[str]:
+    parameters = inspect.signature(command.callback).parameters
     yield f"## `gcnkit {command.name}`\n\n{command.help}"
     for group, flags in groupby(command.params, name_group):
         yield f"\n| {group} | |\n|---|---|"
         for flag in flags:
             has_default = flag.show_default and flag.default not in (None, False)
             default = f" Default: `{flag.default}`." if has_default else ""
-            choices = ", ".join(f"`{each}`" for each in getattr(flag.type, "choices", ()))
+            choices = ", ".join(list_choices(parameters[flag.name].annotation))
             text = f"{html.escape(flag.help)}{choices and f' One of {choices}.'}{default}"
             yield f"| {write_usage(flag)} | {text} |"
     yield ""
+
+
+def list_choices(annotation: Any) -> Iterator[str]:
+    """The words of any ``Literal`` within it."""
+    for part in get_args(annotation):
+        yield from [f"`{part}`"] if isinstance(part, str) else list_choices(part)
 
 
 def name_group(flag: Any) -> str:
