@@ -247,3 +247,8 @@ def test_a_precision_that_is_out_of_reach_does_not_cost_the_model():
         )
     with pytest.raises(InputError, match="The highest is"):
         model.predict(min_precision=0.99)
+
+
+def test_top_says_which_class_it_lists(rare, tmp_path):
+    words = ["predict", str(rare[1].folder), "--top", "3", "--out", str(tmp_path / "top.csv")]
+    assert 'likeliest of "left"' in CliRunner().invoke(app, words).stderr

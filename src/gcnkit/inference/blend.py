@@ -31,4 +31,4 @@ class Blend:
         trees = "boosted trees on the neighbours' columns" if self.view.hops else "boosted trees"
         if not self.network_weight:
             return f"made by {trees} alone"
-        return f"blended with {trees}, which count {self.trees_weight:.0%}"
+        return f"blended with {trees} at a weight of {self.trees_weight:.0%}"

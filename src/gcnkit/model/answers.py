@@ -1,5 +1,6 @@
 """A model's four answers, for whichever kind of data it is of."""
 
+import logging
 from typing import Any
 
 import pandas as pd
@@ -7,7 +8,7 @@ import torch
 
 from gcnkit.data.cells.ids import position_of
 from gcnkit.data.datasets import DatabaseDataset, LinkDataset
-from gcnkit.errors import InputError
+from gcnkit.errors import InputError, quote
 from gcnkit.inference.explanation import explain_prediction
 from gcnkit.model import database
 from gcnkit.model.evaluation import evaluate_rows
@@ -16,7 +17,10 @@ from gcnkit.model.links import evaluate_links, predict_links
 from gcnkit.model.replacing import warn_of_lacks, without_data
 from gcnkit.model.requests import Request
 from gcnkit.model.state import State
+from gcnkit.objectives.regression import Regression
 from gcnkit.runtime.devices import running_on
+
+log = logging.getLogger(__name__)
 
 
 def predict(state: State, request: Request) -> pd.DataFrame:
@@ -27,7 +31,12 @@ def predict(state: State, request: Request) -> pd.DataFrame:
         table = database.predict_examples(state, request)
     else:
         table = prediction_frame(state, request.join_to(state))
-    return table if request.top is None else take_top(state, table, request.top)
+    if request.top is None:
+        return table
+    if not isinstance(objective := state.objective, Regression):
+        name = quote(objective.labels.names[objective.positive])
+        log.info(f"These are the likeliest of {name}. --positive names another class.")
+    return take_top(state, table, request.top)
 
 
 def embed(state: State, request: Request) -> pd.DataFrame:

@@ -119,7 +119,9 @@ def _format_example_effects(found: dict[str, Any], answer: str, unit: str) -> st
     lines = [
         f"The prediction for {quote(found['id'])}{when} is {answer}.",
         f"With usual values throughout, {unit} would be {found['baseline']:.4g} and not "
-        f"{found['evidence']:.4g}. Each effect is that of making just those values usual.",
+        f"{found['evidence']:.4g}.",
+        "An effect is what those values add, beside usual ones. A blank, or having no rows, "
+        "counts as a value.",
     ]
     for kind, title in ("tables", "Table"), ("columns", "Column"), ("windows", "Window"):
         rows = [[_format_cell(each["name"]), f"{each['effect']:+.3g}"] for each in found[kind]]

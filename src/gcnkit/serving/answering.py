@@ -167,6 +167,7 @@ def _find_ids(asked: list[Any], ids: Any, index: IdIndex) -> np.ndarray:
     found = positions(pa.chunked_array([[str(each).strip() for each in asked]]), known)
     if (found < 0).any():
         raise InputError(
-            f'The model has no id {quote(asked[int(found.argmin())])}.\nSend it in "nodes".'
+            f"The model has no id {quote(asked[int(found.argmin())])}.\n"
+            'Send its row too: in "nodes", or for a database in "tables".'
         )
     return near[found]

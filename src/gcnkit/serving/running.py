@@ -62,7 +62,8 @@ def serve(
         config = uvicorn.Config(make_app(model, worker, token, is_loopback), log_level="warning")
         with _listen(host, port) as listener, model:
             address = f"[{host}]" if ":" in host else host
-            log.info(f"Serving at http://{address}:{listener.getsockname()[1]}. Try it at /docs.")
+            address = f"http://{address}:{listener.getsockname()[1]}"
+            log.info(f"Serving at {address} until Ctrl-C. Try it at /docs.")
             quiet = logging.getLogger("gcnkit.data")  # Its notes would be of callers' rows.
             level = quiet.level
             quiet.setLevel(logging.WARNING)
