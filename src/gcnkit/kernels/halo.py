@@ -10,6 +10,7 @@ import torch
 
 from gcnkit.kernels.csr import Csr
 from gcnkit.kernels.listed_edges import ListedEdges
+from gcnkit.kernels.owners import Owners
 from gcnkit.runtime.process_group import ProcessGroup
 
 
@@ -40,9 +41,7 @@ class HaloCsr(Csr):
         columns = rows.pattern.columns
         inside = (columns >= first) & (columns < end)
         needed, places = np.unique(columns[~inside], return_inverse=True)
-        received = np.diff(needed.searchsorted(cuts)).tolist()
-        sent = processes.counts(received)
-        picks = processes.exchange(torch.from_numpy(needed), received, sent).numpy() - first
+        picks, sent, received, _ = Owners(processes, cuts).ask(needed)
         own = _renumber_columns(rows, inside, columns[inside] - first, count)
         ones = own.values.new_ones(len(picks))
         return HaloCsr(

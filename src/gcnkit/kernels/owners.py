@@ -11,7 +11,7 @@ from gcnkit.kernels.csr import Csr, Pattern
 from gcnkit.runtime.process_group import ProcessGroup
 
 
-class _Requests(NamedTuple):
+class Requests(NamedTuple):
     picks: np.ndarray  # This process's rows that are asked for, by one process after another.
     sent: list[int]
     received: list[int]
@@ -26,7 +26,7 @@ class Owners:
     cuts: np.ndarray
 
     def fetch_dense(self, own: Tensor, nodes: np.ndarray) -> Tensor:
-        picks, sent, received, places = self._ask(nodes)
+        picks, sent, received, places = self.ask(nodes)
         rows = own.index_select(0, torch.from_numpy(picks))
         arrived = self.processes.exchange(rows, sent, received)
         return arrived.index_select(0, torch.from_numpy(places))
@@ -34,7 +34,7 @@ class Owners:
     def fetch_sparse(self, own: Csr, nodes: np.ndarray) -> tuple[Csr, np.ndarray]:
         """A matrix with the nodes' rows, and which of them each node has."""
         own.pattern.check_merged("Fetching rows from another process")
-        exchange, (picks, sent, received, places) = self.processes.exchange, self._ask(nodes)
+        exchange, (picks, sent, received, places) = self.processes.exchange, self.ask(nodes)
         starts, slots = own.pattern.slots_of(picks)
         lengths = exchange(torch.from_numpy(np.diff(starts)), sent, received).numpy()
         new_starts = np.append(0, lengths.cumsum())
@@ -48,11 +48,12 @@ class Owners:
             raise ValueError("another process sent entries that lie outside the matrix")
         return Csr(Pattern(new_starts, columns, (len(nodes), own.shape[1])), values), places
 
-    def _ask(self, nodes: np.ndarray) -> _Requests:
+    def ask(self, nodes: np.ndarray) -> Requests:
+        """Tell each node's owner that its row is wanted here, and learn what the others want."""
         order = np.argsort(nodes)
         places = np.empty_like(order)
         places[order] = np.arange(len(order))
         received = np.diff(nodes[order].searchsorted(self.cuts)).tolist()
         sent = self.processes.counts(received)
         picks = self.processes.exchange(torch.from_numpy(nodes[order]), received, sent).numpy()
-        return _Requests(picks - self.cuts[self.processes.rank], sent, received, places)
+        return Requests(picks - self.cuts[self.processes.rank], sent, received, places)

@@ -61,14 +61,16 @@ class Shard:
         places = np.arange(count + 1)
         even = work.searchsorted(places * work[-1] // count)
         cuts = np.maximum.accumulate((even - places).clip(0, len(order) - count)) + places
-        train = np.flatnonzero(objective.split[order] == TRAIN)
+        train = np.flatnonzero(objective.split[order] == TRAIN) if in_batches else None
         first, *others = enumerate(pairwise(cuts.tolist()))
         for rank, (lo, hi) in (*others, first):
-            examples = train[rank::count], objective.take(order[train[rank::count]])
+            examples = None
+            if train is not None:
+                examples = train[rank::count], objective.take(order[train[rank::count]])
             nodes = order[lo:hi]
             rows = [graph.with_matrix(_copy(graph.matrix, lo, hi)) for graph in graphs]
             own = objective.take(nodes).with_epoch_metrics(objective.epoch_metrics)
-            yield Shard(rows, features[nodes], own, nodes, cuts, examples if in_batches else None)
+            yield Shard(rows, features[nodes], own, nodes, cuts, examples)
 
     def among(self, processes: ProcessGroup) -> Shard:
         """Ready to exchange its boundary rows with the others."""

@@ -94,6 +94,7 @@ def conv_backward(
     to_input: bool,
     to_bias: bool,
 ) -> ConvGradients:
+    z = z.contiguous()  # Or each pass below would copy a strided one.
     source = as_array(z)
     grad_z = buffers.matrix(len(z) * to_input, z.shape[1], source.dtype)
     found, norm_sums, _ = _pass_back(matrix, z, activation, weight, skip, grad, to_bias, grad_z)
