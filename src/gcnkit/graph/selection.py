@@ -66,6 +66,15 @@ def row_range(adjacency: Adjacency, lo: int, hi: int, width: int | None = None) 
     return adjacency.with_matrix(adjacency.matrix.row_range(lo, hi, width))
 
 
+def take_rows(adjacency: Adjacency, nodes: np.ndarray) -> Adjacency:
+    """A row for each of ``nodes``, with the edges that end at it."""
+    whole = adjacency.matrix.pattern
+    starts, slots = whole.slots_of(nodes)
+    shape = len(nodes), whole.shape[1]
+    pattern = Pattern(starts, whole.columns[slots], shape, whole.edges_at(slots))
+    return adjacency.with_matrix(Csr(pattern, adjacency.matrix.values[torch.from_numpy(slots)]))
+
+
 def blocks(adjacency: Adjacency, nodes: np.ndarray) -> Adjacency:
     """Some of the graphs that lie side by side in one matrix. ``nodes`` are theirs, in order."""
     return _part(adjacency, *adjacency.matrix.pattern.blocks(nodes))

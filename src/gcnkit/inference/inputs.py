@@ -18,9 +18,13 @@ from gcnkit.kernels.resident import resident
 from gcnkit.nn.models.architecture import Architecture
 
 
+def only_self_loops(count: int) -> Adjacency:
+    return Adjacency.from_edges([], [], count).normalized("sum")
+
+
 def network_graphs(adjacency: Adjacency, architecture: Architecture) -> list[Adjacency]:
     if not architecture.edges:
-        return [Adjacency.from_edges([], [], adjacency.num_nodes).normalized("sum")]
+        return [only_self_loops(adjacency.num_nodes)]
     return normalized_graphs(
         adjacency,
         architecture.directed,

@@ -14,7 +14,9 @@ import pyarrow.csv as arrow_csv
 from gcnkit.atomic import check_writable, new_file
 from gcnkit.data.io.tables import parquet
 from gcnkit.errors import InputError, warn
+from gcnkit.kernels.launch import launch
 
+_PART_CELLS, _PARTS_AT_ONCE = 2**17, 16
 _NEEDS_QUOTES = r'[",;\t\r\n]'  # Some spreadsheets also split at semicolons and tabs.
 _FORMULA = r"^[=+\-@\t\r]"
 _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
@@ -72,7 +74,16 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
     with path.open("wb") as file:
         file.write(f"{header}\n".encode())
         options = arrow_csv.WriteOptions(include_header=False, quoting_style=quoting)
-        arrow_csv.write_csv(table, file, options)
+
+        def spell(lo: int, hi: int) -> pa.Buffer:
+            text = pa.BufferOutputStream()
+            arrow_csv.write_csv(table[lo:hi], text, options)
+            return text.getvalue()
+
+        # Arrow spells numbers on one thread, which takes ten times as long as writing them.
+        cuts = [*range(0, len(table), max(_PART_CELLS // table.num_columns, 1)), len(table)]
+        for first in range(0, len(cuts) - 1, _PARTS_AT_ONCE):
+            file.writelines(launch(spell, cuts[first : first + _PARTS_AT_ONCE + 1]))
 
 
 def _cell(text: str) -> str:

@@ -85,7 +85,8 @@ class Recipe:
 
     def make_predictor(self, network: nn.Module) -> Predictor:
         """Of a network that was trained by this recipe. Nothing follows it yet."""
-        return Predictor(network, self.architecture, out_of_core=bool(self.optimization.batch_size))
+        out_of_core = bool(self.optimization.batch_size) and self.architecture.edges
+        return Predictor(network, self.architecture, out_of_core=out_of_core)
 
     def __str__(self) -> str:
         architecture, optimization = self.architecture, self.optimization

@@ -1,5 +1,8 @@
 """Predicting for the nodes of one graph."""
 
+from functools import lru_cache
+from typing import Any
+
 import numpy as np
 from torch import nn
 
@@ -9,10 +12,13 @@ from gcnkit.graph.causal import CausalAdjacency
 from gcnkit.graph.k_hop import k_hop_subgraph
 from gcnkit.inference.base import Inference
 from gcnkit.inference.blend import View
+from gcnkit.inference.inputs import dropout_keys, network_input, only_self_loops
+from gcnkit.inference.kinds.collection import Loader
 from gcnkit.inference.neighbourhood import describe_nodes
 from gcnkit.inference.passes import KHopPass, Region, WholePass
 from gcnkit.inference.predictor import Predictor
 from gcnkit.nn.models.architecture import Architecture
+from gcnkit.nn.models.propagation import InMemory
 
 FEW = 0.05  # Up to this share of the nodes are scored from their k-hop neighbourhood alone.
 
@@ -52,6 +58,17 @@ class NodeInference(Inference[NodeDataset]):
         graph = self.dataset.message_graph
         features = self.inputs(predictor.architecture)
         return WholePass(predictor, self.objective, graph, features, self.device)
+
+    def loader_without_edges(self, architecture: Architecture) -> Loader:
+        features = self.inputs(architecture)
+        find_graphs = lru_cache(4)(lambda count: [only_self_loops(count)])
+
+        def collate(rows: np.ndarray, rng: np.random.Generator | None) -> tuple[Any, ...]:
+            blocks = [find_graphs(len(rows))] * architecture.layers
+            keys = dropout_keys(rng, architecture.layers, self.device)
+            return network_input(features[rows], architecture, self.device), InMemory(blocks, keys)
+
+        return Loader(collate, np.ones(features.shape[0], int), architecture.hidden)
 
     def k_hop_pass(self, predictor: Predictor, rows: np.ndarray) -> KHopPass:
         """A pass over all that bears on the predictions for ``rows``."""

@@ -98,11 +98,11 @@ class Layer:
         has_activation = self.index > 0 or self.dropout > 0
         return not has_activation and all(conv.linear_form() for conv in self.convs)
 
-    def aggregate(self, graphs: Sequence[Adjacency], x: Tensor, first_row: int = 0) -> Tensor:
-        """What the weights multiply. The graphs may be the rows from ``first_row`` on."""
+    def aggregate(self, graphs: Sequence[Adjacency], x: Tensor, rows: Any = None) -> Tensor:
+        """What the weights multiply. The graphs' rows are these ``rows`` of x, or its first."""
         blocks = [graph @ x for graph in graphs]
         if self.skip is not None:
-            blocks.append(x[first_row : first_row + len(blocks[0])])
+            blocks.append(x[: len(blocks[0])] if rows is None else x[rows])
         return torch.cat(blocks, dim=1) if len(blocks) > 1 else blocks[0]
 
     def project(self, aggregated: Tensor | ops.ConstantRows) -> Tensor:

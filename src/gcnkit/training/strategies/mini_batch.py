@@ -1,13 +1,16 @@
-"""Steps on a few members of a collection, or examples of a database, at a time."""
+"""Steps on a few examples at a time, where none needs another: graphs, clips or rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gcnkit.data.records.labels import Classes
-from gcnkit.inference.kinds.collection import BatchedInference
+from gcnkit.inference.kinds.collection import Loader
+from gcnkit.objectives import Objective
 from gcnkit.training.recipe import Recipe
 
 
@@ -24,14 +27,20 @@ class MiniBatch:
     is_captured = False
 
     def __init__(
-        self, network: nn.Module, recipe: Recipe, inference: BatchedInference, seed: int
+        self,
+        network: nn.Module,
+        recipe: Recipe,
+        loader: Loader,
+        objective: Objective,
+        setting: Callable[[], AbstractContextManager[Any]],
+        seed: int,
     ) -> None:
-        self.objective = objective = inference.objective
-        self.device = inference.device
-        self.setting = inference.setting
+        self.objective = objective
+        self.device = next(network.parameters()).device
+        self.setting = setting
         self._network = network
         self._optimization = recipe.optimization
-        self._loader = inference.loader(recipe.architecture)
+        self._loader = loader
         self.seed = seed
         self._logits = torch.zeros(len(objective.split), objective.width, device=self.device)
         self._held_out = np.append(objective.rows["valid"], objective.rows["test"])

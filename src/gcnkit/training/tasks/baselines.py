@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 
 from gcnkit.data.records.labels import Quantities
-from gcnkit.graph import Adjacency
 from gcnkit.graph.normalization import Normalization
-from gcnkit.inference.inputs import normalized_graphs
+from gcnkit.inference.inputs import normalized_graphs, only_self_loops
 from gcnkit.inference.smoothing import spread
 from gcnkit.kernels.cpu.buffers import reusing_buffers
 from gcnkit.metrics.scores import Predictions
@@ -18,6 +17,8 @@ from gcnkit.objectives import Objective
 from gcnkit.training.recipe import Optimization, Recipe
 from gcnkit.training.tasks.base import Attempt, Task, Trial, Validation
 
+MOST_ALONE = {"train": 50_000, "valid": 10_000, "test": 5000}  # Rows, for a network without edges.
+STEPS, BATCH_SIZE, LEAST_BATCHES = 200, 2048, 8
 PROPAGATION_STEPS = 1, 2, 4, 8, 16
 PROPAGATION_WEIGHT = 0.9
 ON_DEVICE = 2**26  # More numbers than this are left on the host, as they might not fit a GPU.
@@ -38,8 +39,11 @@ def features_only(task: Task, attempt: Attempt) -> Trial | None:
     linear = Recipe(
         Architecture(layers=1, hidden=1, dropout=0, edges=False),
         # A score would favour a lucky epoch of a simple model, so the loss picks it.
-        Optimization(200, patience=30, by_loss=True, lr=0.05, weight_decay=min(1 / rows, 5e-3)),
+        Optimization(STEPS, patience=30, by_loss=True, lr=0.05, weight_decay=min(1 / rows, 5e-3)),
     )
+    if rows >= LEAST_BATCHES * BATCH_SIZE:  # As many steps do as well, on a fraction of the rows.
+        epochs = -(-STEPS * BATCH_SIZE // min(rows, MOST_ALONE["train"]))
+        linear = linear.replace(epochs=epochs, patience=None, batch_size=BATCH_SIZE, cosine=True)
     network = linear.replace(layers=2, hidden=64, dropout=0.5 if is_wide else 0.2, lr=0.02)
     # BatchNorm copes with a matrix that is given unscaled, but overfits one that is wide.
     network = network.replace(batch_norm=isinstance(x, np.ndarray) and not is_wide)
@@ -56,7 +60,7 @@ def label_propagation(task: Task, rows: np.ndarray) -> Predictions:
     kind: Normalization = "mean" if adjacency.directed else "symmetric"
     graphs = normalized_graphs(adjacency, adjacency.directed, kind, True, task.weight_unit)
     if adjacency.directed:  # Neither direction has the node itself.
-        graphs = [Adjacency.from_edges([], [], adjacency.num_nodes).normalized("sum"), *graphs]
+        graphs = [only_self_loops(adjacency.num_nodes), *graphs]
     prior = torch.from_numpy(objective.prior)
     labels = torch.from_numpy(objective.label_features())
     if labels.numel() <= ON_DEVICE:

@@ -37,7 +37,8 @@ class CollectionTask(Task[Kind]):
         return super().adapt_recipe(recipe.replace(batch_size=batch_size), overrides)
 
     def make_strategy(self, network: Any, recipe: Recipe, train_state: TrainState) -> MiniBatch:
-        return MiniBatch(network, recipe, self.inference, self.seed)
+        loader = self.inference.loader(recipe.architecture)
+        return MiniBatch(network, recipe, loader, self.objective, self.inference.setting, self.seed)
 
     @cached_property
     def without_edges(self) -> Task | None:

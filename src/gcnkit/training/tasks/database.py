@@ -87,7 +87,8 @@ class DatabaseTask(Task[DatabaseDataset]):
         return network
 
     def make_strategy(self, network: Any, recipe: Recipe, train_state: TrainState) -> MiniBatch:
-        return MiniBatch(network, recipe, self.inference, self.seed)
+        loader = self.inference.loader(recipe.architecture)
+        return MiniBatch(network, recipe, loader, self.objective, self.inference.setting, self.seed)
 
     def postprocess(self, trial: Trial, features_only: Trial | None) -> Trial:
         """Boosted trees on the same aggregates err elsewhere, so a blend beats either."""

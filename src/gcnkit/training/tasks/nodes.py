@@ -21,6 +21,7 @@ from gcnkit.inference.neighbourhood import mean_graphs
 from gcnkit.inference.predictor import Postprocessing
 from gcnkit.inference.smoothing import Smoothing, spread, starting_probabilities
 from gcnkit.kernels.cpu.buffers import release_freed_memory
+from gcnkit.kernels.launch import taking_the_threads
 from gcnkit.metrics.scores import Predictions
 from gcnkit.objectives import Objective
 from gcnkit.runtime import resources, scratch
@@ -30,6 +31,7 @@ from gcnkit.training.loop import Strategy, TrainState
 from gcnkit.training.recipe import Recipe, Settings
 from gcnkit.training.strategies import distributed
 from gcnkit.training.strategies.full_batch import FullBatch
+from gcnkit.training.strategies.mini_batch import MiniBatch
 from gcnkit.training.strategies.neighbour_sampling import (
     NeighbourSampling,
     batch_room,
@@ -38,13 +40,12 @@ from gcnkit.training.strategies.neighbour_sampling import (
 from gcnkit.training.strategies.orders import Order
 from gcnkit.training.strategies.shards import Shard
 from gcnkit.training.tasks.base import SHARES, Task, Trial
-from gcnkit.training.tasks.baselines import constant, label_propagation
+from gcnkit.training.tasks.baselines import MOST_ALONE, constant, label_propagation
 from gcnkit.training.tasks.mutations import NODE_MUTATIONS
 from gcnkit.training.tasks.trees import Growth, choose_columns
 
 log = logging.getLogger(__name__)
 
-MOST_ALONE = {"train": 50_000, "valid": 10_000, "test": 5000}  # Rows, for a network without edges.
 BATCHES = 4096, 1024
 ENTRY_BYTES = 28
 ROOM = 1.15  # A margin for the estimate.
@@ -150,6 +151,11 @@ class NodeTask(Task[NodeDataset]):
             order = Order(network, recipe, self.seed, train_state)
             shards = Shard.deal(architecture, *data, processes.size, in_batches)
             strategy = distributed.lead(processes, order, shards)
+        elif in_batches and not architecture.edges:
+            loader = task.inference.loader_without_edges(architecture)
+            strategy = MiniBatch(
+                network, recipe, loader, task.objective, taking_the_threads, self.seed
+            )
         elif in_batches:
             strategy = NeighbourSampling(network, recipe, *data, self.seed)
         else:
