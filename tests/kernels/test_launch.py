@@ -104,3 +104,16 @@ threading.Thread(target=run).start()
 def test_kernels_run_in_a_thread_that_outlives_the_main_one():
     done = subprocess.run([sys.executable, "-c", UNJOINED], capture_output=True, text=True)
     assert done.stdout == "[1, 2]\n", done.stderr
+
+
+@pytest.mark.parametrize("callers_setting", [False, True])
+def test_kernels_flush_subnormals_and_the_callers_setting_stays(callers_setting):
+    tiny = np.full(4, 1e-40, np.float32)
+    if not torch.set_flush_denormal(callers_setting):
+        pytest.skip("this CPU has no such setting")
+    try:
+        assert launch(lambda lo, hi: (tiny[lo:hi] * 2).sum(), [0, 2, 4]) == [0, 0]
+        doubled = tiny * 2
+    finally:
+        torch.set_flush_denormal(False)
+    assert doubled.any() != callers_setting

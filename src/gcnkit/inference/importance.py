@@ -10,7 +10,7 @@ import torch
 
 from gcnkit.data.datasets import ClipDataset, NodeDataset
 from gcnkit.data.features.encoder import Encoder
-from gcnkit.data.matrices import Matrix, concat_dense
+from gcnkit.data.matrices import Matrix
 from gcnkit.data.records.columns import Rows
 from gcnkit.data.records.labels import Labels
 from gcnkit.data.splits.parts import sample
@@ -19,8 +19,10 @@ from gcnkit.inference.base import Inference
 from gcnkit.inference.kinds.database import DatabaseInference
 from gcnkit.inference.predictor import Predictor
 from gcnkit.metrics.calibration import Calibration
+from gcnkit.runtime import scratch
 
 MOST_ROWS = 2000
+COPIED_ROWS = 4096  # At a time.
 WIDE = 64  # Features of a matrix, past which a brief look takes them together.
 SPLIT, SLIGHT = 12, 0.002  # The first so many columns above that are told into own and neighbours'.
 LARGE = 50_000  # Nodes.
@@ -185,7 +187,11 @@ def _shuffle(x: Matrix, order: np.ndarray, first: int, end: int) -> Matrix:
     if first >= x.shape[1]:
         return x
     if isinstance(x, np.ndarray):
-        shuffled = concat_dense([x], axis=0)
-        shuffled[:, first:end] = x[order, first:end]
+        shuffled = scratch.large_array(x.shape)
+        for lo in range(0, len(x), COPIED_ROWS):
+            block = slice(lo, lo + COPIED_ROWS)
+            shuffled[block] = x[block]
+            shuffled[block, first:end] = x[order[block], first:end]
+        scratch.page_out(x)
         return shuffled
     return sp.hstack([x[:, :first], x[:, first:end][order], x[:, end:]], "csr")

@@ -28,6 +28,7 @@ Result = TypeVar("Result")
 
 _REGION = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _FIRST_PROCESS = os.getpid()
+_SUBNORMAL = 5e-324
 
 _taken: ContextVar[int | None] = ContextVar("taken", default=None)
 
@@ -79,7 +80,24 @@ def chunks(
 
 
 def launch(kernel: Callable[[int, int], Result], cuts: list[int]) -> list[Result]:
-    """Call ``kernel(lo, hi)`` for each range, and return the results in the ranges' order."""
+    """Call ``kernel(lo, hi)`` for each range, and return the results in the ranges' order.
+
+    Within it, subnormal numbers count as 0. A confident model's gradients have many, and Intel's
+    CPUs take a hundred cycles to multiply one.
+    """
+
+    def run_flushing(lo: int, hi: int) -> Result:
+        was_flushing = _SUBNORMAL == 0.0
+        torch.set_flush_denormal(True)  # For this thread alone.
+        try:
+            return kernel(lo, hi)
+        finally:
+            torch.set_flush_denormal(was_flushing)
+
+    return _run_ranges(run_flushing, cuts)
+
+
+def _run_ranges(kernel: Callable[[int, int], Result], cuts: list[int]) -> list[Result]:
     if len(cuts) == 2:
         return [kernel(*cuts)]
     helpers = min(_taken.get() or torch.get_num_threads(), len(cuts) - 1) - 1
@@ -113,7 +131,7 @@ def map_at_once(function: Callable[[Item], Result], items: list[Item]) -> list[R
     """A thread for each item. Unlike a pool's ``map``, it works after the main thread has ended."""
     token = _taken.set(len(items))
     try:
-        return launch(lambda index, _: function(items[index]), list(range(len(items) + 1)))
+        return _run_ranges(lambda index, _: function(items[index]), list(range(len(items) + 1)))
     finally:
         _taken.reset(token)
 

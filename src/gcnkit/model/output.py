@@ -10,13 +10,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
+import torch
 
 from gcnkit.atomic import check_writable, new_file
 from gcnkit.data.io.tables import parquet
 from gcnkit.errors import InputError, warn
-from gcnkit.kernels.launch import launch
+from gcnkit.kernels.launch import map_at_once
 
-_PART_CELLS, _PARTS_AT_ONCE = 2**17, 16
+_PART_CELLS, _MOST_THREADS = 2**18, 8
 _NEEDS_QUOTES = r'[",;\t\r\n]'  # Some spreadsheets also split at semicolons and tabs.
 _FORMULA = r"^[=+\-@\t\r]"
 _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
@@ -75,15 +76,17 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
         file.write(f"{header}\n".encode())
         options = arrow_csv.WriteOptions(include_header=False, quoting_style=quoting)
 
-        def spell(lo: int, hi: int) -> pa.Buffer:
+        def spell(part: pa.Table) -> pa.Buffer:
             text = pa.BufferOutputStream()
-            arrow_csv.write_csv(table[lo:hi], text, options)
+            arrow_csv.write_csv(part, text, options)
             return text.getvalue()
 
         # Arrow spells numbers on one thread, which takes ten times as long as writing them.
-        cuts = [*range(0, len(table), max(_PART_CELLS // table.num_columns, 1)), len(table)]
-        for first in range(0, len(cuts) - 1, _PARTS_AT_ONCE):
-            file.writelines(launch(spell, cuts[first : first + _PARTS_AT_ONCE + 1]))
+        rows = max(_PART_CELLS // table.num_columns, 1)
+        parts = [table.slice(first, rows) for first in range(0, len(table), rows)]
+        threads = min(torch.get_num_threads(), _MOST_THREADS)
+        for first in range(0, len(parts), threads):
+            file.writelines(map_at_once(spell, parts[first : first + threads]))
 
 
 def _cell(text: str) -> str:

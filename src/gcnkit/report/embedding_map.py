@@ -45,5 +45,5 @@ def embedding_map(vectors: np.ndarray, labels: Labels) -> Map:
         return Map(components[:, :2], labels, "their first two principal components")
     from sklearn.manifold import TSNE  # It takes a second to import.
 
-    layout = TSNE(perplexity=min(30, len(vectors) / 4), max_iter=400, random_state=0)
+    layout = TSNE(perplexity=min(30, len(vectors) / 4), max_iter=400, angle=0.8, random_state=0)
     return Map(layout.fit_transform(components), labels, "t-SNE")

@@ -54,8 +54,8 @@ class Validation:
     """How a predictor does on the validation rows."""
 
     calibration: Calibration
-    scores: Scores
     errors: np.ndarray  # Of each row.
+    scores: Scores
 
     def beats(self, other: Validation, deviations: float = 0.0) -> bool:
         """Whether the error is lower, by more than this many standard errors of the difference."""
@@ -172,14 +172,13 @@ class Task(ABC, Generic[Kind]):
 
     # Judging it.
 
-    def validate(self, logits: np.ndarray) -> Validation:
-        """Calibrate the logits of the validation rows, and score them."""
+    def validate(self, logits: np.ndarray, is_scored: bool = True) -> Validation:
+        """Calibrate the logits of the validation rows, and measure their errors."""
         truth = self.objective.truth("valid")
         calibration = self.objective.fit_calibration(logits, self.favour_rare)
         predictions = self.objective.predictions(logits, calibration)
-        return Validation(
-            calibration, scores(truth, predictions), self.objective.errors(truth, predictions)
-        )
+        errors = self.objective.errors(truth, predictions)
+        return Validation(calibration, errors, scores(truth, predictions) if is_scored else {})
 
     def postprocess(self, trial: Trial, features_only: Trial | None) -> Trial:
         """What `auto` keeps: the trial, perhaps improved, or else the one without edges."""
@@ -233,7 +232,7 @@ class Task(ABC, Generic[Kind]):
     def predict_by_trees(self, trees: Blend, rows: np.ndarray) -> Predictions:
         valid = self.objective.rows["valid"]
         logits = self.inference.ask_trees(trees, np.append(valid, rows))
-        calibration = self.validate(logits[: len(valid)]).calibration
+        calibration = self.validate(logits[: len(valid)], is_scored=False).calibration
         return self.objective.predictions(logits[len(valid) :], calibration)
 
     @property

@@ -75,7 +75,7 @@ def label_propagation(task: Task, rows: np.ndarray) -> Predictions:
     for steps, heard in enumerate(after_each_step, 1):
         if steps not in PROPAGATION_STEPS:
             continue
-        valid = task.validate(to_logits(heard.cpu()[objective.rows["valid"]]))
+        valid = task.validate(to_logits(heard.cpu()[objective.rows["valid"]]), is_scored=False)
         if best is None or valid.beats(best):
             best = valid
             logits = to_logits(heard.cpu()[rows])
