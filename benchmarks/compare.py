@@ -7,94 +7,19 @@ from the ones that it measures. It needs Linux or macOS.
 """
 
 import argparse
-import json
 import os
 import shlex
-import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-DGL_ENVIRONMENT = Path.home() / ".cache" / "gcnkit-benchmark" / "dgl"
+from contenders import HERE, TUNED, Contender, dgl_python
+from tables import print_table
+
 CHECKED_EPOCHS, SAME_LOSS = 10, 1e-3
-# glibc keeps freed matrices and backs them with huge pages, which spares most page faults.
-TUNED = {
-    "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": "100000000000",
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
-}
-
-
-@dataclass(frozen=True)
-class Run:
-    epoch_seconds: float
-    total_seconds: float
-    peak_mib: float
-    losses: list[float]
-
-
-@dataclass
-class Contender:
-    name: str
-    command: list[str]
-    environment: dict[str, str] = field(default_factory=dict)
-    takes_flags: bool = True
-    prints_peak: bool = False
-    runs: list[Run] = field(default_factory=list)
-    plain_losses: list[float] = field(default_factory=list)
-
-    def run(self, *flags: object) -> Run:
-        command = [*self.command, *map(str, flags if self.takes_flags else ())]
-        print(f"{self.name} ...", file=sys.stderr, flush=True)
-        with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-            start = time.perf_counter()
-            child = subprocess.Popen(
-                command, stdout=out, stderr=errors, env=os.environ | self.environment
-            )
-            _, status, usage = os.wait4(child.pid, 0)
-            total = time.perf_counter() - start
-            child.returncode = os.waitstatus_to_exitcode(status)
-            out.seek(0)
-            errors.seek(0)
-            if child.returncode:
-                sys.exit(f"{self.name} failed: {shlex.join(command)}\n{errors.read()}")
-            lines = out.read().splitlines()
-        peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        peak = float(lines.pop()) if self.prints_peak else peak
-        result = json.loads(lines[-1])
-        if not self.takes_flags:
-            return Run(result["epoch_s"], total, peak, result["losses"])
-        return Run(result["epoch_seconds"], total, peak, [e["loss"] for e in result["history"]])
-
-    @property
-    def epoch_seconds(self) -> float:
-        return statistics.median(run.epoch_seconds for run in self.runs)
-
-    @property
-    def peak_mib(self) -> float:
-        return max(run.peak_mib for run in self.runs)
-
-
-def dgl_python() -> str:
-    """DGL needs an older PyTorch than gcnkit, so it gets a conda environment of its own."""
-    python, done = DGL_ENVIRONMENT / "bin" / "python", DGL_ENVIRONMENT / "installed"
-    if not done.exists():
-        conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-        if conda is None:
-            sys.exit("DGL needs micromamba, mamba or conda. Or pass --dgl-python, or --no-dgl.")
-        packages = "python=3.11", "dgl=2.3", "pytorch=*=cpu*", "pip"
-        for command in (
-            [conda, "create", "-y", "-q", "-p", DGL_ENVIRONMENT, "-c", "conda-forge", *packages],
-            [python, "-m", "pip", "install", "-q", "--no-deps", "torchdata==0.7.1"],
-        ):
-            subprocess.run(command, check=True, stdout=sys.stderr)
-        done.touch()
-    return str(python)
 
 
 def contenders(args: argparse.Namespace, graph: str, scratch: Path) -> list[Contender]:
@@ -140,43 +65,41 @@ def contenders(args: argparse.Namespace, graph: str, scratch: Path) -> list[Cont
     return found
 
 
-def report(everyone: list[Contender]) -> bool:
+def report(everyone: list[Contender], epochs: int) -> bool:
     """Print the results, and return whether every checked loss is the same as PyG's."""
     ours = [one for one in everyone if one.name.startswith("gcnkit")]
     peers = everyone[len(ours) :]
-    forms = [peer for peer in peers if "PyG" in peer.name and "bfloat16" not in peer.name]
-    fastest = min(forms, key=lambda peer: peer.epoch_seconds) if len(forms) > 2 else None
-    print(f"{'':22}{'s/epoch':>9}{'range':>16}{'whole run, s':>14}{'peak MiB':>10}  losses")
-    for one in everyone:
-        times = [run.epoch_seconds for run in one.runs]
-        spread = f"{min(times):.3g}-{max(times):.3g}"
-        total = statistics.median(run.total_seconds for run in one.runs)
-        losses = " ".join(f"{loss:.3f}" for loss in one.runs[0].losses[:6])
-        figures = f"{one.epoch_seconds:9.4f}{spread:>16}{total:14.1f}{one.peak_mib:10.0f}"
-        print(f"{one.name:22}{figures}  {losses}")
-    print()
-    for one in ours:
-        for peer in peers:
-            speed, memory = peer.epoch_seconds / one.epoch_seconds, one.peak_mib / peer.peak_mib
-            name = peer.name + " (its fastest form)" * (peer is fastest)
-            print(f"{one.name}: {speed:.2f} times as fast as {name}, {memory:.0%} the memory")
-
+    pyg = peers[0]
     gaps = {
-        one.name: [abs(a - b) for a, b in zip(one.plain_losses, peers[0].plain_losses, strict=True)]
+        one.name: [abs(a - b) for a, b in zip(one.plain_losses, pyg.plain_losses, strict=True)]
         for one in everyone
-        if one.plain_losses and one is not peers[0]
+        if one.plain_losses and one is not pyg
     }
-    if gaps:
-        print(
-            f"\nLargest gap from PyG's losses in {CHECKED_EPOCHS} epochs, same weights, no dropout:"
-        )
-    same = {name: all(gap <= SAME_LOSS for gap in found) for name, found in gaps.items()}
-    for name, found in gaps.items():
-        print(f"{name:22}{max(found):9.1e}  {'the same' if same[name] else 'DIFFERENT'}")
-    return all(same.values())
+    differing = [name for name, found in gaps.items() if not all(g <= SAME_LOSS for g in found)]
+
+    def describe(one: Contender) -> list[object]:
+        times = [run.epoch_seconds for run in one.runs]
+        spread = f"{min(times):.3g} to {max(times):.3g}"
+        memory = one.peak_mib, f"{one.peak_mib / pyg.peak_mib:.1%}"
+        gap = f"{max(gaps[one.name]):.0e}" if one.name in gaps else ""
+        return [one.name, one.epoch_seconds, spread, *memory, gap]
+
+    header = "", "Seconds an epoch", "Range", "Peak MiB", "Of PyG's", "Gap from PyG's losses"
+    print_table(header, map(describe, everyone))
+    print_table(
+        ["Times as fast as", *(peer.name for peer in peers)],
+        ([one.name, *(peer.epoch_seconds / one.epoch_seconds for peer in peers)] for one in ours),
+    )
+    train = ours[0]
+    rest = statistics.median(run.total_seconds - epochs * run.epoch_seconds for run in train.runs)
+    print(f"Outside its epochs, `gcnkit train` takes {rest:.0f} s, ", end="")
+    print(f"which is as long as {rest / train.epoch_seconds:.0f} of them.")
+    if differing:
+        print(f"These losses are not PyG's: {', '.join(differing)}.", file=sys.stderr)
+    return not differing
 
 
-def arguments() -> argparse.Namespace:
+def parse_arguments(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add = parser.add_argument
     add("graph", nargs="?", help="an .npz graph; by default a generated one like ogbn-arxiv")
@@ -201,13 +124,10 @@ def arguments() -> argparse.Namespace:
         metavar=("NAME", "COMMAND"),
         help="time another program, which takes the graph and prints JSON with epoch_s and losses",
     )
-    return parser.parse_args()
+    return parser.parse_args(words)
 
 
-def main() -> None:
-    args = arguments()
-    if args.threads:
-        os.environ["OMP_NUM_THREADS"] = args.threads
+def measure(args: argparse.Namespace) -> list[Contender]:
     with tempfile.TemporaryDirectory() as folder:
         graph, weights = args.graph, Path(folder, "weights.npz")
         if graph is None or args.generate:
@@ -227,7 +147,14 @@ def main() -> None:
         for _ in range(args.rounds):
             for one in everyone:
                 one.runs.append(one.run("--epochs", args.epochs))
-    sys.exit(0 if report(everyone) else 1)
+    return everyone
+
+
+def main() -> None:
+    args = parse_arguments(sys.argv[1:])
+    if args.threads:
+        os.environ["OMP_NUM_THREADS"] = args.threads
+    sys.exit(0 if report(measure(args), args.epochs) else 1)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from databases import run_train
+from tables import print_table
 
 ORDERS, ITEMS, DAYS = 25, 3, 360  # For each customer, and for each order.
 QUESTION = ["--table", "customers", "--future", "any:orders", "--horizon", "30d"]
@@ -47,19 +48,17 @@ def write_shop(folder: Path, customers: int) -> int:
     return sum(map(len, frames.values()))
 
 
+def measure(customers: int) -> list[object]:
+    with tempfile.TemporaryDirectory() as scratch:
+        rows = write_shop(Path(scratch), customers)
+        return [rows, *run_train([scratch, *QUESTION])[1:]]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--customers", type=int, default=10_000)
     customers = parser.parse_args().customers
-    runs = []
-    for count in customers, 10 * customers:
-        with tempfile.TemporaryDirectory() as scratch:
-            rows = write_shop(Path(scratch), count)
-            metrics, seconds, memory = run_train([scratch, *QUESTION])
-        runs.append((seconds, memory))
-        print(f"{rows:,} rows: {seconds:.0f} s, {memory:.2f} GiB", end="")
-        print(f", ROC AUC {metrics['test']['roc_auc']:.3f}", flush=True)
-    print("Ratios: {:.1f} in time, {:.1f} in memory".format(*np.divide(runs[1], runs[0])))
+    print_table(["Rows", "Seconds", "GiB"], map(measure, (customers, 10 * customers)))
 
 
 if __name__ == "__main__":

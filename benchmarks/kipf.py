@@ -13,6 +13,7 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
+from tables import print_table
 from torch import Tensor
 from torch_geometric.io import read_planetoid_data
 from torch_geometric.nn import GCNConv
@@ -67,12 +68,14 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=["cora", "pubmed"])
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    for name in args.names:
-        ours = gcnkit_seconds(args.folder / name)
-        print(f"{name}: gcnkit {ours:.2f} s")
-        for form in "dense", "sparse":
-            theirs = pyg_seconds(args.folder / name, form == "sparse")
-            print(f"  PyG, {form} features: {theirs:.2f} s, {theirs / ours:.1f} times as long")
+
+    def time_forms(name: str) -> list[object]:
+        folder = args.folder / name
+        theirs = (pyg_seconds(folder, sparse) for sparse in (False, True))
+        return [name.capitalize(), gcnkit_seconds(folder), *theirs]
+
+    peers = "PyG, with dense features as in its example", "PyG, with sparse features"
+    print_table(["", "gcnkit", *peers], map(time_forms, args.names))
 
 
 if __name__ == "__main__":

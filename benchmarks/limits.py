@@ -14,6 +14,7 @@ from collections.abc import Callable
 import numba
 import numpy as np
 import torch
+from tables import print_table
 
 import gcnkit
 from gcnkit.graph.selection import community_order, in_float32, reorder_nodes
@@ -67,7 +68,7 @@ def main() -> None:
     )
     relu, dropped = Activation(relu=True), Activation(None, True, Dropout(0.5, torch.tensor(0)))
     arithmetic, memory = arithmetic_limit(), 12 * z.numel() / seconds(lambda: grad.add_(z))
-    print(f"Limits: {2 * arithmetic / 1e9:.0f} GFLOP/s and {memory / 1e9:.0f} GB/s.")
+    print(f"The limits are {2 * arithmetic / 1e9:.0f} GFLOP/s and {memory / 1e9:.0f} GB/s.\n")
 
     def product(source: torch.Tensor, weight: torch.Tensor, activation: Activation) -> Callable:
         return lambda: calls.conv(None, source, activation, None, weight, None, torch.float32)
@@ -79,11 +80,6 @@ def main() -> None:
     # Each one's multiply-adds and numbers moved, for a node.
     kernels = {
         "First layer": (product(x, first, IDENTITY), INPUTS * WIDE, INPUTS + WIDE),
-        "Its gradient": (
-            lambda: calls.conv_backward(None, x, IDENTITY, None, first, grad, False, False),
-            INPUTS * WIDE,
-            INPUTS + WIDE,
-        ),
         "Wide product, training": (product(z, wide, dropped), WIDE**2 / 4, 2 * WIDE),
         "Wide product, evaluation": (product(z, wide, relu), WIDE**2 / 2, 2 * WIDE),
         "Narrow product, training": (product(z, last, dropped), WIDE * CLASSES / 4, WIDE + CLASSES),
@@ -104,12 +100,16 @@ def main() -> None:
         ),
         "BatchNorm's moments": (lambda: calls.moments(z), 2 * WIDE, WIDE),
     }
-    print(f"{'':26}{'ms':>6}{'arithmetic':>12}{'memory':>8}")
+
+    def time_kernel(name: str) -> list[object]:
+        run, products, moved = kernels[name]
+        taken = seconds(run)
+        shares = nodes * products / arithmetic / taken, 4 * nodes * moved / memory / taken
+        return [name, round(1000 * taken), *(f"{share:.0%}" for share in shares)]
+
     with buffers.reusing_buffers():
-        for name, (run, products, moved) in kernels.items():
-            taken = seconds(run)
-            shares = nodes * products / arithmetic / taken, 4 * nodes * moved / memory / taken
-            print(f"{name:26}{1000 * taken:6.0f}{shares[0]:12.0%}{shares[1]:8.0%}")
+        header = "Kernel", "ms", "Of the arithmetic limit", "Of the memory limit"
+        print_table(header, map(time_kernel, kernels))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,9 @@ import tempfile
 import time
 from pathlib import Path
 
-KINDS = "numbers", "text ids", "weighted"
+from tables import print_table
+
+KINDS = "Numbers as ids", "Text as ids", "With weights"
 
 
 def write(path: str, kind: str, rows: int) -> None:
@@ -23,22 +25,27 @@ def write(path: str, kind: str, rows: int) -> None:
     import pyarrow.csv
 
     rng, nodes = np.random.default_rng(0), np.arange(rows // 10)
-    ids = pa.array([f"user_{k:08d}" for k in nodes] if kind == "text ids" else nodes)
+    ids = pa.array([f"user_{k:08d}" for k in nodes] if kind == "Text as ids" else nodes)
     ends = np.sort(rng.integers(len(ids), size=(2, rows)), axis=0)
     columns = {"source": ids.take(ends[0]), "target": ids.take(ends[1])}
-    columns |= {"weight": rng.random(rows).round(4)} if kind == "weighted" else {}
+    columns |= {"weight": rng.random(rows).round(4)} if kind == "With weights" else {}
     pyarrow.csv.write_csv(pa.table(columns), path, pyarrow.csv.WriteOptions(quoting_style="none"))
 
 
 def read(path: str) -> None:
-    start = time.perf_counter()
     from gcnkit import Adjacency, read
 
     Adjacency.from_edges([0], [1])
-    ready, before = time.perf_counter(), peak_mib()
-    edges = read(edges=path).adjacency.num_edges
-    end = time.perf_counter()
-    print(f"{edges:12,}{end - ready:9.2f}{end - start:16.2f}{peak_mib():10.0f}{before:13.0f}")
+    start = time.perf_counter()
+    assert read(edges=path).adjacency.num_edges
+    print(f"{time.perf_counter() - start:.1f} s, {peak_mib():,.0f} MiB")
+
+
+def measure(kind: str, rows: int) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        path, this = Path(folder, "edges.csv"), [sys.executable, __file__]
+        subprocess.run([*this, "--rows", str(rows), "--write", path, kind], check=True)
+        return subprocess.check_output([*this, "--read", path], text=True).strip()
 
 
 def peak_mib() -> float:
@@ -57,16 +64,9 @@ def main() -> None:
     elif args.read:
         read(args.read)
     else:
-        print(
-            f"{'':10}{'edges':>12}{'seconds':>9}{'with start-up':>16}{'peak MiB':>10}  at start-up"
-        )
-        with tempfile.TemporaryDirectory() as folder:
-            path, this = Path(folder, "edges.csv"), [sys.executable, __file__]
-            for kind in KINDS:
-                for rows in args.rows // 10, args.rows:
-                    subprocess.run([*this, "--rows", str(rows), "--write", path, kind], check=True)
-                    print(f"{kind:10}", end="", flush=True)
-                    subprocess.run([*this, "--read", path], check=True)
+        sizes = args.rows // 10, args.rows
+        rows = ([kind, *(measure(kind, size) for size in sizes)] for kind in KINDS)
+        print_table(["", *(f"{size:,} rows" for size in sizes)], rows)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
-"""Run a command, and print its time and the peak memory of each process that it starts. For Linux.
+"""Seconds an epoch and peak memory in each mode of training, on a graph and on a larger one.
 
-    python benchmarks/scaling.py gcnkit train graph.npz --preset arxiv --batch-size 4096 --json
+    python benchmarks/scaling.py graph.npz larger.npz
 
-Where the command prints a model's metrics, its losses and seconds an epoch are shown too.
+It needs Linux.
 """
 
 import json
@@ -14,6 +14,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from tables import print_table
+
+BATCHES = "--batch-size", "4096", "--epochs", "2"
+LAUNCHER = "-m", "torch.distributed.run", "--standalone", "--nproc-per-node", "2"
 
 
 def memory(process: int) -> tuple[int, int]:
@@ -23,10 +27,11 @@ def memory(process: int) -> tuple[int, int]:
     return sizes["VmHWM:"], sizes["RssAnon:"] + sizes["RssShmem:"]
 
 
-def main() -> None:
+def watch(command: list[str]) -> tuple[dict, list[tuple[int, int]]]:
+    """The metrics that it prints, and the peaks of each process that it starts, in their order."""
     peaks: dict[int, tuple[int, int]] = {}
     with tempfile.TemporaryFile("w+") as out:
-        start, child = time.perf_counter(), subprocess.Popen(sys.argv[1:], stdout=out)
+        child = subprocess.Popen(command, stdout=out, stderr=subprocess.DEVNULL)
         processes, looked = [], 0.0
         while child.poll() is None:
             with suppress(OSError, KeyError, psutil.Error):
@@ -37,14 +42,28 @@ def main() -> None:
                     resident, unbacked = memory(process)
                     peaks[process] = resident, max(unbacked, peaks.get(process, (0, 0))[1])
             time.sleep(0.02)
-        print(f"Exit status {child.returncode}, after {time.perf_counter() - start:.0f} s.")
-        for resident, unbacked in peaks.values():
-            print(f"A process peaked at {resident:,} MiB, and at {unbacked:,} MiB without files.")
+        if child.returncode:
+            sys.exit(f"This failed: {' '.join(command)}")
         out.seek(0)
-        with suppress(ValueError, KeyError):
-            metrics = json.load(out)
-            print(f"{metrics['epoch_seconds']:.3f} s an epoch. Test: {metrics['test']}")
-            print("Losses:", *(f"{epoch['loss']:.6f}" for epoch in metrics["history"][:10]))
+        return json.load(out), [peaks[process] for process in sorted(peaks)]
+
+
+def measure(mode: str, graph: str, flags: tuple[str, ...], launcher: tuple[str, ...] = ()) -> list:
+    with tempfile.TemporaryDirectory() as scratch:
+        train = "-m", "gcnkit", "train", graph, "--preset", "arxiv", "--json", *flags
+        metrics, peaks = watch([sys.executable, *launcher, *train, "--out", f"{scratch}/model"])
+    workers = peaks[1:3] if launcher else peaks[:1]
+    cells = ("; ".join(f"{peak:,}" for peak in kind) for kind in zip(*workers, strict=True))
+    return [mode, metrics["nodes"], metrics["epoch_seconds"], *cells]
+
+
+def main() -> None:
+    graphs, whole = sys.argv[1:3], ("--epochs", "4")
+    runs = [("Whole graph", graph, whole) for graph in graphs]
+    runs += [("Batches of 4,096", graph, BATCHES) for graph in graphs]
+    runs += [("Two processes: the leader; the other", graphs[0], whole, LAUNCHER)]
+    header = "Mode", "Nodes", "Seconds an epoch", "MiB", "MiB that no file backs"
+    print_table(header, (measure(*run) for run in runs))
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from typing import Any
 import httpx
 import numpy as np
 import pandas as pd
+from tables import print_table
 
 import gcnkit
 
@@ -51,16 +52,15 @@ def spoil(body: Body, way: int) -> Body:
     ][way]
 
 
-def time_calls(address: str, bodies: list[Body]) -> None:
+def time_calls(address: str, bodies: list[Body]) -> list[float]:
+    """In milliseconds: the median, 90% and 99%. The first call loads kernels, and is left out."""
     seconds = []
     with httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
         for body in bodies:
             start = time.perf_counter()
             client.post("/predict", json=body).raise_for_status()
             seconds.append(time.perf_counter() - start)
-    middle, slow, slowest = 1000 * np.quantile(seconds[1:], [0.5, 0.9, 0.99])
-    print(f"First call {seconds[0]:.2f} s. Then a median of {middle:.1f} ms; ", end="")
-    print(f"90% in {slow:.1f} ms, and 99% in {slowest:.1f} ms.", flush=True)
+    return (1000 * np.quantile(seconds[1:], [0.5, 0.9, 0.99])).tolist()
 
 
 def call_until(end: float, address: str, cases: list[tuple[Body, pd.Series]], seed: int) -> Counter:
@@ -70,11 +70,13 @@ def call_until(end: float, address: str, cases: list[tuple[Body, pd.Series]], se
             body, wanted = cases[rng.integers(len(cases))]
             if rng.random() < 0.1:
                 status = client.post("/predict", json=spoil(body, rng.integers(4))).status_code
-                outcomes["refused" if status == 422 else f"WRONG: {status} for bad input"] += 1
+                outcomes[
+                    "bad requests refused" if status == 422 else f"WRONG: {status} for bad input"
+                ] += 1
             elif (response := client.post("/predict", json=body)).is_success:
                 (found,) = response.json()["predictions"]
                 gap = max(abs(found[name] - value) for name, value in wanted.items())
-                outcomes["right" if gap < 1e-4 else "WRONG: another answer"] += 1
+                outcomes["right answers" if gap < 1e-4 else "WRONG: another answer"] += 1
             else:
                 outcomes[f"WRONG: {response.status_code}"] += 1
     return outcomes
@@ -94,8 +96,10 @@ def put_under_load(address: str, pid: int, bodies: list[Body], args: argparse.Na
         for _ in range(10):
             time.sleep(6 * args.minutes)
             memory.append(read_mib(pid))
-        print(dict(sum((call.result() for call in calls), Counter())))
-    print(f"The server's MiB, at each tenth of the time: {memory}")
+        outcomes = sum((call.result() for call in calls), Counter())
+    counts = ", ".join(f"{count:,} {name}" for name, count in sorted(outcomes.items()))
+    print(f"With {args.clients} clients for {60 * args.minutes:.0f} s: {counts}.")
+    print(f"The server stayed between {min(memory):,} and {max(memory):,} MiB.")
 
 
 def main() -> None:
@@ -111,8 +115,8 @@ def main() -> None:
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             address = re.search(r"http://[\d.]+:\d+", server.stderr.readline())[0]
-            time_calls(address, bodies)
-            print(f"The server holds {read_mib(server.pid):,} MiB.")
+            row = [*time_calls(address, bodies), read_mib(server.pid)]
+            print_table(["Median, ms", "90%", "99%", "The server's MiB"], [row])
             if args.clients:
                 put_under_load(address, server.pid, bodies[:CHECKED], args)
         finally:

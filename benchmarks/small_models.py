@@ -15,6 +15,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 import torch_geometric
+from tables import print_table
 from torch import Tensor, nn
 from torch_geometric.data import Data
 from torch_geometric.io import read_planetoid_data
@@ -81,13 +82,16 @@ def make_epoch(model: nn.Module) -> Callable[[list[Data]], float]:
     return run
 
 
-def compare(kind: str, widths: list[int], draw: Callable[[], list[Data]], epochs: int) -> None:
+def compare(
+    kind: str, widths: list[int], draw: Callable[[], list[Data]], epochs: int
+) -> list[float]:
+    """PyG's milliseconds an epoch, and how many times as fast the two other forms are."""
     models = [Net(each, kind, widths) for each in (torch_geometric.nn, gcnkit.nn)]
     models.append(gcnkit.accelerate(Net(torch_geometric.nn, kind, widths)))
     runs = list(map(make_epoch, models))
     rounds = [[run(draw()) for run in runs] for _ in range(epochs)]
     pyg, own, fast = (1000 * statistics.median(each) for each in zip(*rounds[1:], strict=True))
-    print(f"  {kind:6}{pyg:9.1f}{own:9.1f}{fast:13.1f}{pyg / fast:8.2f}", flush=True)
+    return [pyg, pyg / own, pyg / fast]
 
 
 def main() -> None:
@@ -99,13 +103,14 @@ def main() -> None:
     cora = read_planetoid_data(options.cora, "cora")
     cora.edge_attr = torch.randn(cora.num_edges, EDGE_FEATURES)
     loader = DataLoader(make_molecules(), options.batch_size, shuffle=True)
-    print(f"{'ms':8}{'PyG':>9}{'import':>9}{'accelerated':>13}{'ratio':>8}")
-    print("Cora")
-    for kind in KINDS:
-        compare(kind, [cora.num_features, 16, 7], lambda: [cora], 30)
-    print("Batches of small graphs, which are new in each epoch")
-    for kind in KINDS:
-        compare(kind, [7, 64, 64, 2], lambda: list(loader), 10)
+
+    def time_kind(kind: str) -> list[object]:
+        on_cora = compare(kind, [cora.num_features, 16, 7], lambda: [cora], 30)
+        return [kind, *on_cora, *compare(kind, [7, 64, 64, 2], lambda: list(loader), 10)]
+
+    ratios = "With the import", "With accelerate"
+    header = "", "Cora: PyG, ms", *ratios, "Small graphs: PyG, ms", *ratios
+    print_table(header, map(time_kind, KINDS))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import time
 
 import torch
 import torch.nn.functional as F
+from tables import print_table
 from torch import Tensor, nn
 
 from gcnkit.nn import STGCN
@@ -107,6 +108,21 @@ def step_times(
     return [statistics.median(seconds) for seconds in times]
 
 
+def time_network(name: str, turns: int) -> list[object]:
+    settings, shape, steps = NETWORKS[name]
+    torch.manual_seed(0)
+    x, y = torch.randn(shape), torch.randint(CLASSES, shape[:1])
+    model = STGCN(shape[1], CLASSES, "ntu", **settings)
+    models = [model, Plain(model)]
+    training, evaluation, gradient = differences(models, x, y)
+    # Rounding tips a few inputs of ReLU over zero, which moves gradients more than outputs.
+    if not (training < 1e-4 and evaluation < 1e-4 and gradient < 2e-2):
+        raise SystemExit(f"The two forms differ: {training=}, {evaluation=}, {gradient=}.")
+    own, plain = step_times(models, x, y, steps, turns)
+    gap = f"{max(training, evaluation):.0e}"
+    return [f"{name}, {shape}", 1e3 * plain, 1e3 * own, plain / own, gap]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--networks", nargs="+", choices=NETWORKS, default=list(NETWORKS))
@@ -114,25 +130,8 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=3)
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
-    for name in options.networks:
-        settings, shape, steps = NETWORKS[name]
-        torch.manual_seed(0)
-        x, y = torch.randn(shape), torch.randint(CLASSES, shape[:1])
-        model = STGCN(shape[1], CLASSES, "ntu", **settings)
-        models = [model, Plain(model)]
-        training, evaluation, gradient = differences(models, x, y)
-        print(
-            f"{name}, input {shape}: outputs differ by {max(training, evaluation):.0e}, "
-            f"gradients by {gradient:.0e}"
-        )
-        # Rounding tips a few inputs of ReLU over zero, which moves gradients more than outputs.
-        if not (training < 1e-4 and evaluation < 1e-4 and gradient < 2e-2):
-            raise SystemExit("The two forms are not equal.")
-        own, plain = step_times(models, x, y, steps, options.turns)
-        print(
-            f"  gcnkit {own * 1e3:,.1f} ms, plain {plain * 1e3:,.1f} ms: "
-            f"{plain / own:.2f} times as fast"
-        )
+    header = "Network, and input", "Plain, ms", "gcnkit", "Times as fast", "Gap in the outputs"
+    print_table(header, (time_network(name, options.turns) for name in options.networks))
 
 
 if __name__ == "__main__":

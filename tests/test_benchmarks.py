@@ -1,3 +1,4 @@
+import re
 import runpy
 import subprocess
 import sys
@@ -27,4 +28,16 @@ def test_the_comparison_runs_and_finds_the_same_losses():
     command = [sys.executable, BENCHMARKS / "compare.py", *options]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("times as fast as PyG") == done.stdout.count("the same") == 2
+    gaps = re.findall(r"^\| gcnkit.* (\de.\d+) \|$", done.stdout, re.M)
+    assert len(gaps) == 2 and max(map(float, gaps)) <= 1e-3
+
+
+def test_every_benchmark_has_its_place_on_the_page(monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    script = runpy.run_path(str(BENCHMARKS / "run_all.py"))
+    names = list(script["list_benchmarks"](Path(), "", "", ""))
+    assert all((BENCHMARKS / f"{name}.py").exists() for name in names)
+    results = dict.fromkeys(["machine", *names], "measured anew")
+    page = script["fill_in"](script["PAGE"].read_text("utf-8"), results)
+    assert page.count("measured anew") == len(results)
+    assert "|---" not in page  # No table is kept by hand.

@@ -224,8 +224,10 @@ def test_the_papers_network():
     assert strides == [1, 1, 1, 1, 2, 1, 1, 2, 1, 1]
 
 
-def test_the_benchmarks_plain_form_is_the_same_network():
-    script = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/stgcn.py"))
+def test_the_benchmarks_plain_form_is_the_same_network(monkeypatch):
+    folder = Path(__file__).parents[2] / "benchmarks"
+    monkeypatch.syspath_prepend(folder)
+    script = runpy.run_path(str(folder / "stgcn.py"))
     model = STGCN(2, script["CLASSES"], EDGES, widths=(4, 4, 8))
     x, y = torch.randn(3, 2, 7, 5, 2), torch.arange(3)
     assert max(script["differences"]([model, script["Plain"](model)], x, y)) < 1e-4
