@@ -18,7 +18,7 @@ from databases import TASKS
 from tables import print_table
 
 import gcnkit
-from gcnkit.model import fit  # noqa: F401
+from gcnkit.model.fitting import fit  # noqa: F401
 from gcnkit.training import loop
 
 

@@ -21,7 +21,7 @@ from torch_geometric.nn import GCNConv
 import gcnkit
 from gcnkit.objectives import objective_for
 from gcnkit.training.recipe import KIPF
-from gcnkit.training.tasks.nodes import NodeTask
+from gcnkit.training.tasks.kinds.nodes import NodeTask
 from gcnkit.training.trial import run_trial
 
 

@@ -14,12 +14,12 @@ if TYPE_CHECKING:
     from gcnkit.data.example import example
     from gcnkit.data.inspection import inspect
     from gcnkit.graph import Adjacency
-    from gcnkit.model.fit import fit
+    from gcnkit.model.fitting.fit import fit
+    from gcnkit.model.fitting.tune import tune
     from gcnkit.model.model import Model, load
     from gcnkit.model.read import read
-    from gcnkit.model.tune import tune
     from gcnkit.nn.acceleration import accelerate
-    from gcnkit.report.show import show
+    from gcnkit.report.convolution.show import show
     from gcnkit.report.text import summarize
     from gcnkit.serving.running import serve
 
@@ -50,14 +50,14 @@ _HOMES = {
     "Model": "model.model",
     "accelerate": "nn.acceleration",
     "example": "data.example",
-    "fit": "model.fit",
+    "fit": "model.fitting.fit",
     "inspect": "data.inspection",
     "load": "model.model",
     "read": "model.read",
     "serve": "serving.running",
-    "show": "report.show",
+    "show": "report.convolution.show",
     "summarize": "report.text",
-    "tune": "model.tune",
+    "tune": "model.fitting.tune",
 }
 
 

@@ -38,7 +38,7 @@ def test_json_is_alone_on_stdout_and_epochs_are_lines_on_stderr():
     last = metrics["history"][-1]
     assert list(last) == ["epoch", "loss", "seconds", "train", "valid", "test"]
     scores = "  ".join(f"{p} {last[p]['accuracy']:.4f}" for p in ("train", "valid", "test"))
-    assert f"\nepoch 3/3  loss {last['loss']:.4f}  {scores}\n" in result.stderr
+    assert f"\nepoch 3/3  loss {last['loss']:.4f}  accuracy: {scores}\n" in result.stderr
 
 
 def test_the_command_and_the_library_give_the_same_model():

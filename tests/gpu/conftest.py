@@ -6,7 +6,8 @@ import pytest
 import stand_in
 import torch
 
-from gcnkit.model import fit, model
+from gcnkit.model import model
+from gcnkit.model.fitting import fit
 from gcnkit.ops import dispatch
 
 

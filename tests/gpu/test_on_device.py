@@ -12,7 +12,8 @@ from gin import Gin
 
 import gcnkit
 from gcnkit import Adjacency, nn
-from gcnkit.inference import gradients, layerwise
+from gcnkit.inference import layerwise
+from gcnkit.inference.explaining import gradients
 from gcnkit.training import recipe, trial
 from gcnkit.training.search import choice
 from gcnkit.training.strategies import capture

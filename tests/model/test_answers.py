@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 import gcnkit
 from gcnkit import InputError
 from gcnkit.cli.commands import app
-from gcnkit.inference.forest import Forest
+from gcnkit.inference.trees.forest import Forest
 from gcnkit.objectives.regression import choose_loss
 from gcnkit.training.search import auto
 

@@ -3,6 +3,7 @@
 import json
 import re
 import warnings
+from datetime import timedelta
 from pathlib import Path
 
 import databases
@@ -46,7 +47,7 @@ def rewrite_the_future(tables, moment, rng, deleting):
     "question", [ORDERING, {"table": "products", "future": "sum:items.pieces", "horizon": "10d"}]
 )
 def test_no_later_row_bears_on_a_prediction(monkeypatch, seed, question):
-    monkeypatch.setattr("gcnkit.training.tasks.database.BLENDS", [0.5])  # Both have a say.
+    monkeypatch.setattr("gcnkit.training.tasks.kinds.database.BLENDS", [0.5])  # Both have a say.
     tables, rng = make_tables(seed, 60, untidy=True), np.random.default_rng(seed)
     model = gcnkit.fit(read(tables, **question), **QUICK)
     for day in rng.integers(20, 190, size=2):
@@ -319,3 +320,37 @@ def test_several_classes_or_flags_are_learned_in_folds_and_embedded(label):
 def test_tuning_a_database_gives_a_model():
     model = gcnkit.tune(read(make_tables(0, 45), **ORDERING), minutes=0.1)
     assert model.metrics["trials"] and "trees" in model.metrics["baselines"]
+
+
+@pytest.fixture(scope="module")
+def of_the_future():
+    tables = make_tables(0, 90)
+    return tables, gcnkit.fit(
+        read(tables, future="any:orders", horizon=timedelta(days=15)), **QUICK
+    )
+
+
+def test_evaluate_takes_the_examples_of_the_time_that_is_given(of_the_future):
+    tables, model = of_the_future
+    stored = model.predict()
+    moment = stored["time"].max()
+    for data in None, tables:
+        found = model.evaluate(data, at=moment)
+        assert found["rows"] == (stored["time"] == moment).sum() < model.evaluate()["rows"]
+    with pytest.raises(InputError, match="names a column of targets"):
+        model.evaluate(label="ordered")
+
+
+def test_the_top_of_a_database_are_as_of_its_end(of_the_future):
+    tables, model = of_the_future
+    assert_frame_equal(model.predict(top=20), model.predict(tables, top=20))
+
+
+def test_a_time_long_after_the_data_is_pointed_out(of_the_future):
+    with pytest.warns(DataWarning, match="The data ends at"):
+        of_the_future[1].predict(at="2040-01-01")
+
+
+def test_like_keeps_a_horizon_that_was_no_text(of_the_future):
+    tables, model = of_the_future
+    assert gcnkit.read(tables, like=model).horizon == model._state.dataset.horizon

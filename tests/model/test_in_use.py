@@ -1,6 +1,7 @@
 """Another graph, an export, a model like another, and drift."""
 
 import json
+import re
 import warnings
 
 import databases
@@ -10,12 +11,14 @@ import pandas as pd
 import planted
 import pyarrow.parquet as pq
 import pytest
+import torch
 from pandas.testing import assert_frame_equal
 from typer.testing import CliRunner
 
 import gcnkit
 from gcnkit import DataWarning, InputError
 from gcnkit.cli.commands import app
+from gcnkit.model.answering import answers
 
 QUICK = {"layers": 2, "hidden": 16, "epochs": 60, "dropout": 0.1}
 BRIEF = {"layers": 2, "hidden": 8, "epochs": 3}
@@ -199,3 +202,64 @@ def test_like_keeps_the_kinds_of_the_columns_and_leaves_out_new_ones():
     assert "threshold" in again.metrics
     with pytest.raises(InputError, match='no column "b"'):
         gcnkit.fit(gcnkit.read(nodes.drop(columns="b"), edges=edges, like=model), like=model)
+
+
+@pytest.mark.filterwarnings("ignore::gcnkit.DataWarning")
+def test_a_link_models_own_graph_does_not_pass_for_another():
+    nodes, edges = make_graph(0, 300)
+    model = gcnkit.fit(gcnkit.read(nodes, edges=edges, task="link"), **BRIEF)
+    wanted = model.evaluate(pairs=edges)["left_out"]
+    found = model.evaluate(nodes[::-1], edges, pairs=edges, replace=True)
+    assert found["left_out"] == wanted > 0.8 * len(edges)
+
+
+def test_flags_take_precedence_over_like():
+    nodes, edges = make_graph(0, 300)
+    model = gcnkit.fit(gcnkit.read(nodes, edges=edges), **BRIEF)
+    edges["length"] = np.random.default_rng(0).random(len(edges))
+    graph = gcnkit.read(nodes, edges=edges, like=model, directed=True, edge_features="length")
+    architecture = gcnkit.fit(graph, like=model)._state.recipe.architecture
+    assert architecture.directed and architecture.edge_features
+
+
+def test_like_refuses_a_layer_where_training_would():
+    nodes, edges = members.signals(40)
+    graph = gcnkit.read(nodes, edges=edges, graph="graph")
+    with pytest.raises(InputError, match="network of their own"):
+        gcnkit.fit(graph, like=gcnkit.fit(graph, epochs=2), layer="gat")
+
+
+def test_a_run_like_another_model_is_not_the_finished_one(tmp_path):
+    nodes, edges = make_graph(0, 300)
+    graph = gcnkit.read(nodes, edges=edges)
+    first, second = (gcnkit.fit(graph, **BRIEF, lr=lr) for lr in (0.01, 0.1))
+    gcnkit.fit(graph, like=first, out=tmp_path / "again")
+    assert "like=..." in (tmp_path / "again/report.html").read_text("utf-8")
+    gcnkit.fit(graph, like=first, out=tmp_path / "again", resume=True)
+    with pytest.raises(InputError, match="another run"):
+        gcnkit.fit(graph, like=second, out=tmp_path / "again", resume=True)
+
+
+def test_like_keeps_the_split_that_was_named():
+    nodes, edges = make_graph(0, 300)
+    nodes["first"] = np.resize(["train", "valid", "test"], 300)
+    nodes["second"] = np.resize(["train", "train", "valid", "test"], 300)
+    model = gcnkit.fit(gcnkit.read(nodes, edges=edges, split="second", ignore="first"), **BRIEF)
+    again = gcnkit.fit(gcnkit.read(nodes, edges=edges, like=model), like=model)
+    assert again.predict()["split"].tolist() == nodes["second"].tolist()
+
+
+def test_a_fitted_model_keeps_its_threads(monkeypatch):
+    nodes, edges = make_graph(0, 300)
+    model = gcnkit.fit(gcnkit.read(nodes, edges=edges), **BRIEF, threads=3)
+    monkeypatch.setattr(answers, "predict", lambda *arguments: torch.get_num_threads())
+    assert model.predict() == 3
+
+
+def test_the_verdict_states_the_threshold_that_training_chose():
+    nodes, edges = make_graph(0, 1500)
+    nodes["label"] = np.where(nodes["a"] + planted.noise(nodes, 1) > 2.3, "yes", "no")
+    model = gcnkit.fit(gcnkit.read(nodes, edges=edges), **QUICK)
+    (stated,) = re.findall(r"probability of ([\d.]+) on", " ".join(model.metrics["verdict"]))
+    chances = model.predict().groupby("prediction")["p_yes"]
+    assert chances.max()["no"] - 1e-3 < float(stated) < min(chances.min()["yes"] + 1e-3, 0.5)

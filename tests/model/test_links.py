@@ -9,7 +9,7 @@ from gcnkit import InputError
 from gcnkit.data.records.edges import Edges
 from gcnkit.graph.paths import undirected_links
 from gcnkit.inference import ranking
-from gcnkit.model import links
+from gcnkit.model.answering import links
 from gcnkit.nn.models.pairs import PairNetwork
 from gcnkit.training.tasks.link_baselines import list_link_baselines
 

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 import torch
 
-from gcnkit.model import output
+from gcnkit.model.answering import output
 
 
 @pytest.mark.parametrize("last", ["2025-06-23 17:18:32", "2025-06-23 17:18:32.250000"])

@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 import gcnkit
 from gcnkit import InputError
 from gcnkit.training.search import auto
-from gcnkit.training.tasks.nodes import NodeTask
+from gcnkit.training.tasks.kinds.nodes import NodeTask
 
 SMALL = {"layers": 2, "hidden": 16, "epochs": 40}
 

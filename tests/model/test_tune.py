@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import gcnkit
 from gcnkit import InputError
 from gcnkit.cli.commands import app
-from gcnkit.model import tune
+from gcnkit.model.fitting import tune
 from gcnkit.training.context import RunContext
 from gcnkit.training.search import choice, tuning
 
@@ -36,7 +36,11 @@ def clock(monkeypatch):
 
     clock, run_trial = Clock(), choice.run_trial
     monkeypatch.setattr(choice, "run_trial", timed)
-    for module in "gcnkit.model.tune", "gcnkit.training.search.tuning", "gcnkit.cli.commands":
+    for module in (
+        "gcnkit.model.fitting.tune",
+        "gcnkit.training.search.tuning",
+        "gcnkit.cli.commands",
+    ):
         monkeypatch.setattr(f"{module}.time", clock)
     monkeypatch.setattr(tuning, "FINISHING", (1.0, 10))
     return clock

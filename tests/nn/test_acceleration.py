@@ -417,3 +417,8 @@ def test_verbose_says_what_was_fused_and_why_the_rest_was_not(capsys):
         "3 (ChebConv): not fused, since gcnkit has no kernel for it",
         "Fused 1 convolution of 4.",
     ]
+
+
+def test_pickles_keep_the_name_that_they_are_loaded_by():
+    stored = pickle.dumps(gcnkit.accelerate(pyg.GCNConv(2, 2)), protocol=0)
+    assert stored.startswith(b"cgcnkit.nn.acceleration\n_make_blank\n")

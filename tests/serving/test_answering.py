@@ -65,8 +65,8 @@ def test_new_nodes_score_as_in_a_whole_pass(settings, reading, monkeypatch):
     recipe = KIPF.replace(**{"unit_rows": False, "epochs": 4, "lr": 0.1} | settings)
     monkeypatch.setitem(PRESETS, "kipf", recipe)
     monkeypatch.setattr("gcnkit.inference.kinds.nodes.FEW", 0)
-    monkeypatch.setattr("gcnkit.training.tasks.nodes.NodeTask.without_edges", None)
-    monkeypatch.setattr("gcnkit.training.tasks.nodes.NodeTask.own_view", None)
+    monkeypatch.setattr("gcnkit.training.tasks.kinds.nodes.NodeTask.without_edges", None)
+    monkeypatch.setattr("gcnkit.training.tasks.kinds.nodes.NodeTask.own_view", None)
     normalization = recipe.architecture.normalization
     graph = gcnkit.read(nodes, edges=edges, **READINGS[reading])
     state = gcnkit.fit(graph, "kipf", normalization=normalization)._state

@@ -30,7 +30,10 @@ def _show_version(asked: bool) -> None:
 @app.callback()
 def root(
     version: Annotated[
-        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
+        bool,
+        typer.Option(
+            "--version", help="Show the version.", metavar=flags.NO_VALUE, callback=_show_version
+        ),
     ] = False,
 ) -> None:
     """Train a graph convolutional network on nodes, graphs, movements, links or a database."""
@@ -199,7 +202,7 @@ def evaluate(
     machine: Machine,
     as_json: flags.Json = False,
 ) -> None:
-    """Score the model on its test rows, or on the labelled rows of NODES or --pairs."""
+    """Score the model on its test rows, or on the labelled rows of DATA or --pairs."""
     with reporting():
         results = new.evaluate(machine.load(folder), label, pairs)
     _print_results(results, as_json)
@@ -211,7 +214,8 @@ def explain(
     *,
     folder: flags.ModelFolder,
     node: Annotated[
-        str | None, typer.Argument(metavar="ID", help="A stored node, graph or clip.")
+        str | None,
+        typer.Argument(metavar="ID", help="A node, graph or clip, or a database row's key."),
     ] = None,
     nodes: flags.Nodes = None,
     top: flags.Top = 10,

@@ -19,6 +19,9 @@ MAIN = "Most used"
 PANELS = MAIN, "Database", "Data", "Split", "Meaning", "Decision", "Recipe", "Run"
 
 
+NO_VALUE = ""  # For a switch, which the help would otherwise show as taking a bool.
+
+
 def _option(name: str, panel: str, help: str, metavar: str | None = None) -> Any:
     shown = panel in (MAIN, "Run") or name in ("preset", "unknown-nodes")
     return typer.Option(
@@ -40,7 +43,7 @@ ModelFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The model fold
 Nodes = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="NODES", help="New nodes, graphs or clips, or a newer database.", show_default=False
+        metavar="DATA", help="New nodes, graphs or clips, or a newer database.", show_default=False
     ),
 ]
 EdgeTables = Annotated[
@@ -118,6 +121,7 @@ Directed = Annotated[
         "directed/--no-directed",
         "Data",
         "Tell an edge's source from its target. By default, as the file declares.",
+        NO_VALUE,
     ),
 ]
 Bipartite = Annotated[
@@ -126,10 +130,12 @@ Bipartite = Annotated[
         "bipartite/--no-bipartite",
         "Meaning",
         "An edge's two ends are ids of different things, or of the same.",
+        NO_VALUE,
     ),
 ]
 Transductive = Annotated[
-    bool, _option("transductive", "Meaning", "Dates don't limit which node hears from which.")
+    bool,
+    _option("transductive", "Meaning", "Dates don't limit which node hears from which.", NO_VALUE),
 ]
 ColumnKinds = Annotated[
     list[str] | None,
@@ -207,7 +213,12 @@ Like = Annotated[
 ]
 Replace = Annotated[
     bool,
-    _option("replace", "Data", "The given tables are the whole graph, in place of the stored one."),
+    _option(
+        "replace",
+        "Data",
+        "The given tables are the whole graph, in place of the stored one.",
+        NO_VALUE,
+    ),
 ]
 Port = Annotated[int, _option("port", MAIN, "0 takes any free one.", "N")]
 Host = Annotated[
@@ -225,7 +236,9 @@ Token = Annotated[
 ]
 Folds = Annotated[int | None, _option("folds", "Split", "Score by cross-validation.", "K")]
 Minutes = Annotated[float, _option("minutes", MAIN, "How long the whole command may take.", "M")]
-Resume = Annotated[bool, _option("resume", "Run", "Go on with the last run for this --out.")]
+Resume = Annotated[
+    bool, _option("resume", "Run", "Go on with the last run for this --out.", NO_VALUE)
+]
 Top = Annotated[int, _option("top", MAIN, "How many neighbours and columns to list.", "K")]
 OutFolder = Annotated[Path, _option("out", MAIN, "The model folder to write.", "DIR")]
 OutPicture = Annotated[Path, _option("out", MAIN, "The .png or .svg file to write.", "FILE")]
@@ -236,6 +249,10 @@ Threads = Annotated[int | None, _option("threads", "Run", "By default, one for e
 Device = Annotated[
     str, _option("device", "Run", "cpu, cuda or cuda:N. auto takes CUDA when it is there.", "NAME")
 ]
-Overwrite = Annotated[bool, _option("overwrite", "Run", "Replace a model that is at --out.")]
-OverwriteFile = Annotated[bool, _option("overwrite", "Run", "Replace a file that is at --out.")]
-Json = Annotated[bool, _option("json", "Run", "Print one JSON object, and nothing else.")]
+Overwrite = Annotated[
+    bool, _option("overwrite", "Run", "Replace a model that is at --out.", NO_VALUE)
+]
+OverwriteFile = Annotated[
+    bool, _option("overwrite", "Run", "Replace a file that is at --out.", NO_VALUE)
+]
+Json = Annotated[bool, _option("json", "Run", "Print one JSON object, and nothing else.", NO_VALUE)]

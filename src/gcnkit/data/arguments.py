@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from inspect import signature
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from gcnkit.data.assembly.edge_table import UnknownNodes
 from gcnkit.data.cells.conventions import Conventions, DateOrder, Kind
+from gcnkit.data.database.moments import format_timedelta
 from gcnkit.data.database.sources.urls import without_password
 from gcnkit.data.datasets import Dataset, Graph
 from gcnkit.data.io.files import as_list
@@ -18,7 +20,7 @@ from gcnkit.data.records.columns import Columns
 from gcnkit.errors import InputError
 
 GraphSource = Graph | Callable[[], Graph]
-CallRecord = dict[str, Any]  # JSON, for the report and for comparing runs. Nothing is set from it.
+CallRecord = dict[str, Any]  # JSON, for the report, for comparing runs, and for `--like`.
 
 IN_MEMORY = None  # Stands for a frame, a graph or a matrix.
 
@@ -135,5 +137,7 @@ def _to_json(value: Any) -> Any:
         return {str(key): item for key, item in value.items()}
     if isinstance(value, str | os.PathLike):
         return without_password(os.fsencode(value).decode(errors="replace"))
+    if isinstance(value, timedelta | np.timedelta64):
+        return format_timedelta(value)
     value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, int | float) else IN_MEMORY

@@ -44,7 +44,7 @@ class Summary:
     def labelled(self) -> int:
         return sum(self.classes.values())
 
-    def lines(self, classes: int = SHOWN_CLASSES) -> list[str]:
+    def lines(self) -> list[str]:
         kind = "directed" if self.directed else "undirected"
         if self.weighted:
             kind += ", weighted"
@@ -65,13 +65,14 @@ class Summary:
             ]
         elif self.members:
             lines = [f"{self.members[unit]:,} {unit} on one graph.", lines[0]]
-        return lines + self._describe_labels(classes, unit)
+        return lines + self._describe_labels(unit)
 
-    def _describe_labels(self, classes: int, unit: str) -> list[str]:
+    def _describe_labels(self, unit: str) -> list[str]:
         lines = []
         if ranked := sorted(self.classes.items(), key=lambda item: -item[1]):
-            shares = ", ".join(f"{quote(k)} {n / self.labelled:.1%}" for k, n in ranked[:classes])
-            rest = f" and {len(ranked) - classes:,} more" if len(ranked) > classes else ""
+            shown, others = ranked[:SHOWN_CLASSES], ranked[SHOWN_CLASSES:]
+            shares = ", ".join(f"{quote(k)} {n / self.labelled:.1%}" for k, n in shown)
+            rest = f" and {len(others):,} more" if others else ""
             unlabelled = f"{unit.capitalize()} without a label: {self.unlabelled:,}."
             lines.append(f"Classes: {shares}{rest}. {unlabelled}")
         if self.homophily is not None:
@@ -143,12 +144,12 @@ class DatabaseSummary(Summary):
 
     num_tables: int = 0
 
-    def lines(self, classes: int = SHOWN_CLASSES) -> list[str]:
+    def lines(self) -> list[str]:
         sizes = f"{self.nodes:,} rows in {pluralise(self.num_tables, 'table')}"
         lines = [f"{sizes}, with {pluralise(self.edges, 'reference')}."]
         if examples := self.members["examples"]:
             lines.append(f"{pluralise(examples, 'example')}.")
-        return lines + self._describe_labels(classes, "examples")
+        return lines + self._describe_labels("examples")
 
 
 def _summarise_database(dataset: DatabaseDataset, classes: dict[str, int]) -> Summary:

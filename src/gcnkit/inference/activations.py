@@ -15,9 +15,9 @@ from gcnkit.graph.k_hop import k_hop_subgraph
 from gcnkit.graph.selection import among_first, row_range
 from gcnkit.inference.inputs import network_graphs, network_input
 from gcnkit.inference.kinds.nodes import NodeInference
-from gcnkit.inference.neighbourhood import describe_nodes
 from gcnkit.inference.passes import Region
 from gcnkit.inference.predictor import Predictor
+from gcnkit.inference.trees.neighbourhood import describe_nodes
 from gcnkit.kernels.csr import Csr
 from gcnkit.nn.models.layer import Layer
 

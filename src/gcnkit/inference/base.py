@@ -12,9 +12,9 @@ from torch import nn
 from gcnkit.data.datasets import Dataset
 from gcnkit.data.features.encoder import Encoder
 from gcnkit.data.matrices import Matrix
-from gcnkit.inference.blend import Blend, View
 from gcnkit.inference.edge_inputs import add_edge_inputs, name_edge_inputs
 from gcnkit.inference.predictor import Predictor
+from gcnkit.inference.trees.blend import Blend, View
 from gcnkit.metrics.scores import Predictions
 from gcnkit.nn.models.architecture import Architecture
 from gcnkit.objectives import Objective

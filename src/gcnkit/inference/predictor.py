@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from gcnkit.inference.blend import Blend
 from gcnkit.inference.smoothing import Smoothing
+from gcnkit.inference.trees.blend import Blend
 from gcnkit.metrics.calibration import Calibration
 from gcnkit.nn.models.architecture import Architecture
 from gcnkit.nn.models.ranker import Ranker

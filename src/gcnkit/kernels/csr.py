@@ -13,6 +13,7 @@ from torch import Tensor
 from gcnkit.kernels.cpu.graph.sorting import sort_entries
 from gcnkit.kernels.listed_edges import ListedEdges
 from gcnkit.kernels.resident import resident
+from gcnkit.kernels.segments import ranges, starts_of
 
 MAX_SIDE = 2**31 - 1  # Column numbers are stored in 32 bits.
 
@@ -115,8 +116,7 @@ class Pattern:
     def slots_of(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The slots of these rows' entries, after where each row starts in that list."""
         sizes = self.starts[rows + 1] - self.starts[rows]
-        starts = np.append(0, np.cumsum(sizes))
-        return starts, (self.starts[rows] - starts[:-1]).repeat(sizes) + np.arange(starts[-1])
+        return starts_of(sizes), ranges(self.starts[rows], sizes)
 
     def blocks(self, nodes: np.ndarray) -> tuple[Pattern, np.ndarray]:
         """Some diagonal blocks, whose ``nodes`` are listed end to end, and their entries' slots."""

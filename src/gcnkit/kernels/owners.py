@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from gcnkit.kernels.csr import Csr, Pattern
+from gcnkit.kernels.segments import starts_of
 from gcnkit.runtime.process_group import ProcessGroup
 
 
@@ -37,9 +38,9 @@ class Owners:
         exchange, (picks, sent, received, places) = self.processes.exchange, self.ask(nodes)
         starts, slots = own.pattern.slots_of(picks)
         lengths = exchange(torch.from_numpy(np.diff(starts)), sent, received).numpy()
-        new_starts = np.append(0, lengths.cumsum())
+        new_starts = starts_of(lengths)
         sizes = [
-            np.diff(each[np.append(0, np.cumsum(counts))]).tolist()
+            np.diff(each[starts_of(np.array(counts))]).tolist()
             for each, counts in ((starts, sent), (new_starts, received))
         ]
         columns = exchange(torch.from_numpy(own.pattern.columns[slots]), *sizes).numpy()

@@ -15,9 +15,9 @@ from gcnkit.data.matrices import Matrix
 from gcnkit.data.records.labels import Quantities
 from gcnkit.data.relational.tables import MOST_NAMED, Block, TableEncoder
 from gcnkit.errors import InputError, pluralise, quote, quote_all
-from gcnkit.model.drift import profile_training
-from gcnkit.model.like import record_roles
-from gcnkit.model.replacing import without_data
+from gcnkit.model.answering.drift import profile_training
+from gcnkit.model.answering.replacing import without_data
+from gcnkit.model.fitting.like import record_roles
 from gcnkit.model.state import State
 from gcnkit.model.storage.folder import write_folder
 

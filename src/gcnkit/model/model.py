@@ -16,11 +16,11 @@ from gcnkit.data.io.files import as_list
 from gcnkit.data.records.columns import Columns
 from gcnkit.errors import InputError, check_number, pluralise
 from gcnkit.metrics.scores import NAMES
-from gcnkit.model import answers
+from gcnkit.model.answering import answers
+from gcnkit.model.answering.output import check_output, write_table
+from gcnkit.model.answering.requests import Request
 from gcnkit.model.decision import Decision
 from gcnkit.model.exporting import export_model
-from gcnkit.model.output import check_output, write_table
-from gcnkit.model.requests import Request
 from gcnkit.model.state import State
 from gcnkit.model.storage.folder import (
     NEEDED,
@@ -328,7 +328,8 @@ class Model:
         folder = expand_home(path)
         check_destination(folder, overwrite)
         if self._state.holds_data:
-            save_model(self._state, self.predict, folder, overwrite)
+            with thread_limit(self._threads):
+                save_model(self._state, self.predict, folder, overwrite)
         else:
             write_folder(folder, self._state, None, overwrite)
         self._folder = folder
@@ -352,7 +353,8 @@ class Model:
             table = compute(self._state, request)
         if path is not None:
             check_output(path, overwrite)  # Another process may have written it meanwhile.
-            write_table(table, path)
+            with thread_limit(self._threads):
+                write_table(table, path)
         return table
 
     def __repr__(self) -> str:
@@ -367,6 +369,11 @@ class Model:
 
     def _repr_html_(self) -> str:
         return page.card(self.metrics, self._state.findings)
+
+
+def state_of(model: Model) -> State:
+    """For the rest of this package. It is no part of the public API."""
+    return model._state
 
 
 def _as_sources(data: Any) -> list[Any]:

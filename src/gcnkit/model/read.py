@@ -128,7 +128,10 @@ def read(
         schema=schema,
     )
     if like is not None:
-        from gcnkit.model.like import fill_in_roles, open_like  # Reading alone needs no network.
+        from gcnkit.model.fitting.like import (  # Reading alone needs no network.
+            fill_in_roles,
+            open_like,
+        )
 
         arguments = fill_in_roles(arguments, open_like(like))
     return replace(read_dataset(arguments), arguments=record_call(read, arguments))

@@ -15,7 +15,7 @@ from gcnkit.data.features.encoder import Encoder
 from gcnkit.data.splits.parts import sample
 from gcnkit.errors import InputError, quote
 from gcnkit.inference import Inference, inference_for
-from gcnkit.inference.importance import MOST_ROWS, measure_importance
+from gcnkit.inference.explaining.importance import MOST_ROWS, measure_importance
 from gcnkit.inference.predictor import Predictor
 from gcnkit.metrics.scores import Predictions
 from gcnkit.objectives import Objective

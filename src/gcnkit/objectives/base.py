@@ -63,6 +63,10 @@ class Objective(ABC):
         assert split is not None
         return type(self)(labels, split, self.statistics)
 
+    def find_threshold(self, calibration: Calibration) -> float | None:
+        """The probability from which the positive class is predicted, if it is not the usual."""
+        return calibration.threshold
+
     def with_positive(self, positive: int) -> Self:
         return type(self)(self.labels, self.split, replace(self.statistics, positive=positive))
 

@@ -70,6 +70,13 @@ class _Probabilities(Objective):
         good = [boost for boost, f1 in zip(BOOSTS, boosted, strict=True) if f1 >= least]
         return replace(calibration, rare_boost=max(good, default=0.0))
 
+    def find_threshold(self, calibration: Calibration) -> float | None:
+        is_binary = self.labels.task == "classify" and len(self.labels.names) == self.width == 2
+        if calibration.threshold is not None or not (is_binary and calibration.rare_boost):
+            return calibration.threshold
+        lead = self._rarities[self.positive] - self._rarities[1 - self.positive]
+        return float(expit(-calibration.rare_boost * lead))
+
     def predictions(self, logits: np.ndarray, calibration: Calibration) -> Predictions:
         # Classes that the network has no output for come last, with a probability of 0.
         values = np.zeros((len(logits), len(self.labels.names)), np.float32)

@@ -17,8 +17,10 @@ def format_command(read: CallRecord, call: dict[str, CallRecord]) -> str:
     """``read`` has that function's arguments, and ``call`` the next function's under its name."""
     ((function, given),) = call.items()
     given = {name: value for name, value in given.items() if name not in _NOT_REPEATED}
-    given = {"seed": 0} | {name: value for name, value in given.items() if value is not IN_MEMORY}
-    if any(IN_MEMORY in _as_list(value) for value in read.values()):
+    if given.get("device") is IN_MEMORY:
+        given.pop("device", None)
+    given = {"seed": 0} | given
+    if any(IN_MEMORY in _as_list(value) for value in (read | given).values()):
         graph = f"graph = gcnkit.read({_format_keywords(read)})"
         return f"{graph}\nmodel = gcnkit.{function}(graph, {_format_keywords(given)})"
     words = ["gcnkit", _COMMANDS[function]]

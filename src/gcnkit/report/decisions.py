@@ -11,7 +11,7 @@ from gcnkit.metrics.thresholds import Thresholds
 RARE = 0.2  # Among several classes, one that has under this share of the commonest's rows.
 POINTS = 200
 SHARES = 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5  # Of the rows, for the table.
-COMPARED = "trees", "features_only"  # The first of these that there is.
+COMPARED = "trees_on_aggregates", "trees", "features_only"  # The first of these that there is.
 
 
 def decision_facts(

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gcnkit.data.database.description import describe_database
+from gcnkit.data.database.moments import format_duration
 from gcnkit.data.datasets import (
     DatabaseDataset,
     Dataset,
@@ -47,6 +48,9 @@ def findings(
     }
     if isinstance(dataset, DatabaseDataset):
         found["schema"] = describe_database(dataset.database)
+        if dataset.future and dataset.horizon:
+            horizon = format_duration(dataset.horizon, dataset.database.has_dates)
+            found["labels"] = [f"{dataset.future} within {horizon}, for {dataset.table}"]
     if isinstance(dataset, LinkDataset):
         return found | _of_links(dataset, dataset.pairs.select(held.rows), truth, held)
     sizes = dataset.sizes[held.rows]

@@ -2,6 +2,7 @@
 
 import base64
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -68,6 +69,9 @@ def _templates() -> jinja2.Environment:
     templates.filters["count"] = "{:,}".format
     templates.filters["percent"] = "{:.1%}".format
     templates.filters["shortened"] = _shorten
+    templates.filters["last_part"] = lambda name: (
+        Path(name).name if Path(name).is_absolute() else name
+    )
     return templates
 
 

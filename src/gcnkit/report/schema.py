@@ -1,16 +1,12 @@
-"""A database's schema, as text and as a drawing. Both take what `describe_database` gives."""
+"""A database's schema, as a drawing, from what `describe_database` gives."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from html import escape
 from statistics import fmean
-from typing import Any
 
-from gcnkit.errors import pluralise
-
-Description = Mapping[str, Any]
+from gcnkit.report.schema_text import Description, count_cells, make_printable
 
 LONGEST_NAME = 40
 # In pixels. The font is monospaced, so that a box can be fitted to its text without measuring it.
@@ -18,24 +14,6 @@ LETTER, LINE, HEAD, PADDING, MARGIN = 7.3, 18, 26, 10, 36
 COLUMN_GAP, BOX_GAP = 80, 22
 _INK, _FAINT, _TIMED, _TIMELESS = "#1f2933", "#616e7c", "#d6e8fa", "#e4e7eb"
 _ARROWS = "#2b6cb0", "#c05621", "#2f855a", "#805ad5", "#b83280", "#0987a0", "#8a6d00"
-
-
-def schema_text(description: Description) -> str:
-    """A line for each table, and below it one for each of its references."""
-    tables = description["tables"]
-    rows = [("table", "rows", "key", "time")]
-    for name, table in tables.items():
-        key = _make_printable(table["key"] or "-")
-        rows.append((_make_printable(name), f"{table['rows']:,}", key, _describe_time(table)))
-    widths = [max(_count_cells(row[k]) for row in rows) for k in range(3)]
-    heading, *lines = (_align(row, widths) for row in rows)
-    text = [heading]
-    for line, table in zip(lines, tables.values(), strict=True):
-        text.append(line)
-        for column, parent in table["references"].items():
-            arrow = f"  {_make_printable(column)} -> {_make_printable(parent)}"
-            text.append(arrow + _describe_gaps(table, column))
-    return "\n".join(text)
 
 
 def schema_svg(description: Description) -> str:
@@ -81,7 +59,7 @@ class _Box:
     @property
     def needed_width(self) -> float:
         texts = [_shorten(self.name), *(f"{role:5}{_shorten(value)}" for role, value in self.lines)]
-        return 2 * PADDING + LETTER * max(map(_count_cells, texts)) if self.lines else 0
+        return 2 * PADDING + LETTER * max(map(count_cells, texts)) if self.lines else 0
 
 
 def _list_lines(table: Description) -> list[tuple[str, str]]:
@@ -151,7 +129,7 @@ def _draw_box(box: _Box, has_time: bool) -> str:
     corner = f'x="{box.x:.0f}" y="{box.y:.0f}" width="{box.width:.0f}"'
     left = box.x + PADDING
     shapes = [
-        f"<title>{escape(_make_printable(box.name))}</title>",
+        f"<title>{escape(make_printable(box.name))}</title>",
         f'<rect {corner} height="{HEAD}" fill="{_TIMED if has_time else _TIMELESS}"/>',
         f'<rect {corner} height="{box.height}" fill="none" stroke="{_FAINT}"/>',
         _draw_text(box.name, left, box.y + HEAD / 2, ' font-weight="bold"'),
@@ -194,40 +172,7 @@ def _find_line(box: _Box, line: int) -> float:
     return box.y + HEAD + PADDING / 2 + LINE * (line + 0.5)
 
 
-def _align(row: tuple[str, ...], widths: list[int]) -> str:
-    name, rows, key, time = row
-    gaps = [" " * (width - _count_cells(text)) for text, width in zip(row, widths, strict=False)]
-    return f"{name}{gaps[0]}  {gaps[1]}{rows}  {key}{gaps[2]}  {time}"
-
-
-def _describe_time(table: Description) -> str:
-    text = _make_printable(table["time"] or "-")
-    if table.get("first_time") is not None:
-        first, last = (str(table[end]).partition(" ")[0] for end in ("first_time", "last_time"))
-        text += f", {first} to {last}"
-    if blanks := table.get("blank_times"):
-        text += f" ({blanks:,} blank)"
-    return text
-
-
-def _describe_gaps(table: Description, column: str) -> str:
-    gaps = []
-    if blank := table.get("blank", {}).get(column):
-        gaps.append(f"{blank:,} blank")
-    if dangling := table.get("dangling", {}).get(column):
-        gaps.append(f"{pluralise(dangling, 'row')} with no match")
-    return f" ({', '.join(gaps)})" if gaps else ""
-
-
-def _make_printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
 def _shorten(text: str) -> str:
-    text = _make_printable(text)
+    text = make_printable(text)
     half = LONGEST_NAME // 2
     return text if len(text) <= LONGEST_NAME else f"{text[:half]}…{text[1 - half :]}"
-
-
-def _count_cells(text: str) -> int:
-    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)

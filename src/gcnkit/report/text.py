@@ -1,12 +1,13 @@
 """Results as the text that the commands print."""
 
+import math
 from dataclasses import fields
 from typing import Any
 
 from gcnkit.data.summary import DatabaseSummary, Summary
 from gcnkit.errors import InputError, pluralise, quote
-from gcnkit.metrics.scores import ERRORS, NAMES
-from gcnkit.report.schema import schema_text
+from gcnkit.metrics.scores import ERRORS, NAMES, orient_score
+from gcnkit.report.schema_text import schema_text
 from gcnkit.report.verdict import BASELINES
 
 LISTED, RECALLED = 60, 12
@@ -39,10 +40,24 @@ def _format_training(metrics: dict[str, Any]) -> str:
     held = metrics["held_out"]
     rows = {part: metrics[part] for part in ("train", "valid", "test")}
     rows |= {f"{held['part']}, {BASELINES[name]}": s for name, s in metrics["baselines"].items()}
-    kept = (
-        f"Kept epoch {metrics['best_epoch']} of {len(metrics['history'])}, the best on validation."
+    return "\n".join(
+        [
+            _describe_kept_epoch(metrics),
+            *_format_scores(rows),
+            *_format_recall(held),
+            "",
+            *metrics["verdict"],
+        ]
     )
-    return "\n".join([kept, *_format_scores(rows), *_format_recall(held), "", *metrics["verdict"]])
+
+
+def _describe_kept_epoch(metrics: dict[str, Any]) -> str:
+    kept, history = metrics["best_epoch"], metrics["history"]
+    key = list(history[0]["valid"])[-1]
+    merits = [orient_score(key, epoch["valid"].get(key, math.nan)) for epoch in history]
+    is_by_loss = any(merit > merits[kept - 1] for merit in merits)
+    why = "with the least loss" if is_by_loss else "the best"
+    return f"Kept epoch {kept} of {len(history)}, {why} on validation."
 
 
 def _format_evaluation(found: dict[str, Any]) -> str:
@@ -118,10 +133,10 @@ def _format_example_effects(found: dict[str, Any], answer: str, unit: str) -> st
     when = f" as of {found['time']}" if "time" in found else ""
     lines = [
         f"The prediction for {quote(found['id'])}{when} is {answer}.",
-        f"With usual values throughout, {unit} would be {found['baseline']:.4g} and not "
-        f"{found['evidence']:.4g}.",
-        "An effect is what those values add, beside usual ones. A blank, or having no rows, "
-        "counts as a value.",
+        f"With as many events, but usual values throughout, {unit} would be "
+        f"{found['baseline']:.4g} and not {found['evidence']:.4g}.",
+        f"An effect is what its own values add to {unit}. A blank, or having no rows, counts as "
+        "a value.",
     ]
     for kind, title in ("tables", "Table"), ("columns", "Column"), ("windows", "Window"):
         rows = [[_format_cell(each["name"]), f"{each['effect']:+.3g}"] for each in found[kind]]
@@ -188,7 +203,9 @@ def _format_inspection(found: dict[str, Any]) -> str:
         if shown:
             lines += ["", title, *(f"  {name:{width}}  {text}" for name, text in shown)]
     warned = len(found["warnings"])
-    return "\n".join([*lines, "", f"Warnings: {warned}, above." if warned else "No warnings."])
+    return "\n".join(
+        [*lines, "", f"Warnings: {warned}, on standard error." if warned else "No warnings."]
+    )
 
 
 def _format_scores(rows: dict[str, dict[str, Any]]) -> list[str]:

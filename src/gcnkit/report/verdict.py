@@ -19,7 +19,7 @@ BASELINES = {
     "last_value": "its last value",
     "resource_allocation": "resource allocation",
     "popularity": "popularity",
-    "trees": "boosted trees",
+    "trees": "trees on features",
     "trees_on_aggregates": "trees on the aggregates",
 }
 WITHOUT_GRAPH = {"features_only": "a neural network", "trees": "boosted trees"}
@@ -46,8 +46,13 @@ def figure(key: str, value: float) -> str:
 
 
 def verdict(
-    metrics: dict[str, Any], encoded: Encoded, predictor: Predictor, folds_use_edges: list[bool]
+    metrics: dict[str, Any],
+    encoded: Encoded,
+    predictor: Predictor,
+    folds_use_edges: list[bool],
+    threshold: float | None,
 ) -> list[str]:
+    """``threshold`` is the positive class's: the user's, or else the one that training chose."""
     held = metrics["held_out"]
     key = held["score"]
     part = held["part"]
@@ -88,8 +93,8 @@ def verdict(
         )
     if "loss" in metrics and (meaning := LOSSES[metrics["loss"]].meaning):
         lines.append(meaning)
-    if "threshold" in metrics:
-        lines.append(_about_threshold(metrics["threshold"], held["positive"]))
+    if threshold is not None:
+        lines.append(_about_threshold(threshold, held["positive"]))
     elif predictor.postprocessing.calibration.rare_boost:
         lines.append("To find more of the rare classes, they are predicted at a lower probability.")
     return lines

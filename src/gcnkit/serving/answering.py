@@ -19,11 +19,11 @@ from gcnkit.data.splits.parts import NO_PART
 from gcnkit.errors import InputError, quote
 from gcnkit.inference.activations import KeptActivations, NewNodes
 from gcnkit.inference.kinds.nodes import NodeInference
-from gcnkit.model.answers import predict
-from gcnkit.model.database import predict_latest
-from gcnkit.model.frames import tabulate_predictions, take_top
-from gcnkit.model.links import LinkAnswers
-from gcnkit.model.requests import Request
+from gcnkit.model.answering.answers import predict
+from gcnkit.model.answering.database import predict_latest
+from gcnkit.model.answering.frames import tabulate_predictions, take_top
+from gcnkit.model.answering.links import LinkAnswers
+from gcnkit.model.answering.requests import Request
 from gcnkit.model.state import State
 from gcnkit.serving.id_index import IdIndex
 from gcnkit.serving.messages import MOST_CELLS, Question
@@ -104,7 +104,7 @@ class Answerer:
             return self._links.suggest(nodes, question.top)
         table = self._stored if is_stored else predict(self.state, replace(request, top=None))
         index = self._stored_index if is_stored else IdIndex(pa.chunked_array([table["id"]]))
-        table = table.take(_find_ids(question.ids, table["id"], index))
+        table = table.take(_find_ids(question.ids, table["id"], index, question.at))
         return table if question.top is None else take_top(self.state, table, question.top)
 
     def _answer_new_nodes(self, question: Question, request: Request) -> pd.DataFrame | None:
@@ -161,10 +161,15 @@ def _make_table(rows: list[dict[str, Any]], name: str) -> Table:
     return tidy(from_records(rows, part), part)
 
 
-def _find_ids(asked: list[Any], ids: Any, index: IdIndex) -> np.ndarray:
+def _find_ids(asked: list[Any], ids: Any, index: IdIndex, at: Any = None) -> np.ndarray:
     near = index.find_alike(asked)
     known = pa.chunked_array([list(map(str, np.asarray(ids.take(near)).tolist()))], pa.string())
     found = positions(pa.chunked_array([[str(each).strip() for each in asked]]), known)
+    if (found < 0).any() and at is not None:
+        raise InputError(
+            f"No row with the id {quote(asked[int(found.argmin())])} exists as of {quote(at)}.\n"
+            'Check the id, or send a later "at".'
+        )
     if (found < 0).any():
         raise InputError(
             f"The model has no id {quote(asked[int(found.argmin())])}.\n"

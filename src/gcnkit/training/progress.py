@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from gcnkit.data.splits.parts import PARTS
+from gcnkit.metrics.scores import NAMES
 from gcnkit.training.loop import Callback, Epoch
 
 
@@ -40,4 +41,4 @@ def _print_line(epoch: Epoch, total: int, key: str) -> None:
 def _figures(epoch: Epoch, key: str, parts: tuple[str, ...] = PARTS) -> str:
     found = {part: getattr(epoch, part).get(key) for part in parts}
     scores = [f"{part} {score:.4f}" for part, score in found.items() if score is not None]
-    return "  ".join([f"loss {epoch.loss:.4f}", *scores])
+    return f"loss {epoch.loss:.4f}  {NAMES[key]}: {'  '.join(scores)}"

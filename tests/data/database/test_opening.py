@@ -25,7 +25,8 @@ from gcnkit.data.database.records import BLANK, DANGLING, DAY
 from gcnkit.data.io.tables.sources import read_table
 from gcnkit.errors import DataWarning, InputError
 from gcnkit.model.storage.stored_database import TABLE_SCHEMA, restore_database, write_database
-from gcnkit.report.schema import schema_svg, schema_text
+from gcnkit.report.schema import schema_svg
+from gcnkit.report.schema_text import schema_text
 
 CUSTOMERS = "customer_id,zip,note\n7,01234,a\n8,99501,b\n9,10001,c\n"
 ORDERS = """order_id,customer_id,placed

@@ -16,7 +16,7 @@ from pandas.testing import assert_frame_equal
 
 import gcnkit
 from gcnkit import DataWarning, GcnkitError, InputError, atomic
-from gcnkit.model.output import write_table
+from gcnkit.model.answering.output import write_table
 from gcnkit.model.storage import folder, manifest, saving
 
 FILES = {*folder.NEEDED, "manifest.json", "predictions.csv", "report.html"}

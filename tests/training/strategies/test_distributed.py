@@ -15,7 +15,7 @@ import torch
 import gcnkit
 from gcnkit.graph import sampling
 from gcnkit.model.decision import Decision
-from gcnkit.model.fit import FitOptions, train_model
+from gcnkit.model.fitting.fit import FitOptions, train_model
 from gcnkit.ops import conv, dispatch
 from gcnkit.training import recipe
 from gcnkit.training.context import Execution

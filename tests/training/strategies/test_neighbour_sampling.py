@@ -23,7 +23,7 @@ from gcnkit.runtime import resources, scratch
 from gcnkit.training.recipe import ARXIV
 from gcnkit.training.search import choice
 from gcnkit.training.strategies.neighbour_sampling import NeighbourSampling
-from gcnkit.training.tasks import nodes
+from gcnkit.training.tasks.kinds import nodes
 
 NODES = 90
 SMALL = ARXIV.replace(hidden=11, dropout=0, batch_size=8)

@@ -1,14 +1,11 @@
 """Joining new nodes and edges to a stored graph."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import scipy.sparse as sp
 
 from gcnkit.data.assembly.arrays import (
     Arrays,
@@ -20,8 +17,9 @@ from gcnkit.data.assembly.arrays import (
 from gcnkit.data.assembly.edge_table import EdgeList, UnknownNodes, read_edge_list
 from gcnkit.data.assembly.extra_features import with_features
 from gcnkit.data.assembly.new_edges import add_edges
+from gcnkit.data.assembly.new_features import feature_rows
+from gcnkit.data.assembly.updating import update_stored_nodes
 from gcnkit.data.cells.ids import concat_ids, number_ids, positions, read_ids
-from gcnkit.data.cells.numbers import LARGEST, read_numbers
 from gcnkit.data.cells.table import Table, as_text, mask
 from gcnkit.data.datasets import (
     Dataset,
@@ -35,7 +33,7 @@ from gcnkit.data.io.folders import open_graph_sources
 from gcnkit.data.io.gather import Gathered, gather
 from gcnkit.data.io.graph_files.graph_tables import GraphTables
 from gcnkit.data.io.tables.sources import without_header
-from gcnkit.data.matrices import Matrix, concat_dense, dense, stack_rows
+from gcnkit.data.matrices import stack_rows
 from gcnkit.data.options import Options
 from gcnkit.data.records.columns import Columns, Rows
 from gcnkit.data.records.edges import Edges
@@ -44,7 +42,6 @@ from gcnkit.data.schema.edge_columns import edge_columns
 from gcnkit.data.schema.node_columns import without_totals
 from gcnkit.data.schema.non_links import LINK, link_label, link_states
 from gcnkit.data.schema.sides import keep_apart, prefix_new_ids, undescribed_ids
-from gcnkit.data.schema.split_columns import find_split
 from gcnkit.data.schema.time_columns import read_new_times, read_times
 from gcnkit.errors import InputError, quote, warn
 
@@ -98,10 +95,10 @@ def join(
         cells = cells.with_conventions(encoder.conventions)
         if relabelling and len(new_ids) and (at := positions(new_ids, ids)).min() >= 0:
             asked = at
-            stored = _update_stored_nodes(stored, encoder, at, cells, labels, features)
+            stored = update_stored_nodes(stored, encoder, at, cells, labels, features)
         else:
             new_ids, cells = _only_new(stored, encoder, new_ids, cells, not found.tables)
-            rows = _feature_rows(stored, encoder, cells, labels, features)
+            rows = feature_rows(stored, encoder, cells, labels, features)
             name = cells.name
     elif arrays is not None:
         new_ids, rows, more = _from_arrays(stored, arrays)
@@ -198,56 +195,6 @@ def _warn_of_lone_nodes(stored: SingleGraphDataset, edges: Edges, count: int) ->
         )
 
 
-def _update_stored_nodes(
-    stored: SingleGraphDataset,
-    encoder: Encoder,
-    nodes: np.ndarray,
-    table: Table,
-    labels: Sequence[str],
-    features: Any,
-) -> SingleGraphDataset:
-    """The stored graph, in which ``nodes`` have the features and times that the table gives."""
-    if (times := stored.examples.time) and table.find(times.column):
-        values = times.values.copy()
-        found = read_new_times(times, table, len(nodes))
-        values[nodes] = np.where(np.isinf(found), values[nodes], found)
-        stored = stored.with_examples(time=replace(times, values=values))
-    rest = _without_roles(stored, table, labels)
-    rows = Rows(table)
-    if features is not None:
-        rows = with_features(rows, stored.ids.take(nodes), features, len(nodes))
-    elif encoder.matrix_width and not encoder.columns and rest.columns:
-        rows = _feature_rows(stored, encoder, table, labels, None)
-    is_given = [bool(rows.table and rows.table.find(column.name)) for column in encoder.columns]
-    if not any(is_given) and rows.matrix is None:
-        log.info(f"{table.name} has none of the model's columns, so the stored features are used.")
-        return stored
-    given_columns = list(compress(encoder.columns, is_given))
-    matrix_width = 0 if rows.matrix is None else encoder.matrix_width
-    new = replace(encoder, columns=given_columns, matrix_width=matrix_width).encode(
-        rows, len(nodes), table.name
-    )
-    widths = [len(column.feature_names) for column in encoder.columns] + [encoder.matrix_width]
-    places = np.flatnonzero(np.repeat([*is_given, rows.matrix is not None], widths))
-    log.info(f"The columns of {table.name} take the place of those that are stored.")
-    return stored.with_changes(
-        features=Rows(matrix=_replace_block(stored.feature_matrix, nodes, places, new))
-    )
-
-
-def _replace_block(x: Matrix, rows: np.ndarray, columns: np.ndarray, block: Matrix) -> Matrix:
-    """A copy of ``x`` with ``block`` in these rows and columns."""
-    if isinstance(x, np.ndarray):
-        x = concat_dense([x], axis=0)
-        x[np.ix_(rows, columns)] = dense(block)
-        return x
-    old = x.tocoo()
-    new = sp.coo_array(block)
-    kept = ~(np.isin(old.row, rows) & np.isin(old.col, columns))
-    places = np.append(old.row[kept], rows[new.row]), np.append(old.col[kept], columns[new.col])
-    return sp.csr_array((np.append(old.data[kept], new.data), places), x.shape, x.dtype)
-
-
 def _has_id_spaces(ids: pa.ChunkedArray, spaces: set[str]) -> bool:
     starts = tuple(f"{space}:" for space in spaces)
     return bool(starts) and any(key.startswith(starts) for key in as_text(ids).to_pylist())
@@ -296,20 +243,6 @@ def _only_new(
     return ids, table
 
 
-def _feature_rows(
-    stored: SingleGraphDataset, encoder: Encoder, table: Table, labels: Sequence[str], features: Any
-) -> Rows:
-    if encoder.matrix_width and not encoder.columns and features is None:
-        return Rows(matrix=_as_matrix(_without_roles(stored, table, labels), encoder.matrix_width))
-    return Rows(table)
-
-
-def _without_roles(stored: SingleGraphDataset, table: Table, labels: Sequence[str]) -> Table:
-    roles = *labels, stored.columns.split, stored.columns.split_by
-    table = table.without([table.find(name or "") for name in roles])
-    return table.without(list(find_split(table, None, is_used=False).roles))
-
-
 def _rename_ends(
     link: Table | GraphTables, keys: pa.ChunkedArray, ids: pa.ChunkedArray
 ) -> Table | GraphTables:
@@ -321,27 +254,6 @@ def _rename_ends(
         rows = positions(edges[end], keys)
         edges = edges.with_column(end, ids.take(pa.array(rows, mask=rows < 0)))
     return replace(link, edges=edges)
-
-
-def _as_matrix(table: Table, width: int) -> np.ndarray:
-    if len(table.columns) != width:
-        raise InputError(
-            f"{table.name} has {len(table.columns):,} columns beside the id, but the model was "
-            f"trained on a matrix of {width:,}.\nGive those, in the same order, or pass --features."
-        )
-    remedy = "The model was trained on a matrix, so every cell needs a number."
-    x = None
-    if set(table.data.schema.types) <= {pa.float64(), pa.int64()} and not table.conventions.kinds:
-        x = (
-            np.asarray(table.data.combine_chunks().to_batches()[0].to_tensor(null_to_nan=True))
-            if len(table)
-            else None
-        )
-    if x is None or not (np.abs(x) < LARGEST).all() or len(table.conventions.na_values) > 1:
-        x = np.column_stack([read_numbers(table, column, remedy) for column in table.columns])
-    if (blank := np.isnan(x).any(axis=1)).any():
-        raise table.error(blank, "a feature is blank", remedy)
-    return x.astype(np.float32)
 
 
 def _count_labels(arrays: Arrays) -> int | None:

@@ -73,13 +73,11 @@ def holds_numbered_dates(table: Table, column: str) -> bool:
     return bool(((numbers >= first) & (numbers <= last)).mean() >= dates.MOSTLY)
 
 
-def read_moments(
-    table: Table, column: str, database: Database, date_order: DateOrder | None = None
-) -> np.ndarray:
+def read_moments(table: Table, column: str, database: Database) -> np.ndarray:
     """A column of another table as times of the database's kind, with NaN for a blank."""
     if database.has_dates and holds_numbered_dates(table, column):
         table = table.with_conventions(table.conventions.with_kinds({column: "date"}))
-    times = read_time_column(table, column, date_order or _find_date_order(database))
+    times = read_time_column(table, column, _find_date_order(database))
     filled = ~np.isnan(times.values)
     if database.has_times and times.are_dates != database.has_dates and filled.any():
         value = quote(table[column][int(filled.argmax())])
@@ -109,7 +107,7 @@ def parse_moment(moment: Any, database: Database) -> float:
 def parse_duration(duration: Any, database: Database) -> float:
     """The value of ``--horizon``: text such as ``30d``, a time span or a number."""
     if isinstance(duration, timedelta | np.timedelta64):
-        duration = format_duration(pd.Timedelta(duration) / pd.Timedelta(microseconds=1), True)
+        duration = format_timedelta(duration)
     said = f"--horizon is {quote(duration)}"
     if not database.has_times:
         raise InputError(f"{said}, but no table has a time.\nName their columns with --schema.")
@@ -149,6 +147,10 @@ def format_duration(value: float, has_dates: bool) -> str:
         if length <= DAY and value % length == 0:
             return f"{value / length:.0f}{unit}"
     return f"{value:.0f}us"
+
+
+def format_timedelta(duration: timedelta | np.timedelta64) -> str:
+    return format_duration(pd.Timedelta(duration) / pd.Timedelta(microseconds=1), True)
 
 
 def _measure_unit(unit: str, said: str) -> int:

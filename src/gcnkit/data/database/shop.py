@@ -17,8 +17,8 @@ LEAVING, LEAVING_UPSET = 0.01, 0.7
 PET_FOOD_PACE = 3  # How much sooner the next order comes.
 
 
-def shop_tables(seed: int = 0) -> dict[str, pd.DataFrame]:
-    rng = np.random.default_rng(seed)
+def shop_tables() -> dict[str, pd.DataFrame]:
+    rng = np.random.default_rng(0)
     products = _make_products(rng)
     joined = np.sort(rng.uniform(0, 0.85 * DAYS, CUSTOMERS))
     is_member = rng.random(CUSTOMERS) < 0.3

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gcnkit.data.matrices import Matrix
+from gcnkit.kernels.segments import ranges
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +38,3 @@ class Segments:
         count = len(self.places)
         entries = np.ones(count, np.float32), (self.places, np.arange(count))
         return sp.csr_array(entries, (int(self.starts[-1]), count)) @ listed
-
-
-def starts_of(sizes: np.ndarray) -> np.ndarray:
-    return np.append(0, np.cumsum(sizes, dtype=np.int64))
-
-
-def ranges(firsts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The numbers from each first onwards, end to end."""
-    starts = starts_of(sizes)
-    return (firsts - starts[:-1]).repeat(sizes) + np.arange(starts[-1])

@@ -10,7 +10,6 @@ import torch
 
 from gcnkit import ops
 from gcnkit.data.database.records import DAY
-from gcnkit.data.records.segments import ranges, starts_of
 from gcnkit.data.relational.links import Links
 from gcnkit.data.relational.plan import (
     RHYTHM,
@@ -25,6 +24,7 @@ from gcnkit.data.relational.plan import (
 from gcnkit.data.relational.tables import days_since
 from gcnkit.graph.timeline import Timeline
 from gcnkit.kernels.csr import Csr, Pattern
+from gcnkit.kernels.segments import ranges, starts_of
 from gcnkit.runtime import resources, scratch
 
 BLOCK_ROWS = 2**17  # Events that are encoded at once.

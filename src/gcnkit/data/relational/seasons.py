@@ -3,8 +3,9 @@
 import numpy as np
 
 from gcnkit.data.database.records import DAY
+from gcnkit.data.features import quantities
 
-CYCLES = (365.2425 * DAY, 7.0 * DAY, 1.0 * DAY)
+CYCLES = tuple(days * DAY for days in quantities.CYCLES.values())
 STEPS_IN_SPAN = 50  # Where nothing else says how long a window should be.
 LEAST_LAG, MOST_STEPS = 7, 100_000
 CLEAR = 0.3  # The autocorrelation that a period must reach, and by which it must beat a trough.

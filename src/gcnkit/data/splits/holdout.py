@@ -54,7 +54,8 @@ class Holdout:
         given = self.examples.split
         if given is None:
             shares = 1 - sum(self.shares.values()), *self.shares.values()
-            log.info(self._method("/".join(f"{100 * share:.0f}" for share in shares)))
+            ratio = "/".join(f"{100 * share:.0f}" for share in shares)
+            log.info(self._method(ratio if self.groups is None else f"roughly {ratio}"))
             split = self.carve_out(self._pool(), [VALID, TEST])
         elif not (given == TRAIN).any():
             raise InputError(

@@ -13,8 +13,8 @@ from torch import Tensor
 from gcnkit.data.datasets import Collection, Dataset
 from gcnkit.data.matrices import Matrix, dense
 from gcnkit.inference.base import Inference
-from gcnkit.inference.blend import View
 from gcnkit.inference.predictor import Predictor
+from gcnkit.inference.trees.blend import View
 from gcnkit.kernels.launch import taking_the_threads
 from gcnkit.nn.models.architecture import Architecture
 

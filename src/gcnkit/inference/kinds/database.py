@@ -7,14 +7,14 @@ import torch
 from torch import nn
 
 from gcnkit.data.datasets import DatabaseDataset
-from gcnkit.data.records.segments import ranges, starts_of
 from gcnkit.data.relational.encoder import DatabaseEncoder, Sequences, sequence_columns
 from gcnkit.data.relational.meanings import Meaning, list_meanings
-from gcnkit.inference.blend import View
 from gcnkit.inference.inputs import dropout_keys
 from gcnkit.inference.kinds.collection import BatchedInference, Loader
 from gcnkit.inference.predictor import Predictor
+from gcnkit.inference.trees.blend import View
 from gcnkit.kernels.csr import Csr, Pattern
+from gcnkit.kernels.segments import ranges, starts_of
 from gcnkit.nn.models.architecture import Architecture
 from gcnkit.nn.models.relational import (
     MEMBERS,

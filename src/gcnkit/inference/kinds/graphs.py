@@ -11,11 +11,11 @@ from torch import nn
 from gcnkit.data.datasets import GraphDataset
 from gcnkit.data.features.encoder import Encoder
 from gcnkit.data.matrices import Matrix, dense, side_by_side
-from gcnkit.data.records.segments import starts_of
 from gcnkit.graph.selection import blocks
 from gcnkit.inference.inputs import dropout_keys, network_graphs, network_input
 from gcnkit.inference.kinds.collection import CollectionInference, Loader
 from gcnkit.kernels.csr import Csr, Pattern
+from gcnkit.kernels.segments import starts_of
 from gcnkit.nn.models.architecture import Architecture
 from gcnkit.nn.models.pooled import Pooled
 

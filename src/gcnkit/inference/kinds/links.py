@@ -15,12 +15,12 @@ from gcnkit.data.splits.parts import PARTS
 from gcnkit.graph import Adjacency
 from gcnkit.graph.paths import Structure, undirected_links
 from gcnkit.inference.base import Inference
-from gcnkit.inference.blend import View
 from gcnkit.inference.inputs import network_graphs, network_input
 from gcnkit.inference.layerwise import Layerwise
 from gcnkit.inference.predictor import Predictor
 from gcnkit.inference.ranking import Candidates, rank_links
 from gcnkit.inference.scorers import Products, Ranked, Scorer
+from gcnkit.inference.trees.blend import View
 from gcnkit.kernels.resident import resident
 from gcnkit.metrics.scores import RANKS, Predictions
 from gcnkit.nn.models.architecture import Architecture

@@ -11,12 +11,12 @@ from gcnkit.data.matrices import dense
 from gcnkit.graph.causal import CausalAdjacency
 from gcnkit.graph.k_hop import k_hop_subgraph
 from gcnkit.inference.base import Inference
-from gcnkit.inference.blend import View
 from gcnkit.inference.inputs import dropout_keys, network_input, only_self_loops
 from gcnkit.inference.kinds.collection import Loader
-from gcnkit.inference.neighbourhood import describe_nodes
 from gcnkit.inference.passes import KHopPass, Region, WholePass
 from gcnkit.inference.predictor import Predictor
+from gcnkit.inference.trees.blend import View
+from gcnkit.inference.trees.neighbourhood import describe_nodes
 from gcnkit.nn.models.architecture import Architecture
 from gcnkit.nn.models.propagation import InMemory
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from gcnkit.kernels.csr import Pattern
 from gcnkit.kernels.resident import resident
-from gcnkit.kernels.segments import cut_rows
+from gcnkit.kernels.segments import cut_rows, starts_of
 
 LONGEST = 64
 # A program takes as long as its longest segment, so segments are sorted by size. That is done
@@ -46,6 +46,6 @@ def passes(pattern: Pattern, device: torch.device) -> list[Pass]:
         arrays = bounds[order], sizes[order].astype(np.int32), targets[order].astype(np.int32)
         first, size, target = (torch.from_numpy(array).to(device) for array in arrays)
         found.append(Pass(first, size, target, partials))
-        starts = np.append(0, np.cumsum(counts[counts > 1]))
+        starts = starts_of(counts[counts > 1])
         rows = rows[counts > 1]
     return found

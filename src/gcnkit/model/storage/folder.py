@@ -20,7 +20,7 @@ from gcnkit.data.io.tables import parquet
 from gcnkit.data.records.labels import Classes
 from gcnkit.errors import GcnkitError, InputError
 from gcnkit.inference import inference_for
-from gcnkit.model.output import write_csv
+from gcnkit.model.answering.output import write_csv
 from gcnkit.model.state import State
 from gcnkit.model.storage import manifest
 from gcnkit.model.storage.migrations import upgrade_manifest

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from gcnkit.inference.blend import Blend, View
-from gcnkit.inference.forest import Forest
 from gcnkit.inference.predictor import Predictor
+from gcnkit.inference.trees.blend import Blend, View
+from gcnkit.inference.trees.forest import Forest
 from gcnkit.nn.models.ranker import Ranker
 
 TREES, RANKER = "trees:", "ranker:"  # No name of a module has a colon.

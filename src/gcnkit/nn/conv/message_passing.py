@@ -13,6 +13,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from gcnkit.errors import GcnkitError, InputError
+from gcnkit.nn.conv.steps import AGGREGATIONS
 from gcnkit.nn.fusion import has_hooks
 
 # What a subclass or an instance may replace, to change how messages are passed.
@@ -26,8 +27,6 @@ _PYG_HOOKS = [
     for step in ("propagate", "message", "aggregate", "message_and_aggregate", "edge_update")
     for moment in ("pre_", "")
 ]
-# The aggregations that have kernels, and PyG's module for each.
-_AGGREGATIONS = {"add": "Sum", "sum": "Sum", "mean": "Mean", "max": "Max"}
 
 
 class MessageLayer(nn.Module):
@@ -50,7 +49,7 @@ class MessageLayer(nn.Module):
         self.flow = flow
         self.node_dim = node_dim
         _join_pyg_if_imported()
-        if not (isinstance(aggr, str) and aggr in _AGGREGATIONS):
+        if not (isinstance(aggr, str) and aggr in AGGREGATIONS):
             join_pyg()
             from torch_geometric.nn.resolver import aggregation_resolver
 
@@ -122,8 +121,8 @@ def find_obstacle(layer: Any) -> str | None:
     if layer.explain:
         return "an explainer masks its edges"
     aggregation = layer._modules.get("aggr_module")
-    name = _AGGREGATIONS.get(layer.aggr) if isinstance(layer.aggr, str) else None
-    if type(aggregation).__name__ != f"{name}Aggregation":
+    name = AGGREGATIONS.get(layer.aggr) if isinstance(layer.aggr, str) else None
+    if name is None or type(aggregation).__name__ != f"{name.capitalize()}Aggregation":
         return f"its aggregation is {layer.aggr}"
     if any(map(own.get, _PYG_HOOKS)) or has_hooks(aggregation):
         return "it has a hook on its messages"

@@ -19,6 +19,7 @@ FUSED_FROM = 2**18
 # For fewer numbers in all messages, sorting a new batch's edges costs more than it saves a sum.
 SORTED_FROM = 2**18
 
+# Those that have kernels, by each of their names in PyG.
 AGGREGATIONS = {"add": "sum", "sum": "sum", "mean": "mean", "max": "max"}
 _PYG_LINEAR = "torch_geometric.nn.dense.linear", "Linear"
 

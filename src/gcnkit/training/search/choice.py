@@ -61,7 +61,8 @@ class Trials:
         except Diverged:
             log.info(f"Tried {recipe}: the loss overflowed.")
             return None
-        log.info(f"Tried {recipe}: validation {NAMES[metric]} {trial.valid.scores[metric]:.4f}.")
+        verb = "Tried" if recipe.architecture.edges else "As a baseline, tried"
+        log.info(f"{verb} {recipe}: validation {NAMES[metric]} {trial.valid.scores[metric]:.4f}.")
         epochs = len(trial.train_state.history)
         self.tried.append({"recipe": str(recipe), "epochs": epochs, "valid": trial.valid.scores})
         return trial
@@ -72,7 +73,7 @@ def train_like(
 ) -> Choice:
     """By another model's recipe, with the steps that follow its network."""
     trials = Trials(task, progress)
-    trial = trials.train_final(recipe.replace(**overrides))
+    trial = trials.train_final(task.adapt_recipe(recipe, overrides))
     baseline = trials.train_features_only()
     if task.context.is_interrupted:
         return Choice(trial, None, trials.tried, is_cut_short=True)

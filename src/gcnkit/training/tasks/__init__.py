@@ -2,12 +2,12 @@
 
 from gcnkit.data.datasets import Dataset
 from gcnkit.training.tasks.base import Task
-from gcnkit.training.tasks.clips import ClipTask
-from gcnkit.training.tasks.database import DatabaseTask
-from gcnkit.training.tasks.graphs import GraphTask
-from gcnkit.training.tasks.links import LinkTask
-from gcnkit.training.tasks.nodes import NodeTask
-from gcnkit.training.tasks.signals import SignalTask
+from gcnkit.training.tasks.kinds.clips import ClipTask
+from gcnkit.training.tasks.kinds.database import DatabaseTask
+from gcnkit.training.tasks.kinds.graphs import GraphTask
+from gcnkit.training.tasks.kinds.links import LinkTask
+from gcnkit.training.tasks.kinds.nodes import NodeTask
+from gcnkit.training.tasks.kinds.signals import SignalTask
 
 _KINDS: dict[str, type[Task]] = {
     "node": NodeTask,

@@ -22,8 +22,8 @@ from gcnkit.errors import InputError
 from gcnkit.graph import Adjacency
 from gcnkit.graph.selection import usual_weight
 from gcnkit.inference import Inference, inference_for
-from gcnkit.inference.blend import Blend, View
 from gcnkit.inference.predictor import Postprocessing, Predictor
+from gcnkit.inference.trees.blend import Blend, View
 from gcnkit.metrics.calibration import Calibration
 from gcnkit.metrics.intervals import HeldOut
 from gcnkit.metrics.scores import Predictions, Scores, scores
@@ -133,8 +133,9 @@ class Task(ABC, Generic[Kind]):
         if self.has_own_layers and overrides.get("layer", DEFAULT_LAYER) != DEFAULT_LAYER:
             kind = self.dataset.unit.capitalize()
             raise InputError(f"{kind}s have a network of their own.\nLeave out --layer.")
-        if self.adjacency.directed:
-            recipe = recipe.replace(directed=True, normalization="mean")
+        architecture, is_directed = recipe.architecture, self.adjacency.directed
+        if architecture.edges and architecture.directed != is_directed:
+            recipe = recipe.replace(directed=is_directed, normalization="mean")
         uses_edge_features = self.dataset.asks_for_edge_features and self.has_edge_features
         return recipe.replace(edge_features=uses_edge_features, **overrides)
 

@@ -10,7 +10,7 @@ from gcnkit.data.matrices import Matrix
 from gcnkit.data.records.labels import Classes
 from gcnkit.data.splits.parts import sample
 from gcnkit.errors import GcnkitError
-from gcnkit.inference.forest import LEAF, Forest
+from gcnkit.inference.trees.forest import LEAF, Forest
 from gcnkit.objectives import Objective
 
 LEAST_ROWS, MOST_VALID = 2000, 20_000

@@ -20,11 +20,11 @@ from gcnkit.data.datasets import (
     ClipDataset,
     Motion,
 )
-from gcnkit.data.records.segments import starts_of
 from gcnkit.data.schema import names
 from gcnkit.data.splits.holdout import read_groups
 from gcnkit.errors import InputError, pluralise, quote, quote_all, warn
 from gcnkit.graph.skeletons import SKELETONS, central_joint
+from gcnkit.kernels.segments import starts_of
 from gcnkit.runtime import resources
 
 log = logging.getLogger(__name__)

@@ -17,9 +17,9 @@ from gcnkit.data.io.graph_files.networkx_graphs import from_objects, list_elemen
 from gcnkit.data.io.opening import is_networkx, is_pyg
 from gcnkit.data.matrices import Matrix, concat_dense
 from gcnkit.data.records.columns import Columns
-from gcnkit.data.records.segments import ranges
 from gcnkit.data.schema import names
 from gcnkit.errors import InputError, quote_all
+from gcnkit.kernels.segments import ranges
 
 log = logging.getLogger(__name__)
 

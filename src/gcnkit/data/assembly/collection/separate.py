@@ -13,8 +13,9 @@ from gcnkit.data.datasets import (
 )
 from gcnkit.data.records.columns import Rows
 from gcnkit.data.records.examples import Examples
-from gcnkit.data.records.segments import Segments, starts_of
+from gcnkit.data.records.segments import Segments
 from gcnkit.errors import quote
+from gcnkit.kernels.segments import starts_of
 
 
 def read_separate_graphs(

@@ -20,9 +20,10 @@ from gcnkit.data.questions import ask
 from gcnkit.data.records.columns import Rows
 from gcnkit.data.records.edges import Edges
 from gcnkit.data.records.examples import Examples
-from gcnkit.data.records.segments import Segments, starts_of
+from gcnkit.data.records.segments import Segments
 from gcnkit.errors import InputError, quote, quote_all, warn
 from gcnkit.graph.skeletons import SKELETONS
+from gcnkit.kernels.segments import starts_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,15 +8,15 @@ import scipy.sparse as sp
 
 from gcnkit.data.datasets import Collection
 from gcnkit.data.matrices import Matrix, dense
-from gcnkit.inference.blend import View
 from gcnkit.inference.kinds.collection import CollectionInference
+from gcnkit.inference.trees.blend import View
 from gcnkit.metrics.scores import Predictions
 from gcnkit.training.loop import TrainState
 from gcnkit.training.recipe import Recipe, Settings
 from gcnkit.training.strategies.mini_batch import MiniBatch
 from gcnkit.training.tasks.base import Task
 from gcnkit.training.tasks.baselines import constant
-from gcnkit.training.tasks.nodes import NodeTask
+from gcnkit.training.tasks.kinds.nodes import NodeTask
 
 DENSE_UP_TO = 512  # Columns of the summaries.
 

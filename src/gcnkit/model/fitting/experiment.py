@@ -23,8 +23,8 @@ from gcnkit.errors import InputError, check_number, warn
 from gcnkit.inference.kinds.clips import ClipInference
 from gcnkit.metrics.intervals import HeldOut, details, gain_intervals, mean_scores
 from gcnkit.metrics.scores import Scores, scores
+from gcnkit.model.answering.replacing import list_lacks, score_without_data
 from gcnkit.model.decision import Decision
-from gcnkit.model.replacing import list_lacks, score_without_data
 from gcnkit.model.state import State
 from gcnkit.nn.stgcn import STGCN
 from gcnkit.objectives import Loss, objective_for
@@ -114,7 +114,10 @@ class Experiment:
         if lacks := list_lacks(state):
             metrics["replace"] = {"lacks": lacks, "scores": score_without_data(state)}
         folds_use_edges = [fold.uses_edges for fold in fold_scores]
-        metrics["verdict"] = verdict(metrics, kept.encoded, state.predictor, folds_use_edges)
+        threshold = state.objective.find_threshold(state.predictor.postprocessing.calibration)
+        metrics["verdict"] = verdict(
+            metrics, kept.encoded, state.predictor, folds_use_edges, threshold
+        )
         metrics["history"] = HISTORY.write(kept.choice.trial.train_state.history)
         state.metrics.update(metrics)
         state.findings.update(

@@ -12,8 +12,8 @@ from gcnkit.data.relational.meanings import LAST_ROW
 from gcnkit.data.splits.parts import TRAIN, sample
 from gcnkit.errors import InputError
 from gcnkit.graph.timeline import Timeline
-from gcnkit.inference.blend import Blend, View
 from gcnkit.inference.kinds.database import DatabaseInference
+from gcnkit.inference.trees.blend import Blend, View
 from gcnkit.metrics.scores import Predictions
 from gcnkit.nn.models.architecture import Architecture
 from gcnkit.nn.models.relational import EVENT_WIDTH, MEMBERS, PARTITIONS, Squash
@@ -24,7 +24,7 @@ from gcnkit.training.recipe import Optimization, Recipe, Settings
 from gcnkit.training.strategies.mini_batch import MiniBatch
 from gcnkit.training.tasks.base import Task, Trial
 from gcnkit.training.tasks.baselines import constant
-from gcnkit.training.tasks.nodes import NodeTask
+from gcnkit.training.tasks.kinds.nodes import NodeTask
 from gcnkit.training.tasks.trees import Growth
 
 STEPS, EPOCHS = 400, (8, 30)  # About so many steps, within that range of epochs.
@@ -39,7 +39,6 @@ GROWTH = Growth(
 class DatabaseTask(Task[DatabaseDataset]):
     inference: DatabaseInference
 
-    has_own_layers = True
     scores_training_in_steps = True
 
     @cached_property

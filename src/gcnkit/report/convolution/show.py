@@ -20,8 +20,8 @@ from gcnkit.errors import InputError, check_number
 from gcnkit.graph import Adjacency
 from gcnkit.graph.normalization import Normalization
 from gcnkit.nn import GCNConv
-from gcnkit.report.figure import draw_steps
-from gcnkit.report.steps import convolution_steps, random_weight
+from gcnkit.report.convolution.figure import draw_steps
+from gcnkit.report.convolution.steps import convolution_steps, random_weight
 
 
 def show(

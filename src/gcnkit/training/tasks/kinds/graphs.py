@@ -7,7 +7,7 @@ from gcnkit.inference.kinds.graphs import GraphInference
 from gcnkit.nn.models.architecture import Architecture
 from gcnkit.training.cost import LAYER, network_bytes, network_seconds
 from gcnkit.training.recipe import Optimization, Recipe
-from gcnkit.training.tasks.collection import CollectionTask
+from gcnkit.training.tasks.kinds.collection import CollectionTask
 from gcnkit.training.tasks.mutations import GRAPH_MUTATIONS
 
 

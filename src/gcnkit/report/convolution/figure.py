@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
+from gcnkit.report.convolution.steps import Steps
 from gcnkit.report.layout import spread_out
-from gcnkit.report.steps import Steps
 
 _INK, _NODE, _FOCUS = "#333333", "#d1e5f0", "#fddbc7"
 _FORMS = {"sum": "Ã", "mean": "the mean matrix", "symmetric": "the symmetric matrix"}

@@ -12,8 +12,8 @@ from gcnkit.data.datasets import Dataset
 from gcnkit.errors import InputError, check_number
 from gcnkit.graph.normalization import Normalization
 from gcnkit.model.decision import Decision
-from gcnkit.model.destination import Destination
-from gcnkit.model.experiment import Experiment
+from gcnkit.model.fitting.destination import Destination
+from gcnkit.model.fitting.experiment import Experiment
 from gcnkit.model.model import Model
 from gcnkit.model.state import State
 from gcnkit.model.storage.digest import digest_data
@@ -120,7 +120,7 @@ def tune(
     remedy = "Pass overwrite=True to start afresh, or name another file as study."
     store = Store(expand_home(study), overwrite, remedy) if study else None
     state = _search_model(obtain_dataset(graph), options, execution, RunContext(), store)
-    return Model(state, study=store.path if store else None)
+    return Model(state, study=store.path if store else None, threads=threads)
 
 
 def _tune_into(
@@ -135,8 +135,8 @@ def _tune_into(
         store = destination.study
         with deferring_interrupt(context, announce=execution.progress):
             state = _search_model(dataset, options, execution, context, store)
-            folder = destination.save(state)
-        return Model(state, folder=folder, study=store.path)
+            folder = destination.save(state, execution.threads)
+        return Model(state, folder=folder, study=store.path, threads=requested.threads)
 
 
 def _search_model(

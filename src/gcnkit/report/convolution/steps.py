@@ -14,6 +14,7 @@ from gcnkit.graph import Adjacency
 from gcnkit.graph.normalization import NORMALIZATIONS, Normalization
 
 MAX_NODES, MAX_COLUMNS = 10, 6
+RANDOM_OUTPUTS = 3
 
 
 @dataclass(frozen=True)
@@ -81,9 +82,9 @@ def convolution_steps(
     )
 
 
-def random_weight(inputs: int, seed: int, outputs: int = 3) -> Tensor:
+def random_weight(inputs: int, seed: int) -> Tensor:
     generator = torch.Generator().manual_seed(seed)
-    return torch.nn.init.xavier_uniform_(torch.empty(outputs, inputs), generator=generator)
+    return torch.nn.init.xavier_uniform_(torch.empty(RANDOM_OUTPUTS, inputs), generator=generator)
 
 
 def _typical_node(a: sp.csr_array) -> int:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from gcnkit.data.datasets import LinkDataset
-from gcnkit.inference.blend import View
 from gcnkit.inference.kinds.links import LinkInference
+from gcnkit.inference.trees.blend import View
 from gcnkit.metrics.scores import Predictions
 from gcnkit.training.cost import network_bytes, network_seconds
 from gcnkit.training.loop import TrainState

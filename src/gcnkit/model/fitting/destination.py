@@ -12,6 +12,7 @@ from gcnkit.model.state import State
 from gcnkit.model.storage import manifest
 from gcnkit.model.storage.folder import CHECKPOINT, STUDY, check_destination
 from gcnkit.model.storage.saving import save_model
+from gcnkit.runtime.threads import thread_limit
 from gcnkit.training.storage.snapshots import Store
 
 
@@ -51,7 +52,7 @@ class Destination:
                 f"Pass --overwrite to start afresh{or_resume}."
             )
 
-    def save(self, state: State) -> Path | None:
+    def save(self, state: State, threads: int | None) -> Path | None:
         """Where it was saved. A model whose training was cut short replaces no finished one."""
         if state.is_interrupted and manifest.is_finished_model(self.folder):
             return None
@@ -60,7 +61,8 @@ class Destination:
             spare_places.append(self.folder.resolve().parent)
             spare_places.append(Path.cwd())
         predict = Model(state).predict
-        save_model(state, predict, self.folder, self.overwrite or self.resume, spare_places)
+        with thread_limit(threads):
+            save_model(state, predict, self.folder, self.overwrite or self.resume, spare_places)
         return self.folder
 
     def _place_store(self, name: str) -> Store:

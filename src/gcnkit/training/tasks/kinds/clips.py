@@ -10,7 +10,7 @@ from gcnkit.inference.kinds.clips import KEPT_FRAMES, ClipInference, block_width
 from gcnkit.nn.models.architecture import Architecture
 from gcnkit.training.cost import DENSE_PRODUCT, LAYER
 from gcnkit.training.recipe import Optimization, Recipe, Settings
-from gcnkit.training.tasks.collection import CollectionTask
+from gcnkit.training.tasks.kinds.collection import CollectionTask
 
 # Counts of training clips.
 FEW_CLIPS = 2000

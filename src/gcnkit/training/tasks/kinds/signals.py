@@ -7,7 +7,7 @@ from gcnkit.nn.models.architecture import Architecture
 from gcnkit.nn.models.signals import KEPT
 from gcnkit.training.cost import LAYER, network_bytes, network_seconds
 from gcnkit.training.recipe import Optimization, Recipe, Settings
-from gcnkit.training.tasks.collection import CollectionTask
+from gcnkit.training.tasks.kinds.collection import CollectionTask
 
 MOST_NODES = 2**16  # In a batch, by default.
 # The network has its own layout, whatever the preset's is.

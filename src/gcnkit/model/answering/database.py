@@ -22,38 +22,39 @@ from gcnkit.data.relational.future import label_examples, make_examples, parse_f
 from gcnkit.data.schema.label_columns import labels_like
 from gcnkit.data.splits.causality import fitted_mask
 from gcnkit.data.splits.parts import NO_PART, sample
-from gcnkit.errors import InputError, quote
+from gcnkit.errors import InputError, quote, warn
+from gcnkit.inference.explaining.occlusion import explain_example
 from gcnkit.inference.kinds.database import DatabaseInference
-from gcnkit.inference.occlusion import explain_example
-from gcnkit.model.drift import list_drift
-from gcnkit.model.evaluation import evaluate_stored_rows, score_unfitted
-from gcnkit.model.frames import tabulate_embeddings, tabulate_predictions
-from gcnkit.model.requests import Request
+from gcnkit.model.answering.drift import list_drift
+from gcnkit.model.answering.evaluation import evaluate_stored_rows, score_unfitted
+from gcnkit.model.answering.frames import tabulate_embeddings, tabulate_predictions
+from gcnkit.model.answering.requests import Request
 from gcnkit.model.state import State
+
+QUIET_SHARE = 0.25  # Of the horizon.
 
 
 def predict_examples(state: State, request: Request) -> pd.DataFrame:
-    dataset, _ = _find_examples(state, request)
-    rows = np.arange(len(dataset.examples))
-    if dataset is state.dataset:
-        predictions, split = state.stored_predictions, dataset.split
-    else:
-        predictions, split = state.predict(dataset, rows), np.full(len(rows), NO_PART)
-    return _with_times(
-        tabulate_predictions(state, dataset.ids_of(rows), predictions, split), dataset
-    )
+    """The stored examples lie in the past and recur, so ``top`` ranks the entities as of now."""
+    is_past = _as_database(state).examples.time is not None and not request.adds_data
+    if request.top is not None and is_past:
+        _check_request(request)
+        return predict_latest(state)
+    return _predict(state, _find_examples(state, request)[0])
 
 
 def predict_latest(state: State) -> pd.DataFrame:
     """As `predict_examples` does for a copy of the stored tables."""
     stored = _as_database(state)
-    dataset = _list_everyone(stored, stored, None)
-    if stored.origin == "rows":
-        dataset = stored.with_changes(
-            examples=read_own_rows(stored.database, str(stored.table)).examples
-        )
+    return _predict(state, _list_examples(stored, stored, None)[0])
+
+
+def _predict(state: State, dataset: DatabaseDataset) -> pd.DataFrame:
     rows = np.arange(len(dataset.examples))
-    predictions, split = state.predict(dataset, rows), np.full(len(rows), NO_PART)
+    if dataset is state.dataset:
+        predictions, split = state.stored_predictions, dataset.split
+    else:
+        predictions, split = state.predict(dataset, rows), np.full(len(rows), NO_PART)
     return _with_times(
         tabulate_predictions(state, dataset.ids_of(rows), predictions, split), dataset
     )
@@ -69,8 +70,12 @@ def embed_examples(state: State, request: Request) -> pd.DataFrame:
 
 def evaluate_examples(state: State, request: Request, trained: State) -> dict[str, Any]:
     stored = _as_database(trained)
-    if not request.nodes and request.targets is None:
+    if not request.adds_data:
         _check_request(request)
+        if request.given.label:
+            raise InputError(
+                "--label names a column of --targets, or of a newer copy.\nName that too."
+            )
         return evaluate_stored_rows(state, state.stored_predictions)
     dataset, cells = _find_examples(state, request, is_labelled=True)
     labels = _read_labels(state, dataset, cells, list(request.given.label))
@@ -93,7 +98,7 @@ def explain_entity(state: State, request: Request, id: str | int, top: int) -> d
     own = stored.moments[stored.examples.entity == entity]
     moment = own.max() if len(own) else find_latest(stored.database)
     if at is not None:
-        moment = parse_moment(at, stored.database)
+        moment = _read_moment(at, stored)
     dataset = stored.with_changes(examples=_at_moment(trained, np.array([entity]), moment, at))
     inference = DatabaseInference(dataset, state.objective, state.device)
     about: dict[str, Any] = {"id": stored.ids[entity].as_py()}
@@ -142,26 +147,41 @@ def _find_examples(
             labels = request.given.label or stored.columns.label
             targets = read_targets(cells, database, table, id_column, time_column, labels)
             return dataset.with_changes(examples=targets.examples), cells
-    if request.at is None and stored.origin == "rows":
-        targets = read_own_rows(database, table)
-        return dataset.with_changes(examples=targets.examples), targets.cells
-    if is_labelled and stored.future and stored.horizon:
+    if is_labelled and request.at is None and stored.future and stored.horizon:
         future = parse_future(stored.future, dataset.links, table)
         entities, moments, _ = make_examples(dataset.links, table, future, stored.horizon)
         times = Times("time", moments, database.has_dates)
         return dataset.with_changes(examples=Examples(entities, times)), None
-    return _list_everyone(stored, dataset, request.at), None
+    return _list_examples(stored, dataset, request.at)
 
 
-def _list_everyone(stored: DatabaseDataset, dataset: DatabaseDataset, at: Any) -> DatabaseDataset:
-    """With an example for each entity that exists at that time, or else at the latest."""
+def _list_examples(
+    stored: DatabaseDataset, dataset: DatabaseDataset, at: Any
+) -> tuple[DatabaseDataset, Table | None]:
+    """One for each entity that exists at that time; or else at the latest, or as of its own row."""
     database, table = dataset.database, str(dataset.table)
-    moment = find_latest(database) if at is None else parse_moment(at, database)
+    if at is None and stored.origin == "rows":
+        targets = read_own_rows(database, table)
+        return dataset.with_changes(examples=targets.examples), targets.cells
+    moment = find_latest(database) if at is None else _read_moment(at, dataset)
     everyone = np.arange(len(dataset.ids), dtype=np.int32)
     present = everyone[dataset.links.exist_at(table, everyone, np.full(len(everyone), moment))]
     if not len(present):
         raise InputError(f"No row of {quote(table)} is as early as that.\nPass a later --at.")
-    return dataset.with_changes(examples=_at_moment(stored, present, moment, at))
+    return dataset.with_changes(examples=_at_moment(stored, present, moment, at)), None
+
+
+def _read_moment(at: Any, dataset: DatabaseDataset) -> float:
+    """A quiet spell can't be told from a copy that is out of date, so a long one is pointed out."""
+    database, encoder = dataset.database, dataset.encoder
+    moment, latest = parse_moment(at, database), find_latest(database)
+    if encoder and database.has_times and moment - latest > QUIET_SHARE * encoder.step:
+        end = format_moments(np.array([latest]), database)[0]
+        warn(
+            f"The data ends at {end}, and the time from then to --at counts as one in which "
+            "nothing happened. If rows are missing, give a newer copy or leave out --at."
+        )
+    return moment
 
 
 def _at_moment(stored: DatabaseDataset, entities: np.ndarray, moment: float, at: Any) -> Examples:
@@ -210,6 +230,8 @@ def _read_labels(
             )
         entities = dataset.examples.entity
         return label_examples(dataset.links, future, stored.horizon, entities, dataset.moments)
+    if cells is None and stored.origin == "rows":
+        raise InputError("The model's labels are those of a row's own time.\nLeave out --at.")
     if cells is None:
         raise InputError("The model's labels came from --targets.\nPass newer ones the same way.")
     return labels_like(state.objective.labels, cells, names)

@@ -8,7 +8,7 @@ from gcnkit.data.datasets import ClipDataset, Collection, DatabaseDataset, Datas
 from gcnkit.data.features.drift import Profile, find_drift, profile_columns
 from gcnkit.data.features.quantities import Date
 from gcnkit.data.matrices import Matrix
-from gcnkit.inference.importance import WIDE
+from gcnkit.inference.explaining.importance import WIDE
 from gcnkit.model.state import State
 
 

@@ -9,13 +9,13 @@ import torch
 from gcnkit.data.cells.ids import position_of
 from gcnkit.data.datasets import DatabaseDataset, LinkDataset
 from gcnkit.errors import InputError, quote
-from gcnkit.inference.explanation import explain_prediction
-from gcnkit.model import database
-from gcnkit.model.evaluation import evaluate_rows
-from gcnkit.model.frames import embedding_frame, prediction_frame, take_top
-from gcnkit.model.links import evaluate_links, predict_links
-from gcnkit.model.replacing import warn_of_lacks, without_data
-from gcnkit.model.requests import Request
+from gcnkit.inference.explaining.explanation import explain_prediction
+from gcnkit.model.answering import database
+from gcnkit.model.answering.evaluation import evaluate_rows
+from gcnkit.model.answering.frames import embedding_frame, prediction_frame, take_top
+from gcnkit.model.answering.links import evaluate_links, predict_links
+from gcnkit.model.answering.replacing import warn_of_lacks, without_data
+from gcnkit.model.answering.requests import Request
 from gcnkit.model.state import State
 from gcnkit.objectives.regression import Regression
 from gcnkit.runtime.devices import running_on

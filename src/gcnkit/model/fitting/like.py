@@ -16,6 +16,7 @@ from gcnkit.data.features.terms import Tokens
 from gcnkit.data.records.columns import Rows
 from gcnkit.data.schema.names import TOKENS
 from gcnkit.errors import InputError, quote_all
+from gcnkit.model.model import Model, state_of
 from gcnkit.model.state import State
 from gcnkit.model.storage.folder import read_folder
 
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 
 # The arguments of `read` that say what columns mean, and not where the data is.
 _ROLES = (
-    *("id", "label", "split_by", "source", "target", "weight", "graph", "time", "center"),
+    *("id", "label", "split", "split_by", "source", "target", "weight", "graph", "time", "center"),
     *("task", "directed", "bipartite", "transductive", "unknown_nodes", "edge_features", "ignore"),
     *("na_values", "classes", "decimal", "date_order", "table", "future", "horizon"),
 )
@@ -31,12 +32,12 @@ _DECISIONS = "positive", "threshold", "min_precision", "min_recall"
 
 
 def open_like(like: Any) -> State:
-    """From a `Model`, or its folder."""
+    """From a `Model`, its folder or its state."""
     if isinstance(like, str | os.PathLike):
         return read_folder(expand_home(like), torch.device("cpu"))
-    if not isinstance(state := getattr(like, "_state", None), State):
+    if not isinstance(like, Model | State):
         raise InputError(f"--like is a {type(like).__name__}.\nGive a model, or its folder.")
-    return state
+    return like if isinstance(like, State) else state_of(like)
 
 
 def record_roles(state: State) -> CallRecord:
@@ -63,6 +64,8 @@ def fill_in_roles(arguments: ReadArguments, state: State) -> ReadArguments:
         roles["edges"] = dataset.motion.skeleton
     if arguments.split is not None:
         roles.pop("split_by", None)
+    if arguments.split_by is not None:
+        roles.pop("split", None)
     unset = None, (), "error"
     is_unset = {
         name: value is None or (isinstance(value, tuple | str) and value in unset)
@@ -80,6 +83,8 @@ def keep_columns(dataset: Dataset, state: State) -> Dataset:
         )
     encoder = state.encoder
     rows = _keep(dataset.features, encoder.columns)
+    if dataset.asks_for_edge_features and not encoder.edge_columns:
+        return dataset.with_changes(features=rows)
     if not encoder.edge_columns or dataset.edge_features.table is None:
         return dataset.with_changes(features=rows).with_edge_features(Rows())
     of_edges = _keep(dataset.edge_features, encoder.edge_columns)

@@ -16,8 +16,8 @@ from gcnkit.data.schema.label_columns import labels_like
 from gcnkit.errors import InputError, warn
 from gcnkit.metrics.intervals import details
 from gcnkit.metrics.scores import Predictions, scores
-from gcnkit.model.drift import list_drift
-from gcnkit.model.requests import Request
+from gcnkit.model.answering.drift import list_drift
+from gcnkit.model.answering.requests import Request
 from gcnkit.model.state import State
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gcnkit.data.cells.ids import positions
 from gcnkit.data.datasets import Dataset, LinkDataset
 from gcnkit.data.records.columns import Sides
 from gcnkit.data.records.edges import Edges
@@ -18,10 +19,10 @@ from gcnkit.errors import InputError, pluralise
 from gcnkit.inference.kinds.links import LinkInference
 from gcnkit.inference.ranking import best_new_links, rank_links
 from gcnkit.metrics.scores import RANKS, Predictions
-from gcnkit.model.drift import list_drift
-from gcnkit.model.evaluation import assess_predictions, evaluate_stored_rows
-from gcnkit.model.frames import part_names
-from gcnkit.model.requests import Request
+from gcnkit.model.answering.drift import list_drift
+from gcnkit.model.answering.evaluation import assess_predictions, evaluate_stored_rows
+from gcnkit.model.answering.frames import part_names
+from gcnkit.model.answering.requests import Request
 from gcnkit.model.state import State
 from gcnkit.runtime import resources
 
@@ -94,7 +95,7 @@ def evaluate_links(state: State, request: Request, trained: State) -> dict[str, 
         _as_links(request.join_to(state).dataset), find_states=True
     )
     assert states is not None
-    fitted = _as_links(state.dataset).pairs.select(np.isin(state.objective.split, (TRAIN, VALID)))
+    fitted = _find_fitted_pairs(trained, dataset)
     is_fitted = joins_same_pair(dataset.pairs, fitted) & (states != UNKNOWN)
     is_scored = ~is_fitted & (states != UNKNOWN)
     pairs = dataset.pairs.select(is_scored)
@@ -123,6 +124,15 @@ def evaluate_links(state: State, request: Request, trained: State) -> dict[str, 
     new_nodes = np.arange(state.dataset.num_nodes, dataset.num_nodes)
     drift = list_drift(trained, dataset, new_nodes)
     return assessment | {"left_out": int(is_fitted.sum()), "drift": drift}
+
+
+def _find_fitted_pairs(trained: State, dataset: LinkDataset) -> Edges:
+    """Those for training and validation, found by their ids in a graph that may be another."""
+    stored = _as_links(trained.dataset)
+    pairs = stored.pairs.select(np.isin(trained.objective.split, (TRAIN, VALID)))
+    places = positions(stored.ids, dataset.ids)
+    pairs = replace(pairs, source=places[pairs.source], target=places[pairs.target])
+    return pairs.select((pairs.source >= 0) & (pairs.target >= 0))
 
 
 def _as_links(dataset: Dataset) -> LinkDataset:

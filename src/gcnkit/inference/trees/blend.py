@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gcnkit.inference.forest import Forest
+from gcnkit.inference.trees.forest import Forest
 
 
 @dataclass(frozen=True, eq=False)

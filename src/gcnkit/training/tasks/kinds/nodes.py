@@ -15,11 +15,11 @@ from gcnkit.data.datasets import NodeDataset
 from gcnkit.data.matrices import Matrix
 from gcnkit.data.splits.parts import sample
 from gcnkit.errors import InputError
-from gcnkit.inference.blend import Blend, View
 from gcnkit.inference.kinds.nodes import NodeInference
-from gcnkit.inference.neighbourhood import mean_graphs
 from gcnkit.inference.predictor import Postprocessing
 from gcnkit.inference.smoothing import Smoothing, spread, starting_probabilities
+from gcnkit.inference.trees.blend import Blend, View
+from gcnkit.inference.trees.neighbourhood import mean_graphs
 from gcnkit.kernels.cpu.buffers import release_freed_memory
 from gcnkit.kernels.launch import taking_the_threads
 from gcnkit.metrics.scores import Predictions

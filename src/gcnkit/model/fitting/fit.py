@@ -12,9 +12,9 @@ from gcnkit.data.datasets import Dataset
 from gcnkit.errors import InputError, quote
 from gcnkit.graph.normalization import Normalization
 from gcnkit.model.decision import Decision
-from gcnkit.model.destination import Destination
-from gcnkit.model.experiment import Experiment
-from gcnkit.model.like import keep_columns, list_decisions, open_like
+from gcnkit.model.fitting.destination import Destination
+from gcnkit.model.fitting.experiment import Experiment
+from gcnkit.model.fitting.like import keep_columns, list_decisions, open_like
 from gcnkit.model.model import Model
 from gcnkit.model.state import State
 from gcnkit.model.storage.digest import digest_data
@@ -150,13 +150,13 @@ def fit(
     dataset = obtain_dataset(graph)
     context = RunContext()
     if checkpoint is None:
-        return Model(train_model(dataset, options, execution, context))
+        return Model(train_model(dataset, options, execution, context), threads=threads)
     remedy = "Remove that folder to start afresh, or name another as checkpoint."
     store = Store(expand_home(checkpoint), False, remedy)
     state = train_model(dataset, options, execution, context, store)
     assert context.checkpoints is not None
     context.checkpoints.mark_finished()
-    return Model(state, checkpoints=context.checkpoints)
+    return Model(state, checkpoints=context.checkpoints, threads=threads)
 
 
 def _fit_into(
@@ -171,13 +171,14 @@ def _fit_into(
         if destination.resumes_model and not checkpoints.exist(store.path):
             call = _record_deciding_arguments(dataset, options)
             state = resume_finished_run(destination.folder, dataset, call, options.folds)
-            return Model(replace(state, device=device), folder=destination.folder)
+            state = replace(state, device=device)
+            return Model(state, folder=destination.folder, threads=requested.threads)
         with deferring_interrupt(context, announce=execution.progress):
             state = train_model(dataset, options, execution, context, store)
-            folder = destination.save(state)
+            folder = destination.save(state, execution.threads)
         if not state.is_interrupted:
             checkpoints.discard(store.path)
-        return Model(state, folder=folder)
+        return Model(state, folder=folder, threads=requested.threads)
 
 
 def train_model(
@@ -195,8 +196,8 @@ def train_model(
     call = record_call(fit, options, options.overrides, options.decision, execution)
     settings = overrides | {"preset": preset, "folds": call.get("folds")}
     digest = digest_data(dataset)
-    deciding = _record_deciding_arguments(dataset, options)
     like = None if options.like is None else open_like(options.like)
+    deciding = _record_deciding_arguments(dataset, replace(options, like=like))
     if like:
         dataset, options = keep_columns(dataset, like), _fill_in_options(options, like)
         settings |= {"like": like.recipe.settings}
@@ -238,4 +239,7 @@ def _fill_in_options(options: FitOptions, like: State) -> FitOptions:
 
 def _record_deciding_arguments(dataset: Dataset, options: FitOptions) -> CallRecord:
     """Those of `read` and `fit` that bear on the model."""
-    return dataset.arguments | record_call(fit, options, options.overrides, options.decision)
+    call = dataset.arguments | record_call(fit, options, options.overrides, options.decision)
+    if options.like is None:
+        return call
+    return call | {"like": open_like(options.like).recipe.settings}

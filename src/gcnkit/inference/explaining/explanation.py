@@ -11,14 +11,14 @@ from gcnkit.data.features.encoder import Encoder
 from gcnkit.data.splits.parts import sample
 from gcnkit.errors import InputError
 from gcnkit.inference.base import Inference
-from gcnkit.inference.blend import Blend, View
-from gcnkit.inference.gradients import integrate_gradients
+from gcnkit.inference.explaining.gradients import integrate_gradients
 from gcnkit.inference.inputs import network_input
 from gcnkit.inference.kinds.collection import CollectionInference
 from gcnkit.inference.kinds.nodes import NodeInference
-from gcnkit.inference.neighbourhood import share_among_senders
 from gcnkit.inference.passes import KHopPass, Region
 from gcnkit.inference.predictor import Predictor
+from gcnkit.inference.trees.blend import Blend, View
+from gcnkit.inference.trees.neighbourhood import share_among_senders
 from gcnkit.kernels.csr import Csr
 
 AVERAGED_ROWS = 10_000

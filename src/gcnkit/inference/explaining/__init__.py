@@ -1,0 +1,1 @@
+"""What drove one prediction, and which columns matter overall."""

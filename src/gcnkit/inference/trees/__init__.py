@@ -1,0 +1,1 @@
+"""Boosted trees: what they see, and how they are blended with a network."""

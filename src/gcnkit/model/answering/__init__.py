@@ -1,0 +1,1 @@
+"""A fitted model's answers: predictions, embeddings, scores and explanations."""

@@ -1,0 +1,1 @@
+"""`show`: one graph convolution, drawn step by step."""

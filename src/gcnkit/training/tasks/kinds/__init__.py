@@ -1,0 +1,1 @@
+"""A task for each kind of data set."""
