@@ -70,6 +70,7 @@ nav:
   - How it works:
       - A graph convolution, step by step: tutorial.md
       - Performance: performance.md
+      - Accuracy: accuracy.md
       - Architecture: architecture.md
   - Reference:
       - Command line: reference/command-line.md

@@ -1,4 +1,4 @@
-"""Run every benchmark of speed and memory, in turn, and put the results into docs/performance.md.
+"""Run the benchmarks of docs/performance.md in turn, and put their results into that page.
 
     python benchmarks/run_all.py DATA_FOLDER graph.npz larger.npz
 
@@ -53,7 +53,7 @@ def list_benchmarks(data: Path, graph: str, larger: str, model: str) -> dict[str
         "whole_job": [],
         "kipf": [data / "planetoid"],
         "limits": [graph],
-        "compare": [graph, "--tuned-pyg", "--rounds", 3],
+        "compare": [graph, "--tuned-pyg", "--rounds", 3, "--epochs", 5],
         "compare_shapes": [],
         "compare_layers": [graph],
         "small_models": [data / "planetoid" / "cora"],
@@ -61,15 +61,13 @@ def list_benchmarks(data: Path, graph: str, larger: str, model: str) -> dict[str
         "scaling": [graph, larger],
         "batches": [graph],
         "serving": [model, graph, "--clients", 16, "--minutes", 1],
-        "databases_race": [data / "databases"],
-        "databases_scaling": [],
         "reading": [],
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path, help="with the folders planetoid and databases")
+    parser.add_argument("data", type=Path, help="with planetoid/cora and planetoid/pubmed")
     parser.add_argument("graph")
     parser.add_argument("larger", help="a graph of ten times the size")
     args, further = parser.parse_known_args()

@@ -1,4 +1,4 @@
-"""Every benchmark prints Markdown, which `run_all.py` puts into the docs as it is."""
+"""Benchmarks print Markdown, which `run_all.py` puts into the docs as it is."""
 
 from collections.abc import Iterable, Sequence
 

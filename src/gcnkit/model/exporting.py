@@ -17,7 +17,7 @@ from gcnkit.data.relational.tables import MOST_NAMED, Block, TableEncoder
 from gcnkit.errors import InputError, pluralise, quote, quote_all
 from gcnkit.model.answering.drift import profile_training
 from gcnkit.model.answering.replacing import without_data
-from gcnkit.model.fitting.like import record_roles
+from gcnkit.model.roles import record_roles
 from gcnkit.model.state import State
 from gcnkit.model.storage.folder import write_folder
 

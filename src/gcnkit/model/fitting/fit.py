@@ -14,8 +14,9 @@ from gcnkit.graph.normalization import Normalization
 from gcnkit.model.decision import Decision
 from gcnkit.model.fitting.destination import Destination
 from gcnkit.model.fitting.experiment import Experiment
-from gcnkit.model.fitting.like import keep_columns, list_decisions, open_like
+from gcnkit.model.fitting.like import keep_columns, open_like
 from gcnkit.model.model import Model
+from gcnkit.model.roles import list_decisions
 from gcnkit.model.state import State
 from gcnkit.model.storage.digest import digest_data
 from gcnkit.model.storage.resuming import resume_finished_run

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from gcnkit.atomic import expand_home
-from gcnkit.data.arguments import CallRecord, ReadArguments
+from gcnkit.data.arguments import ReadArguments
 from gcnkit.data.datasets import ClipDataset, DatabaseDataset, Dataset
 from gcnkit.data.features.choice import Column
 from gcnkit.data.features.quantities import Number
@@ -17,18 +17,11 @@ from gcnkit.data.records.columns import Rows
 from gcnkit.data.schema.names import TOKENS
 from gcnkit.errors import InputError, quote_all
 from gcnkit.model.model import Model, state_of
+from gcnkit.model.roles import ROLES, record_roles
 from gcnkit.model.state import State
 from gcnkit.model.storage.folder import read_folder
 
 log = logging.getLogger(__name__)
-
-# The arguments of `read` that say what columns mean, and not where the data is.
-_ROLES = (
-    *("id", "label", "split", "split_by", "source", "target", "weight", "graph", "time", "center"),
-    *("task", "directed", "bipartite", "transductive", "unknown_nodes", "edge_features", "ignore"),
-    *("na_values", "classes", "decimal", "date_order", "table", "future", "horizon"),
-)
-_DECISIONS = "positive", "threshold", "min_precision", "min_recall"
 
 
 def open_like(like: Any) -> State:
@@ -40,20 +33,10 @@ def open_like(like: Any) -> State:
     return like if isinstance(like, State) else state_of(like)
 
 
-def record_roles(state: State) -> CallRecord:
-    """What of the model's call bears on another like it."""
-    call = state.findings.get("call", {})
-    return {name: call[name] for name in (*_ROLES, *_DECISIONS) if call.get(name) is not None}
-
-
-def list_decisions(state: State) -> CallRecord:
-    return {name: value for name, value in record_roles(state).items() if name in _DECISIONS}
-
-
 def fill_in_roles(arguments: ReadArguments, state: State) -> ReadArguments:
     """Each argument that is not given is as it was for the model."""
     dataset = state.dataset
-    roles = {name: value for name, value in record_roles(state).items() if name in _ROLES}
+    roles = {name: value for name, value in record_roles(state).items() if name in ROLES}
     roles["task"] = {"multilabel": None}.get(task := dataset.labels.task, task)
     if isinstance(dataset, DatabaseDataset):
         roles |= {"table": dataset.table, "schema": _describe_schema(dataset)}
