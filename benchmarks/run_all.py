@@ -2,7 +2,7 @@
 
     python benchmarks/run_all.py DATA_FOLDER graph.npz larger.npz
 
-Further flags, such as --bfloat16, go to compare.py. It takes about an hour on two cores, and needs
+Further flags, such as --bfloat16, go to compare.py. It takes under an hour on two cores, and needs
 Linux. The page is written only if every benchmark ends well, so it never mixes two runs.
 """
 
