@@ -3,7 +3,7 @@ site_description: Fast graph convolutional networks, for tables, databases and P
 strict: true
 use_directory_urls: false # So that the built site also opens from a folder.
 exclude_docs: site/*.py
-hooks: [docs/site/command_line.py]
+hooks: [docs/site/command_line.py, docs/site/flags.py]
 extra_css: [site/style.css]
 
 theme:
@@ -28,7 +28,10 @@ plugins:
         python:
           paths: [src]
           options:
-            docstring_options: { warn_missing_types: false }
+            docstring_options:
+              returns_multiple_items: false
+              returns_named_value: false
+              warn_missing_types: false
             docstring_section_style: list
             filters: ["!^_"]
             heading_level: 2

@@ -351,6 +351,19 @@ def test_a_time_long_after_the_data_is_pointed_out(of_the_future):
         of_the_future[1].predict(at="2040-01-01")
 
 
+def test_the_verdict_and_an_explanation_are_in_the_datas_own_terms(of_the_future):
+    tables, model = of_the_future
+    tested = model.predict().query("split == 'test'")["time"]
+    assert str(tested.max().date()) in model.metrics["verdict"][-1]
+    assert '"1" has orders in the next 15d' in model.metrics["verdict"][-1]
+    customer = tables["customers"].iloc[0]
+    found = model.explain(int(customer["customer_id"]), top=1000)
+    shown = {
+        c["name"].removeprefix("customers."): c["value"] for c in found["columns"] if "value" in c
+    }
+    assert shown and all(str(customer[name]).startswith(text[:4]) for name, text in shown.items())
+
+
 def test_like_keeps_a_horizon_that_was_no_text(of_the_future):
     tables, model = of_the_future
     assert gcnkit.read(tables, like=model).horizon == model._state.dataset.horizon

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gcnkit.data.database.description import describe_database
-from gcnkit.data.database.moments import format_duration
+from gcnkit.data.database.moments import format_duration, format_moments
 from gcnkit.data.datasets import (
     DatabaseDataset,
     Dataset,
@@ -142,4 +142,7 @@ def _mistakes(
         "confidence": np.nan_to_num(predictions.confidence[worst]).tolist(),
         "size": sizes[worst].tolist(),
     }
+    if isinstance(dataset, DatabaseDataset) and dataset.examples.time is not None:
+        moments = format_moments(dataset.moments[held.rows[worst]], dataset.database)
+        columns["time"] = [str(moment) for moment in moments]
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -133,16 +133,29 @@ def _format_example_effects(found: dict[str, Any], answer: str, unit: str) -> st
     when = f" as of {found['time']}" if "time" in found else ""
     lines = [
         f"The prediction for {quote(found['id'])}{when} is {answer}.",
-        f"With as many events, but usual values throughout, {unit} would be "
-        f"{found['baseline']:.4g} and not {found['evidence']:.4g}.",
-        f"An effect is what its own values add to {unit}. A blank, or having no rows, counts as "
-        "a value.",
+        f"With usual values, {unit} would be about {found['baseline']:.3g} and not "
+        f"{found['evidence']:.3g}.",
+        f"An effect is what its own values add to {unit}; + speaks for this prediction."
+        if found["confidence"] is not None
+        else "An effect is what its own values add to the prediction.",
+        "A blank, or having no rows, counts as a value.",
     ]
     for kind, title in ("tables", "Table"), ("columns", "Column"), ("windows", "Window"):
-        rows = [[_format_cell(each["name"]), f"{each['effect']:+.3g}"] for each in found[kind]]
+        rows = [[_name_with_value(each), f"{each['effect']:+.3g}"] for each in found[kind]]
         if rows:
             lines += ["", *_align_columns([[title, "effect"], *rows])]
     return "\n".join(lines)
+
+
+def _name_with_value(effect: dict[str, Any]) -> str:
+    name = _format_cell(effect["name"])
+    if "value" not in effect:
+        return name
+    return (
+        f"{name} is blank"
+        if effect["value"] is None
+        else f"{name} = {_format_cell(effect['value'])}"
+    )
 
 
 def _tabulate_node_effects(found: dict[str, Any]) -> dict[tuple[str, ...], list[list[str]]]:

@@ -3,6 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
+from gcnkit.data.database.moments import format_duration, format_moments
+from gcnkit.data.datasets import DatabaseDataset
 from gcnkit.data.features.encoder import Encoded
 from gcnkit.errors import pluralise, quote, quote_all
 from gcnkit.inference.predictor import Predictor
@@ -98,6 +102,22 @@ def verdict(
     elif predictor.postprocessing.calibration.rare_boost:
         lines.append("To find more of the rare classes, they are predicted at a lower probability.")
     return lines
+
+
+def describe_examples(dataset: DatabaseDataset, held: np.ndarray) -> list[str]:
+    """When the held-out examples are, and what classes that gcnkit made stand for."""
+    if dataset.examples.time is None:
+        return []
+    moments, database = dataset.moments[held], dataset.database
+    ends = format_moments(np.array([moments.min(), moments.max()]), database)
+    first, last = (str(end).removesuffix(" 00:00:00") for end in ends)
+    when = f"as of {first}" if first == last else f"from {first} to {last}"
+    lines = [f"The scored examples are {when}."]
+    kind, _, events = (dataset.future or "").partition(":")
+    if kind == "any" and dataset.horizon:
+        horizon = format_duration(dataset.horizon, database.has_dates)
+        lines.append(f'"1" has {events} in the next {horizon}, and "0" has none.')
+    return [" ".join(lines)]
 
 
 def _about_threshold(threshold: float, positive: dict[str, Any]) -> str:

@@ -173,6 +173,6 @@ def _find_ids(asked: list[Any], ids: Any, index: IdIndex, at: Any = None) -> np.
     if (found < 0).any():
         raise InputError(
             f"The model has no id {quote(asked[int(found.argmin())])}.\n"
-            'Send its row too: in "nodes", or for a database in "tables".'
+            'Check the id. Send a new node in "nodes", or a newer database in "tables".'
         )
     return near[found]

@@ -35,7 +35,9 @@ def predict(state: State, request: Request) -> pd.DataFrame:
         return table
     if not isinstance(objective := state.objective, Regression):
         name = quote(objective.labels.names[objective.positive])
-        log.info(f"These are the likeliest of {name}. --positive names another class.")
+        log.info(f"These are the likeliest of {name}, the class of --positive.")
+        if isinstance(state.dataset, DatabaseDataset) and state.dataset.future and name == '"0"':
+            log.info("The first may have left long ago. To call any, keep the recently active.")
     return take_top(state, table, request.top)
 
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from gcnkit.data.assembly.database import read_own_rows, read_targets
 from gcnkit.data.cells.ids import position_of, positions
-from gcnkit.data.cells.table import Table
+from gcnkit.data.cells.table import Table, as_text
 from gcnkit.data.database.moments import format_moments, parse_moment
 from gcnkit.data.database.opening import open_database
 from gcnkit.data.datasets import DatabaseDataset
@@ -105,7 +106,14 @@ def explain_entity(state: State, request: Request, id: str | int, top: int) -> d
     if dataset.examples.time is not None:
         about["time"] = str(format_moments(np.array([moment]), stored.database)[0])
     with state.predicting():
-        return about | explain_example(inference, state.predictor, top)
+        found = explain_example(inference, state.predictor, top)
+    cells = stored.database.tables[str(stored.table)].feature_cells
+    own_columns = {f"{stored.table}.{name}": name for name in cells.columns}
+    for column in found["columns"]:
+        name = own_columns.get(column["name"])
+        if name and not pa.types.is_nested(cells[name].type):
+            column["value"] = as_text(cells[name].slice(entity, 1))[0].as_py()
+    return about | found
 
 
 def _as_database(state: State) -> DatabaseDataset:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from gcnkit.data.arguments import CallRecord
-from gcnkit.data.datasets import Dataset
+from gcnkit.data.datasets import DatabaseDataset, Dataset
 from gcnkit.data.encoding import encode_dataset
 from gcnkit.data.features.encoder import Encoded
 from gcnkit.data.questions import asking_together
@@ -32,7 +32,7 @@ from gcnkit.objectives.regression import Regression
 from gcnkit.report.decisions import decision_facts
 from gcnkit.report.findings import findings
 from gcnkit.report.skeleton import skeleton_facts
-from gcnkit.report.verdict import verdict
+from gcnkit.report.verdict import describe_examples, verdict
 from gcnkit.runtime.devices import running_on
 from gcnkit.training.context import RunContext
 from gcnkit.training.cost import check_scoring_fits
@@ -118,6 +118,8 @@ class Experiment:
         metrics["verdict"] = verdict(
             metrics, kept.encoded, state.predictor, folds_use_edges, threshold
         )
+        if isinstance(dataset, DatabaseDataset):
+            metrics["verdict"] += describe_examples(dataset, held.rows)
         metrics["history"] = HISTORY.write(kept.choice.trial.train_state.history)
         state.metrics.update(metrics)
         state.findings.update(
