@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import gcnkit
-from gcnkit.kernels.cpu.codegen.vectors import LANES
+from gcnkit.kernels.cpu.codegen.vectors import LANES, MULTIPLIES_PAIRS
 
 ROOT = Path(__file__).parents[2]
 PROBE = """
@@ -37,17 +37,18 @@ def package_copy(tmp_path):
 def test_kernels_are_cached_until_any_of_their_sources_changes(package_copy):
     path = str(package_copy.parent)
     assert [python("-c", PROBE, PYTHONPATH=path) for _ in range(2)] == ["0", "1"]
-    with (package_copy / "kernels/cpu/tiles.py").open("a") as file:
-        file.write("# changed\n")
+    source = package_copy / "kernels/cpu/conv/tiles.py"
+    source.write_bytes(source.read_bytes() + b"# changed\n")
     assert python("-c", PROBE, PYTHONPATH=path) == "0"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems keep the cache elsewhere")
 def test_kernels_run_where_no_cache_can_be_written(package_copy):
-    blocked = package_copy / "kernels/cpu/__pycache__"
+    blocked = package_copy / "kernels/cpu/graph/__pycache__"
     blocked.touch()  # A file in the folder's place stops even the superuser.
     places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
-    assert python("-c", PROBE, PYTHONPATH=str(package_copy.parent), **places) == "0"
+    for _ in range(2):  # The second would find a cache.
+        assert python("-c", PROBE, PYTHONPATH=str(package_copy.parent), **places) == "0"
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs an x86 CPU")
@@ -62,6 +63,21 @@ def test_kernels_are_right_with_shorter_vectors(lanes, cpu, features, tmp_path):
     settings = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
     arguments = "-m", "pytest", "-n0", "tests/ops/test_conv.py", "-k", "every_width or sparse"
     assert " passed" in python(*arguments, NUMBA_CACHE_DIR=str(tmp_path), **settings)
+
+
+@pytest.mark.parametrize(
+    ("is_native", "file", "chosen"),
+    [
+        (LANES == 16, "test_conv.py", "every_width or sparse"),
+        (MULTIPLIES_PAIRS, "test_bfloat16.py", "pairs and not each_job"),
+    ],
+    ids=["the blocks of AVX-512", "pairs of bfloat16"],
+)
+def test_kernels_are_right_with_longer_vectors(is_native, file, chosen, tmp_path):
+    if is_native:
+        pytest.skip("this CPU runs them in the other tests")
+    arguments = "-m", "pytest", "-n0", "-p", "long_vectors", f"tests/ops/{file}", "-k", chosen
+    assert " passed" in python(*arguments, NUMBA_CACHE_DIR=str(tmp_path))
 
 
 WITHOUT_JIT = """

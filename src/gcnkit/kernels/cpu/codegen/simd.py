@@ -29,7 +29,8 @@ BLOCK_ROWS = 6
 BLOCK_VECTORS = REGISTERS // 8  # With six rows, the sums fill three quarters of the registers.
 STRIP_VECTORS = 8
 LONG_STRIP = REGISTERS // 2  # Vectors. Only whole strips are this long, which saves compiling.
-AHEAD = 16 if IS_RECENT_XEON else 8  # Neighbours by which a row is requested in advance.
+# Neighbours by which a row is requested in advance. Shorter vectors make each of them quicker.
+AHEAD = 16 if IS_RECENT_XEON or LANES == 8 else 8
 
 
 @intrinsic

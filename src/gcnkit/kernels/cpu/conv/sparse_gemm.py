@@ -2,7 +2,7 @@
 
 The places of the other entries are the ones in 64-bit words. Walking those takes only integer
 units, which a product leaves idle, and nothing has to be packed. Where h is in bfloat16, the
-innermost steps are those of `bf16_gemm`.
+innermost steps are those of `bf16_gemm`. An operand's place is an offset and a row's stride.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from gcnkit.kernels.cpu.codegen.jit import step
-from gcnkit.kernels.cpu.codegen.vectors import I64, IS_RECENT_XEON, LANES, ZEROS, Code
+from gcnkit.kernels.cpu.codegen.vectors import I64, IS_RECENT_XEON, LANES, REGISTERS, ZEROS, Code
 from gcnkit.kernels.cpu.conv import bf16_gemm
 
 Array = np.ndarray
@@ -38,16 +38,14 @@ def multiply_nonzeros(
 ) -> None:
     """``out = h @ b``. In float32, the terms are added in the order of the dense product."""
     block_rows, most, lanes = _blocks(h)[0]
-    for j in range(0, width, most * lanes):
-        vectors = min(most, (width - j + lanes - 1) // lanes)
-        for k in range(0, depth, block_rows):
-            inside = ~np.uint64(0) >> np.uint64(64 - min(block_rows, depth - k))
-            out_at, h_at, b_at = (
-                (j, out.shape[1]),
-                (k, h.shape[1]),
-                (k * b.shape[1] + j, b.shape[1]),
-            )
-            _forward(out, out_at, h, h_at, b, b_at, (rows, vectors, inside), k > 0, coming)
+    words = np.empty(rows, np.uint64)
+    for k in range(0, depth, block_rows):
+        h_at = k, h.shape[1]
+        _row_words(words, h, h_at, ~np.uint64(0) >> np.uint64(64 - min(block_rows, depth - k)))
+        for j in range(0, width, most * lanes):
+            vectors = min(most, (width - j + lanes - 1) // lanes)
+            out_at, b_at = (j, out.shape[1]), (k * b.shape[1] + j, b.shape[1])
+            _forward((out, h, b), (out_at, h_at, b_at), words, (rows, vectors), k > 0, coming)
 
 
 @step
@@ -63,7 +61,7 @@ def backward_nonzeros(
     words: Array,
     coming: Array,
 ) -> None:
-    """``grad_b += h.T @ dt``, and ``dh = dt @ b.T`` where h isn't 0. One load of dt serves both.
+    """``grad_b += h.T @ dt``, and ``dh = dt @ b.T`` where h isn't 0, while dt is in cache.
 
     ``results`` are dh, whose other entries are undefined, and a spare tile like it.
     """
@@ -145,17 +143,28 @@ class PlainSteps(Code):
         self, sums: list[Any], word: Any, b: Any, dt: Any, dt_row: Any, entries: Callable[..., Any]
     ) -> None:
         """The same for dt. ``entries(r)`` points to row r's factor, and to its product with b."""
-        builder, count = self.builder, len(sums)
-        weights = list(map(self.load, self.run(b, count)))
+        weights = list(map(self.load, self.run(b, len(sums))))
         with self.set_bits(word) as r:
             factor, result = entries(r)
+            terms = list(map(self.load, self.vectors(dt, r, dt_row, len(sums))))
+            self.add_scaled(sums, self.builder.load(factor), terms)
+            self.builder.store(self.dot(weights, terms), result)
+
+    def dot_rows(
+        self, count: int, word: Any, b: Any, dt: Any, dt_row: Any, entries: Callable[..., Any]
+    ) -> None:
+        """Only the products with b."""
+        weights = list(map(self.load, self.run(b, count)))
+        with self.set_bits(word) as r:
             terms = list(map(self.load, self.vectors(dt, r, dt_row, count)))
-            self.add_scaled(sums, builder.load(factor), terms)
-            chains = min(2, count)
-            dots = list(map(builder.fmul, weights[:chains], terms))
-            for k in range(chains, count):
-                dots[k % chains] = self.multiply_add(weights[k], terms[k], dots[k % chains])
-            builder.store(self.lanes_sum(dots[0] if chains == 1 else builder.fadd(*dots)), result)
+            self.builder.store(self.dot(weights, terms), entries(r)[1])
+
+    def dot(self, left: list[Any], right: list[Any]) -> Any:
+        chains = min(2, len(left))
+        dots = list(map(self.builder.fmul, left[:chains], right))
+        for k in range(chains, len(left)):
+            dots[k % chains] = self.multiply_add(left[k], right[k], dots[k % chains])
+        return self.lanes_sum(dots[0] if chains == 1 else self.builder.fadd(*dots))
 
 
 def _steps(h: Any) -> type[PlainSteps | bf16_gemm.PairSteps]:
@@ -171,44 +180,54 @@ def _blocks(typing: Any, h: Any) -> Any:
 
 
 @intrinsic
-def _forward(
-    typing: Any,
-    out: Any,
-    out_at: Any,
-    h: Any,
-    h_at: Any,
-    b: Any,
-    b_at: Any,
-    shape: Any,
-    add: Any,
-    coming: Any,
-) -> Any:
-    """Each ``*_at`` is an offset and a row's stride. ``shape``: rows, vectors, and h's columns."""
+def _row_words(typing: Any, words: Any, h: Any, h_at: Any, inside: Any) -> Any:
+    """For each row, the columns of a block in which it isn't 0, among those ``inside`` h.
+
+    A product that found them itself would wait for its vector units to learn where a row ends.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        code = _steps(signature.args[2])(context, builder)
+        code = _steps(signature.args[1])(context, builder)
+        lanes, words = code.blocks[0][2], code.array(signature.args[0], args[0])
+        h, (h_row,) = code.operand(signature.args[1], args[1], args[2])
+        with cgutils.for_range(builder, words.nitems) as loop:
+            word = I64(0)
+            for k, filled in enumerate(code.filled(code.at(h, loop.index, h_row))):
+                bits = builder.zext(builder.bitcast(filled, ir.IntType(lanes)), I64)
+                word = builder.or_(word, builder.shl(bits, I64(k * lanes)))
+            builder.store(builder.and_(word, args[3]), builder.gep(words.data, [loop.index]))
+
+    return types.void(words, h, h_at, inside), generate
+
+
+@intrinsic
+def _forward(
+    typing: Any, arrays: Any, places: Any, words: Any, shape: Any, add: Any, coming: Any
+) -> Any:
+    """``arrays`` are out, h and b. ``shape``: rows, and vectors."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        code = _steps(arrays[1])(context, builder)
         _, most, lanes = code.blocks[0]
-        (out, (out_row,)), (h, (h_row,)), (b, (b_row,)) = (
-            code.operand(signature.args[k], args[k], args[k + 1]) for k in (0, 2, 4)
+        (out, (out_row,)), (h, (h_row,)), (b, (b_row,)) = map(
+            code.operand, arrays, *(cgutils.unpack_tuple(builder, a) for a in args[:2])
         )
-        rows, vectors, inside = cgutils.unpack_tuple(builder, args[6])
+        words = code.array(signature.args[2], args[2]).data
+        rows, vectors = cgutils.unpack_tuple(builder, args[3])
         for count in code.counts(vectors, most):
             with cgutils.for_range(builder, rows) as loop:
-                code.fetch_ahead(signature.args[8], args[8], 2)
-                factors, word = code.at(h, loop.index, h_row), I64(0)
-                for k, filled in enumerate(code.filled(factors)):
-                    bits = builder.zext(builder.bitcast(filled, ir.IntType(lanes)), I64)
-                    word = builder.or_(word, builder.shl(bits, I64(k * lanes)))
+                code.fetch_ahead(signature.args[5], args[5], 2)
                 places = code.vectors(out, loop.index, out_row, count * lanes // LANES)
                 sums = code.variables([ZEROS] * len(places))
-                with builder.if_then(args[7]):
+                with builder.if_then(args[4]):
                     for total, place in zip(sums, places, strict=True):
                         builder.store(code.load(place), total)
-                code.add_rows(sums, builder.and_(word, inside), factors, b, b_row)
+                word = builder.load(builder.gep(words, [loop.index]))
+                code.add_rows(sums, word, code.at(h, loop.index, h_row), b, b_row)
                 for total, place in zip(sums, places, strict=True):
                     code.store(builder.load(total), place)
 
-    return types.void(out, out_at, h, h_at, b, b_at, shape, types.boolean, coming), generate
+    return types.void(arrays, places, words, shape, types.boolean, coming), generate
 
 
 @intrinsic
@@ -230,13 +249,17 @@ def _backward(typing: Any, arrays: Any, places: Any, words: Any, shape: Any, com
         for count in code.counts(vectors, most):
             with cgutils.for_range(builder, depth) as loop:
                 code.fetch_ahead(signature.args[4], args[4], 3)
+                word = builder.load(builder.gep(words, [loop.index]))
+                row, column = code.at(b, loop.index, b_row), partial(entries, loop.index)
                 places = code.vectors(grad_b, loop.index, grad_row, count * lanes // LANES)
-                sums = code.variables(list(map(code.load, places)))
-                word, row = (
-                    builder.load(builder.gep(words, [loop.index])),
-                    code.at(b, loop.index, b_row),
-                )
-                code.add_and_dot_rows(sums, word, row, dt, dt_row, partial(entries, loop.index))
+                # Where the registers can't hold sums, weights and terms at once, it walks twice.
+                if isinstance(code, PlainSteps) and 3 * most > REGISTERS:
+                    code.dot_rows(count, word, row, dt, dt_row, column)
+                    sums = code.variables(list(map(code.load, places)))
+                    code.add_rows(sums, word, builder.gep(h, [loop.index]), dt, dt_row, h_row)
+                else:
+                    sums = code.variables(list(map(code.load, places)))
+                    code.add_and_dot_rows(sums, word, row, dt, dt_row, column)
                 for total, place in zip(sums, places, strict=True):
                     code.store(builder.load(total), place)
 
