@@ -39,6 +39,12 @@ def model():
     return gcnkit.fit(read(*tables()), **SMALL | {"epochs": 100, "dropout": 0})
 
 
+def test_the_verdict_counts_the_links_that_recall_is_measured_on(model):
+    links = model.predict().query("split == 'test'")["linked"].sum()
+    assert 0 < links < model.metrics["held_out"]["rows"]
+    assert f"on {links} links." in model.metrics["verdict"][0]
+
+
 @pytest.mark.parametrize("directed", [False, True])
 def test_held_out_edges_carry_no_messages_and_non_edges_are_true(monkeypatch, directed):
     heard, embed = set(), PairNetwork.embed

@@ -64,8 +64,11 @@ def verdict(
     score, (low, high) = metrics[part][key], held["interval"][key]
     whose = "Test" if part == "test" else "Validation"
     whose = f"Cross-validated ({len(metrics['folds'])} folds)" if "folds" in metrics else whose
+    count, counted = held["rows"], unit
+    if key == "recall_at_10":  # The pairs without a link have no part in it.
+        count, counted = round(count * held["link_share"]), "link"
     lines = [
-        f"{whose} {NAMES[key]} is {figure(key, score)}, on {pluralise(held['rows'], unit)}. "
+        f"{whose} {NAMES[key]} is {figure(key, score)}, on {pluralise(count, counted)}. "
         f"Its 95% interval is {figure(key, low)} to {figure(key, high)}."
     ]
     if part != "test":
@@ -79,8 +82,8 @@ def verdict(
         )
     if metrics["training"]["interrupted"]:
         lines.append("Training was interrupted. This is the best model up to then.")
-    elif held["rows"] < FEWEST:
-        lines.append(f"That is too few {unit}s to tell whether the model beats its baselines.")
+    elif count < FEWEST:
+        lines.append(f"That is too few {counted}s to tell whether the model beats its baselines.")
     elif unit == "pair":
         lines += _link_comparisons(metrics)
     else:

@@ -84,6 +84,28 @@ def test_each_kind_of_column_gets_its_use():
     assert set(np.unique(x)) == {0, 1}
 
 
+EANS = [4006381333931, 5901234123457, 9780306406157, 5000112637922, 8711000530085, 36000291452]
+
+
+@pytest.mark.parametrize("kind", [int, float, str])
+@pytest.mark.parametrize(
+    ("name", "values", "features"),
+    [
+        ("Strichcode_EU", EANS, 6),
+        ("ISBN-13", [9780000000001 + 7 * k for k in range(6)], 6),
+        ("product_sku", [5000 + 7 * k for k in range(6)], 6),
+        ("bytes", [ean + 1 for ean in EANS], 1),
+        ("units_per_sku", [5000 + 7 * k for k in range(6)], 1),
+    ],
+)
+def test_barcodes_are_told_from_quantities(name, values, features, kind, tmp_path):
+    nodes = pd.DataFrame({"id": range(ROWS), name: [kind(v) for v in values] * (ROWS // 6)})
+    nodes.to_csv(tmp_path / "nodes.csv", index=False)
+    for source in [tmp_path / "nodes.csv", *[nodes] * (kind is not str)]:
+        graph = gcnkit.read(source, edges=pd.DataFrame({"source": [0], "target": [1]}))
+        assert len(fit_encoder(graph, TRAIN, None).encoder.feature_names) == features
+
+
 LEAKS = {
     "a copy": lambda y: np.array(list("abc"))[y],
     "finer classes": lambda y: [f"{k}-{rng.integers(20)}" for k in y],
