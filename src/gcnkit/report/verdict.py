@@ -172,19 +172,25 @@ def _comparisons(metrics: dict[str, Any], key: str, uses_edges: bool) -> list[st
     rival = _find_best(metrics, WITHOUT_GRAPH)
     alone = theirs.get(rival or "")
     spread = theirs.get("label_propagation")
+    defeat = []
+    if spread and gains["label_propagation"][1] < 0:
+        defeat = [f"The model is worse than label propagation, which scores {spread}."]
+    guess = f"{BASELINES[constant]}, which scores {theirs[constant]}"
+    if gains[constant][1] < 0:
+        return [f"The model is worse than {guess}.", *defeat]
     if gains[constant][0] <= 0:
-        return [
-            f"The model is not clearly better than {BASELINES[constant]}, which scores "
-            f"{theirs[constant]}. The graph doesn't help clearly, and nor do the features."
-        ]
+        cause = defeat or ["The graph doesn't help clearly, and nor do the features."]
+        return [f"The model is not clearly better than {guess}.", *cause]
     if metrics["held_out"]["unit"] == "example":
         return _database_comparisons(gains, theirs, rival)
     if not uses_edges:
-        return ["The graph doesn't help on validation, so the model uses the features alone."]
+        choice = "The graph doesn't help on validation, so the model uses the features alone."
+        return [choice, *defeat]
     if alone is None and spread is None:
         return []
     if alone is None:
-        return [f"With no features, all comes from the graph. Label propagation scores {spread}."]
+        comparison = defeat or [f"Label propagation scores {spread}."]
+        return ["With no features, all comes from the graph.", *comparison]
     assert rival is not None
     low, high = gains[rival]
     effect = (
@@ -204,9 +210,9 @@ def _comparisons(metrics: dict[str, Any], key: str, uses_edges: bool) -> list[st
         f"The graph {effect}: the best model without it, {WITHOUT_GRAPH[rival]} on the features "
         f"alone, scores {alone}."
     ]
-    if gains["label_propagation"][0] <= 0:
+    if not defeat and gains["label_propagation"][0] <= 0:
         lines.append(f"The network adds nothing clear to label propagation, which scores {spread}.")
-    return lines
+    return lines + defeat
 
 
 def _database_comparisons(
